@@ -1,0 +1,389 @@
+/* fermidet: determinants, inverses and delayed updates for quantum Monte Carlo. This header is the reference manual.
+ *
+ * Memory. Descriptors (views, indices, masks, options) are host structs, read during the call only. The arrays that
+ * they point to, and every other array argument, are in the context's memory unless a function says "host": any memory
+ * on "cpu"; device, pinned or managed memory on a GPU. GPU calls are queued on the context's stream and return at once.
+ * They read and write their arrays at their place in the stream, never later.
+ *
+ * Failure. The return value reports misuse and run-time failure, and fdet_last_error() names the cause. A call that is
+ * refused for its arguments or for lack of memory has changed nothing. What is wrong with one matrix is no failure of
+ * the call: info[w] reports it, and the other matrices are not affected. The library never prints, aborts or exits.
+ *
+ * Threads. A context, with the states made from it, serves one thread at a time. Different contexts are independent.
+ *
+ * Notation. a[w](i, j) is row i and column j of matrix w, counted from 0. Outputs may not overlap inputs or each other,
+ * except where a function says so.
+ *
+ * SPDX-License-Identifier: BSD-3-Clause */
+#ifndef FERMIDET_H
+#define FERMIDET_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define FDET_API __attribute__((visibility("default")))
+#else
+#define FDET_API
+#endif
+
+#define FDET_VERSION_MAJOR 0
+#define FDET_VERSION_MINOR 1
+#define FDET_VERSION_PATCH 0
+
+#define FDET_MAX_ORDER 32768      /* the most rows or columns of a matrix that is factored, inverted or updated */
+#define FDET_MAX_COUNT 2147483647 /* the most matrices in a batch, and the most rows or columns of any other view */
+
+/* ---- Results ---------------------------------------------------------------------------------------------------- */
+
+typedef enum fdet_status {
+  FDET_OK = 0,
+  FDET_ERROR_ARGUMENT = 1,    /* an argument is wrong */
+  FDET_ERROR_STATE = 2,       /* the call is out of order, as an accept without a proposal is */
+  FDET_ERROR_LIMIT = 3,       /* a size is past a stated limit */
+  FDET_ERROR_MEMORY = 4,      /* an allocation failed */
+  FDET_ERROR_UNAVAILABLE = 5, /* the plug-in, device, instruction set, type or vendor library is not there */
+  FDET_ERROR_DEVICE = 6,      /* the vendor's run time or library failed */
+  FDET_ERROR_FORMAT = 7       /* a packed buffer is truncated, corrupt or made for another state */
+} fdet_status;
+
+/* info[w] is 0, the 1-based step of the first exactly zero pivot, or one of these. */
+enum {
+  FDET_INFO_NOT_FINITE = -1, /* the matrix holds a NaN or an infinity, or its factors or inverse overflow */
+  FDET_INFO_REFUSED = -2,    /* a move was refused because its ratio was zero or not finite */
+  FDET_INFO_BAD_INDEX = -3,  /* a row index or a pivot was out of range, or a block move named a row twice */
+  FDET_INFO_UNFLUSHED = -4   /* a captured graph was launched while this matrix had updates pending */
+};
+
+/* The version of the library that is loaded, as "major.minor.patch". */
+FDET_API const char *fdet_version(void);
+
+/* Why the calling thread's latest failed call failed; "" if none has. Valid until that thread's next failure. */
+FDET_API const char *fdet_last_error(void);
+
+/* ---- Views ------------------------------------------------------------------------------------------------------ */
+
+/* A complex number is its real part, then its imaginary part. The names count the bits of the whole, as NumPy's do. */
+typedef enum fdet_type { FDET_FLOAT32 = 1, FDET_FLOAT64 = 2, FDET_COMPLEX64 = 3, FDET_COMPLEX128 = 4 } fdet_type;
+
+/* `count` matrices of one shape. Matrix w starts at data + w * stride, or at pointers[w]; a[w](i, j) lies
+ * i * row_stride + j * column_stride further. Strides count elements and may be negative. An input may repeat itself
+ * with a stride of 0; any other stride so short that elements coincide is refused. Padding is never read or written.
+ * Elements need the alignment of their real part only. A view with no elements needs no memory.
+ *
+ * Where a function asks for one vector of length m per matrix, 1 x m and m x 1 both serve.
+ * The entries of `pointers` are checked on "cpu". On a GPU the host cannot read them: they must be valid. */
+typedef struct fdet_batch {
+  void *data;            /* NULL if `pointers` is given */
+  void *const *pointers; /* NULL if `data` is given */
+  fdet_type type;
+  int64_t count, rows, columns;
+  int64_t stride, row_stride, column_stride;
+} fdet_batch;
+
+/* Views of matrices stored one after another, without padding. Change the fields for any other layout. */
+FDET_API fdet_batch fdet_row_major(fdet_type type, const void *data, int64_t count, int64_t rows, int64_t columns);
+FDET_API fdet_batch fdet_column_major(fdet_type type, const void *data, int64_t count, int64_t rows, int64_t columns);
+
+/* `count` indices for each walker. Index j of walker w is data[w * stride + j] - base, or first + j - base when `data`
+ * is NULL. A list of walkers is a single list: its stride is not used. */
+typedef struct fdet_index {
+  const void *data;
+  int32_t bits; /* 32 or 64: the width of the signed integers in `data` */
+  int32_t base; /* 0 or 1 */
+  int64_t count, stride, first;
+} fdet_index;
+
+/* The same row for every walker; row rows[w] for walker w; `count` indices that all walkers share. All count from 0. */
+FDET_API fdet_index fdet_row(int64_t row);
+FDET_API fdet_index fdet_row_each(const void *rows, int32_t bits);
+FDET_API fdet_index fdet_list(const void *indices, int32_t bits, int64_t count);
+
+/* Consecutive truth values. Any bit set is true; the library writes 1 and 0. */
+typedef struct fdet_mask {
+  void *data;
+  int32_t bits; /* 8, 16, 32 or 64 */
+} fdet_mask;
+
+/* Flags, joined with |. A function refuses those that it does not name. */
+enum {
+  FDET_TRANSPOSE = 1, /* the inverse is stored transposed (not conjugated) */
+  FDET_IN_DOUBLE = 2, /* single-precision data is factored in double and rounded back; no effect on double */
+  FDET_FORCE = 4      /* store a move even if it makes the matrix singular */
+};
+
+/* ---- Contexts --------------------------------------------------------------------------------------------------- */
+
+/* A device, a stream and a workspace. */
+typedef struct fdet_context fdet_context;
+
+/* On "cpu" the three are the same. Pinned memory is host memory that the device can use too. */
+typedef enum fdet_memory { FDET_MEMORY_DEVICE = 0, FDET_MEMORY_PINNED = 1, FDET_MEMORY_HOST = 2 } fdet_memory;
+
+/* Who factors, solves, inverts and adds on a GPU. Matrix products go to the vendor's library in all three cases. */
+typedef enum fdet_provider {
+  FDET_PROVIDER_AUTO = 0,  /* whichever is faster for the shape */
+  FDET_PROVIDER_OWN = 1,   /* fermidet's kernels */
+  FDET_PROVIDER_VENDOR = 2 /* the vendor's; creating the context fails where there is none, as on "cpu" */
+} fdet_provider;
+
+/* Zero is the default of every field: write `fdet_context_options o = {.size = sizeof o};` and set what you need. */
+typedef struct fdet_context_options {
+  size_t size;
+  size_t workspace_limit; /* bytes; 0: 2 GiB. A batch that needs more runs in chunks; one matrix always runs. */
+  void *stream;           /* the caller's stream (see fdet_context_set_stream); NULL: the context makes its own */
+  int32_t threads;        /* on "cpu"; 0: OpenMP's default. Inside the caller's parallel region, always one. */
+  fdet_provider provider;
+  /* The caller's pool, for all memory that the context and its states take; give both functions or neither.
+   * `allocate` returns memory aligned to 256 bytes, or NULL. `release` gets memory that no queued work still uses. */
+  void *(*allocate)(void *pool, fdet_memory memory, size_t bytes);
+  void (*release)(void *pool, fdet_memory memory, void *pointer);
+  void *pool;
+} fdet_context_options;
+
+/* Opens "cpu", "cuda:0", "hip:0", "sycl:0" and so on, in either letter case; "cuda" is "cuda:0". A GPU's plug-in is
+ * loaded from the library's own folder. On "cpu", the environment variable FERMIDET_ISA (avx512, avx2, neon, baseline),
+ * read here, overrides the choice of instruction set. `options` may be NULL. On failure *context is NULL. */
+FDET_API fdet_status fdet_context_create(const char *device, const fdet_context_options *options,
+                                         fdet_context **context);
+
+/* Waits for queued work and frees the context, once its states are destroyed too. NULL is allowed. */
+FDET_API void fdet_context_destroy(fdet_context *context);
+
+/* How many devices the back end "cpu", "cuda", "hip" or "sycl" has. Fails, with the reason, if it has none. */
+FDET_API fdet_status fdet_device_count(const char *back_end, int32_t *count);
+
+/* The device in words, such as "NVIDIA H100 80GB HBM3" or "cpu, avx2, 16 threads". Lives as long as the context. */
+FDET_API const char *fdet_context_description(const fdet_context *context);
+
+/* The bytes that the context and its states hold now, not counting those of fdet_allocate. */
+FDET_API size_t fdet_context_bytes(const fdet_context *context);
+
+/* The stream is a cudaStream_t, a hipStream_t, or a pointer to an in-order sycl::queue; on "cpu" it is NULL. Setting
+ * NULL selects CUDA's or HIP's default stream, or SYCL's own queue. Work on the new stream is ordered after the work
+ * on the old one, which must still exist; where either is being captured, the order is the caller's to keep. */
+FDET_API fdet_status fdet_context_set_stream(fdet_context *context, void *stream);
+FDET_API void *fdet_context_stream(const fdet_context *context);
+
+/* Memory aligned to 256 bytes; 0 bytes give NULL. Freeing waits for queued work, and takes NULL. */
+FDET_API fdet_status fdet_allocate(fdet_context *context, fdet_memory memory, size_t bytes, void **pointer);
+FDET_API fdet_status fdet_free(fdet_context *context, fdet_memory memory, void *pointer);
+
+/* Queues a copy between any two kinds of memory, ordinary host memory included. Synchronize before you read `to`, or
+ * change `from`, on the host. */
+FDET_API fdet_status fdet_copy(fdet_context *context, void *to, const void *from, size_t bytes);
+
+/* Waits for queued work, and reports what failed in it. */
+FDET_API fdet_status fdet_synchronize(fdet_context *context);
+
+/* ---- Inverses and determinants ------------------------------------------------------------------------------------
+ * A determinant is sign * exp(logabsdet), in double for every type. `sign` holds one double a matrix (+1 or -1) for a
+ * real type, and two (a complex number of modulus 1) for a complex type. A singular matrix has sign 0 and logabsdet
+ * -inf; one that is not finite has NaN for both; one of order 0 has 1 and 0. `sign`, `logabsdet` and `info` are
+ * contiguous, and each may be NULL. */
+
+/* inverse[w] = a[w]^-1, with the determinant, from one pass of Gauss-Jordan elimination with partial pivoting. The
+ * small residual is a * inverse - I. `inverse` may be the same view as `a`. Where info[w] is not 0, inverse[w] is all
+ * NaN; if only the inverse overflowed, the determinant still holds. Flags: FDET_TRANSPOSE, FDET_IN_DOUBLE. */
+FDET_API fdet_status fdet_invert(fdet_context *context, const fdet_batch *a, const fdet_batch *inverse, double *sign,
+                                 double *logabsdet, int32_t *info, uint32_t flags);
+
+/* The determinant alone; `a` is not changed. Flags: FDET_IN_DOUBLE. */
+FDET_API fdet_status fdet_slogdet(fdet_context *context, const fdet_batch *a, double *sign, double *logabsdet,
+                                  int32_t *info, uint32_t flags);
+
+/* ---- The LU family ------------------------------------------------------------------------------------------------
+ * Pivots are LAPACK's, min(rows, columns) a matrix, contiguous: step k swapped rows k and pivots[k] - 1. An operation
+ * is 'N' (none), 'T' (transpose) or 'C' (conjugate transpose), in either case. `info` may be NULL. The functions that
+ * take factors report there a pivot outside 1..n, a factor that is not finite, or a zero on the diagonal, in that
+ * order of precedence, and last a result that is not finite. */
+
+/* getrf: overwrites the m x n matrix a[w] with L (its unit diagonal implied) and U, where P a[w] = L U. The pivot is
+ * the first entry of largest |re| + |im|. A zero pivot is reported, and the factorisation still completes. */
+FDET_API fdet_status fdet_lu_factor(fdet_context *context, const fdet_batch *a, int32_t *pivots, int32_t *info);
+
+/* getrs: overwrites the n x m matrix b[w] with x, where operation(a[w]) x = b[w]. Bad factors give an x of all NaN. */
+FDET_API fdet_status fdet_lu_solve(fdet_context *context, char operation, const fdet_batch *lu, const int32_t *pivots,
+                                   const fdet_batch *b, int32_t *info);
+
+/* getri: inverse[w] = a[w]^-1. The small residual is inverse * a - I. `inverse` may be the same view as `lu`. Where
+ * info[w] is not 0, inverse[w] is all NaN. */
+FDET_API fdet_status fdet_lu_invert(fdet_context *context, const fdet_batch *lu, const int32_t *pivots,
+                                    const fdet_batch *inverse, int32_t *info);
+
+/* logdet[2w] + i logdet[2w + 1] = the sum over k of log(u(k, k)), each entry negated where step k swapped rows. Each
+ * logarithm has its phase in (-pi, pi], and the sum is not wrapped. Only the diagonal is read. A zero on it gives a
+ * real part of -inf; a bad pivot or an entry that is not finite gives NaN. */
+FDET_API fdet_status fdet_lu_logdet(fdet_context *context, const fdet_batch *lu, const int32_t *pivots, double *logdet,
+                                    int32_t *info);
+
+/* c[w] = alpha * operation_a(a[w]) + beta * operation_b(b[w]). `alpha` and `beta` each point to one host scalar of the
+ * matrices' type. A term whose factor is 0 is not read, and its view may be NULL. `c` may be the same view as an
+ * operand whose operation is 'N'. */
+FDET_API fdet_status fdet_geam(fdet_context *context, char operation_a, char operation_b, const void *alpha,
+                               const fdet_batch *a, const void *beta, const fdet_batch *b, const fdet_batch *c);
+
+/* to[w] = operation(from[w]), converted between single and double precision. Both are real, or both complex. */
+FDET_API fdet_status fdet_convert(fdet_context *context, char operation, const fdet_batch *from, const fdet_batch *to);
+
+/* ---- Slater matrices under Monte Carlo moves ----------------------------------------------------------------------
+ * A state holds, for each walker, an n x n matrix whose row i is the orbitals at particle i, with its inverse and
+ * determinant. Accepted rows gather in a window of up to `delay` rows, and a flush applies them to the inverse at once.
+ * Every result takes the window into account; flushes happen by themselves, at moments that are not promised.
+ *
+ * With D determinants a walker, matrix w * D + d is determinant d of walker w. Views, determinants, `info`, `pending`
+ * and `committed` then have one entry a matrix; rows, lists of walkers and input masks have one a walker.
+ *
+ * The ratio of a vector v at row i is det(a with row i replaced by v) / det(a) = sum_j v(j) * a^-1(j, i).
+ *
+ * A proposal lives until it is accepted. It survives fdet_slater_ratios, _inverse_row, _slogdet, _info, _pending and
+ * _describe, which never flush, and any call that fails. Every other call cancels it.
+ *
+ * A matrix is *broken* while its info is positive, FDET_INFO_NOT_FINITE or FDET_INFO_UNFLUSHED. Its ratios and inverse
+ * are NaN, it takes forced moves only, and it recovers at a load, or at a refresh once it is regular. The other two
+ * codes leave the matrix usable, and stay until its next load or refresh.
+ *
+ * A row out of range is an error of the call if the index has no `data`. Otherwise it gives NaN results and sets
+ * FDET_INFO_BAD_INDEX, and that walker's move is never committed. A listed walker out of range is an error of the call
+ * too, except that a GPU meets a list in `data` only later: it skips that entry, or gives NaN for it, and the next
+ * fdet_synchronize fails with FDET_ERROR_ARGUMENT.
+ *
+ * Once a call has run with the same sizes, it neither allocates nor waits, and can be captured in a graph; packing,
+ * unpacking and changing the number of walkers cannot. A captured region must start and end with the state flushed
+ * and no proposal live. Breaking that rule gives FDET_ERROR_STATE or, at the launch, FDET_INFO_UNFLUSHED. A graph is
+ * void once the number of walkers has changed. */
+typedef struct fdet_slater fdet_slater;
+
+/* Zero is the default of every field: write `fdet_slater_options o = {.size = sizeof o};` and set what you need. */
+typedef struct fdet_slater_options {
+  size_t size;
+  int64_t delay;        /* 1 to n (more counts as n); 0: the library chooses */
+  int64_t capacity;     /* walkers to reserve room for, so that growing to that many does not allocate */
+  int64_t determinants; /* matrices a walker; 0: one */
+  int64_t in_single;    /* not 0: invert single-precision matrices in single precision, not in double */
+} fdet_slater_options;
+
+/* What a state, or a packed buffer, holds. Set `size` to sizeof(fdet_slater_shape) before asking. */
+typedef struct fdet_slater_shape {
+  size_t size;
+  fdet_type type;
+  int64_t n, walkers, determinants, delay, capacity;
+} fdet_slater_shape;
+
+/* Makes a state whose matrices are all the identity. `options` may be NULL. On failure *slater is NULL. */
+FDET_API fdet_status fdet_slater_create(fdet_context *context, fdet_type type, int64_t n, int64_t walkers,
+                                        const fdet_slater_options *options, fdet_slater **slater);
+FDET_API void fdet_slater_destroy(fdet_slater *slater);
+FDET_API fdet_status fdet_slater_describe(const fdet_slater *slater, fdet_slater_shape *shape);
+
+/* Copies `a` into the listed walkers (NULL: all), inverts it, and resets their info. If a walker is listed twice, the
+ * last entry counts. */
+FDET_API fdet_status fdet_slater_load(fdet_slater *slater, const fdet_batch *a, const fdet_index *walkers);
+
+/* The same, taking the caller's word for the inverse and, unless both arrays are NULL, for the determinant. A sign of 0
+ * sets info to n, and anything that is not finite sets FDET_INFO_NOT_FINITE. Flags: FDET_TRANSPOSE. */
+FDET_API fdet_status fdet_slater_load_inverse(fdet_slater *slater, const fdet_batch *a, const fdet_index *walkers,
+                                              const fdet_batch *inverse, const double *sign, const double *logabsdet,
+                                              uint32_t flags);
+
+/* Offers each matrix a new row. `values` is m x n: vector 0 is the candidate, which is copied, and the others (its
+ * gradient and Laplacian, say) ride along. `ratios` (a vector of m; may be NULL) gets the ratio of each at that row.
+ * If `accept` is not NULL, the live proposal is first committed where it is true, which on a GPU saves a launch. */
+FDET_API fdet_status fdet_slater_propose(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
+                                         const fdet_batch *ratios, const fdet_mask *accept);
+
+/* Offers k distinct rows, or columns, at once, for any k up to n. `values` is k x n, and is copied: its vector j is the
+ * new row, or column, number j of the index. `ratio` (1 x 1; may be NULL) gets the new determinant over the old. The
+ * matrices between the old one and the new one may be singular. */
+FDET_API fdet_status fdet_slater_propose_rows(fdet_slater *slater, const fdet_index *rows, const fdet_batch *values,
+                                              const fdet_batch *ratio);
+FDET_API fdet_status fdet_slater_propose_columns(fdet_slater *slater, const fdet_index *columns,
+                                                 const fdet_batch *values, const fdet_batch *ratio);
+
+/* Commits the live proposal where `mask` is true (NULL: everywhere), and tells in `committed` (may be NULL) where it
+ * did. A move whose ratio is zero, not finite or too small to have a finite reciprocal is refused: the matrix keeps
+ * its state and gets FDET_INFO_REFUSED. With FDET_FORCE the move is stored all the same and the matrix becomes broken:
+ * singular, with the 1-based first index of the move as its info, or FDET_INFO_NOT_FINITE for such a ratio. */
+FDET_API fdet_status fdet_slater_accept(fdet_slater *slater, const fdet_mask *mask, const fdet_mask *committed,
+                                        uint32_t flags);
+
+/* fdet_slater_propose, then fdet_slater_accept, in one call. */
+FDET_API fdet_status fdet_slater_update(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
+                                        const fdet_batch *ratios, const fdet_mask *mask, const fdet_mask *committed,
+                                        uint32_t flags);
+
+/* A Metropolis pass over rows 0 to n - 1, for a state with one determinant a walker. Row i is offered row i of
+ * proposals[w] (n x n), and takes it when
+ *
+ *     power * log|ratio| + (the sum of coupling[w](i, j) over the accepted j < i) > thresholds[w](i).
+ *
+ * `thresholds` (a vector of n) and `coupling` (n x n; may be NULL) are FDET_FLOAT32 or FDET_FLOAT64, in units of
+ * log|psi|^2: `power`, which is finite and positive, does not scale them. A move that passes the test but cannot be
+ * committed is refused as in fdet_slater_accept. Entry w * n + i of `accepted` (may be NULL) tells whether row i moved.
+ * The state ends flushed. */
+FDET_API fdet_status fdet_slater_sweep(fdet_slater *slater, const fdet_batch *proposals, const fdet_batch *thresholds,
+                                       const fdet_batch *coupling, double power, const fdet_mask *accepted);
+
+/* The ratios (a vector of m) of the m x n `values` at one row, for the listed walkers (NULL: all). With a list, `row`,
+ * `values` and `ratios` follow the list's order, and a walker may be listed many times. */
+FDET_API fdet_status fdet_slater_ratios(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
+                                        const fdet_batch *ratios, const fdet_index *walkers);
+
+/* Each row against its own m vectors. `values` is (n * m) x n; ratios[w](i, j) is the ratio of vector i * m + j at row
+ * i, and is n x m. With the orbitals' gradients and Laplacians, this is the kinetic energy in one call. */
+FDET_API fdet_status fdet_slater_row_ratios(fdet_slater *slater, const fdet_batch *values, const fdet_batch *ratios);
+
+/* Each row against the same m vectors. `values` is m x n; ratios[w](i, j) is the ratio of vector j at row i. */
+FDET_API fdet_status fdet_slater_ratio_table(fdet_slater *slater, const fdet_batch *values, const fdet_batch *ratios);
+
+/* out[w](j) = a[w]^-1(j, row): the vector whose plain dot product with a candidate is its ratio. The second form gives
+ * those of rows `first` (from 0) to first + k - 1, as the rows of the k x n `out`. */
+FDET_API fdet_status fdet_slater_inverse_row(fdet_slater *slater, const fdet_index *row, const fdet_batch *out);
+FDET_API fdet_status fdet_slater_inverse_rows(fdet_slater *slater, int64_t first, const fdet_batch *out);
+
+/* Applies the window to the inverse. */
+FDET_API fdet_status fdet_slater_flush(fdet_slater *slater);
+
+/* Copy out the matrices; their inverses (flags: FDET_TRANSPOSE); their determinants (either array may be NULL); their
+ * info; and the number of distinct rows that each has accepted since its last flush. */
+FDET_API fdet_status fdet_slater_matrix(fdet_slater *slater, const fdet_batch *out);
+FDET_API fdet_status fdet_slater_inverse(fdet_slater *slater, const fdet_batch *out, uint32_t flags);
+FDET_API fdet_status fdet_slater_slogdet(fdet_slater *slater, double *sign, double *logabsdet);
+FDET_API fdet_status fdet_slater_info(fdet_slater *slater, int32_t *info);
+FDET_API fdet_status fdet_slater_pending(fdet_slater *slater, int32_t *pending);
+
+/* Flushes, and estimates in O(n^2) how far each a * inverse is from the identity, whatever the scale of the rows of a.
+ * A broken matrix gives NaN. */
+FDET_API fdet_status fdet_slater_drift(fdet_slater *slater, double *drift);
+
+/* Flushes. Then, among the walkers where `mask` is true (NULL: all), inverts afresh the matrices whose drift is over
+ * `tolerance` or NaN (all of them if it is 0), and clears the info of the others. Nothing travels to the host. */
+FDET_API fdet_status fdet_slater_refresh(fdet_slater *slater, double tolerance, const fdet_mask *mask);
+
+/* Flushes, and makes walker w a copy of the former walker number w of the list. The list's length is the new number of
+ * walkers; past the capacity, the state grows. */
+FDET_API fdet_status fdet_slater_gather(fdet_slater *slater, const fdet_index *walkers);
+
+/* Packing flushes, waits, and writes the matrices, inverses, determinants and info of the listed walkers (NULL: all)
+ * into a host buffer of at least fdet_slater_packed_bytes. The format is the same on every back end, and every later
+ * release reads it. */
+FDET_API fdet_status fdet_slater_packed_bytes(const fdet_slater *slater, int64_t walkers, size_t *bytes);
+FDET_API fdet_status fdet_slater_pack(fdet_slater *slater, const fdet_index *walkers, void *buffer, size_t bytes);
+
+/* Flushes, and restores the walkers of a host buffer into the listed ones or, for NULL, in place of the whole
+ * population. The type, n and determinants must match. A buffer that is refused changes nothing. */
+FDET_API fdet_status fdet_slater_unpack(fdet_slater *slater, const fdet_index *walkers, const void *buffer,
+                                        size_t bytes);
+
+/* Checks a host buffer and tells what it holds, with the delay of the state that packed it. */
+FDET_API fdet_status fdet_packed_describe(const void *buffer, size_t bytes, fdet_slater_shape *shape);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
