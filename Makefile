@@ -1,0 +1,46 @@
+# Shortcuts over CMake. Each takes JOBS=N and CMAKE_FLAGS="-D..."; `demo` and `bench` pass ARGS to their program.
+
+BUILD ?= build
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+FERMIDET_TEST_DATA ?= $(abspath $(wildcard ../shared/data))
+export FERMIDET_TEST_DATA
+
+CONFIGURE = cmake -S . --log-level=WARNING $(CMAKE_FLAGS)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all test demo bench lint clean
+
+all:
+	$(CONFIGURE) -B $(BUILD)
+	$(COMPILE)
+
+test: $(if $(FERMIDET_TEST_DATA),$(BUILD)/data/benzene.bin)
+	$(CONFIGURE) -B $(BUILD) -DFERMIDET_BUILD_TESTS=ON -DFERMIDET_BUILD_EXAMPLES=ON
+	$(COMPILE)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+
+# The demo has a build folder of its own, so that it needs a C compiler and nothing else.
+demo:
+	$(CONFIGURE) -B $(BUILD)-demo -DFERMIDET_BUILD_EXAMPLES=ON -DFERMIDET_CUDA=OFF -DFERMIDET_FORTRAN=OFF
+	cmake --build $(BUILD)-demo --parallel $(JOBS) --target electron_gas
+	$(BUILD)-demo/bin/electron_gas $(ARGS)
+
+bench:
+	$(CONFIGURE) -B $(BUILD) -DFERMIDET_BUILD_BENCH=ON
+	$(COMPILE) --target fermidet_bench
+	$(BUILD)/bin/fermidet_bench $(ARGS)
+
+lint:
+	.ci/run lint
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-*
+
+$(BUILD)/data/benzene.bin: tests/convert_data.py | .tools/python/ready
+	.tools/python/bin/python $< $(FERMIDET_TEST_DATA) $(@D)
+
+.tools/python/ready: tests/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
