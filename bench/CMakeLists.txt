@@ -1,0 +1,21 @@
+add_executable(fermidet_bench main.c suites.c dense.c sweep.c hybrid.c race.c floor.c table.c check.c machine.c
+                              lapack_peers.c)
+target_include_directories(fermidet_bench PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_compile_definitions(fermidet_bench PRIVATE _POSIX_C_SOURCE=200809L
+                           BENCH_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
+target_compile_options(fermidet_bench PRIVATE $<$<COMPILE_LANGUAGE:C>:-fopenmp-simd>)
+target_link_libraries(fermidet_bench PRIVATE fermidet::fermidet m ${CMAKE_DL_LIBS})
+
+if(FERMIDET_CUDA)
+  target_sources(fermidet_bench PRIVATE cuda_runtime.cu cuda_dense.cu cuda_sweep.cu)
+  target_compile_definitions(fermidet_bench PRIVATE BENCH_WITH_CUDA)
+  target_compile_features(fermidet_bench PRIVATE cuda_std_17)
+  target_link_libraries(fermidet_bench PRIVATE CUDA::cublas CUDA::cusolver)
+endif()
+
+if(FERMIDET_BUILD_TESTS)
+  # Every suite checks what it times, and that is the test: no time is asserted.
+  add_test(NAME bench_checks_its_results
+           COMMAND fermidet_bench --suite inverse,sweep,slogdet,lu,types,nio,cliffs,growth,threads,hybrid
+                   --shape 5x3,37x2 --effort 0)
+endif()
