@@ -41,6 +41,8 @@ if(FERMIDET_CUDA)
   find_package(CUDAToolkit REQUIRED)
 endif()
 
+include(GNUInstallDirs)
+
 add_library(fermidet SHARED)
 add_library(fermidet::fermidet ALIAS fermidet)
 target_include_directories(fermidet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)

@@ -1,0 +1,28 @@
+/* The format of packed walkers, as docs/packing.md lays it out. */
+#ifndef FDET_API_FORMAT_H
+#define FDET_API_FORMAT_H
+
+#include "call.h"
+
+enum { FDET_MATRICES, FDET_DUALS, FDET_SIGNS, FDET_LOGABSDETS, FDET_INFOS, FDET_SECTIONS };
+
+/* Where the sections for some walkers lie, counted from the first. A buffer and the staging memory are laid out alike.
+ */
+typedef struct fdet_sections {
+  size_t offset[FDET_SECTIONS];
+  size_t walker_bytes[FDET_SECTIONS];
+  size_t bytes;
+} fdet_sections;
+
+enum { FDET_HEADER_BYTES = 48 };
+
+fdet_sections fdet_sections_of(const fdet_state_setup *setup, int64_t walkers);
+size_t fdet_format_bytes(const fdet_state_setup *setup, int64_t walkers);
+
+/* Writes the header and the checksum around sections that are in place. */
+void fdet_format_seal(void *buffer, const fdet_state_setup *setup, int64_t walkers);
+
+/* Checks all of a buffer, and tells what it holds. */
+bool fdet_format_open(fdet_call *call, const void *buffer, size_t bytes, fdet_state_setup *setup);
+
+#endif
