@@ -1,0 +1,124 @@
+/* The operations on batches of matrices: each chooses its kernel and plans its threads and scratch. */
+#include "cpu/device.h"
+#include "cpu/tuning.h"
+
+static cpu_team *team_of(fdet_device *device) { return &((cpu_device *)device)->team; }
+
+static const cpu_kernels *kernels_of(fdet_device *device, fdet_type type) {
+  return cpu_kernels_for((cpu_device *)device, type);
+}
+
+/* The choice rests on the shape and the count alone, never on the values or the threads, so that bits repeat. */
+static bool suits_lanes(const cpu_kernels *kernels, const fdet_batch *a, fdet_type type) {
+  const int64_t n = a->rows, group_bytes = n * n * fdet_scalar_bytes(type) * kernels->lanes;
+  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && 2 * a->count > kernels->lanes;
+}
+
+static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_batch *inverse,
+                          const fdet_determinants *determinants, bool in_double) {
+  static const fdet_determinants nowhere;
+  const fdet_type type = in_double ? fdet_double_of(a->type) : a->type;
+  const cpu_kernels *kernels = kernels_of(device, type);
+  const cpu_invert_job job = {a, inverse, determinants ? determinants : &nowhere};
+  const int64_t n = a->rows, work = n * n * (n + 16) / (inverse ? 1 : 3), lanes = kernels->lanes;
+  if (suits_lanes(kernels, a, type)) {
+    const cpu_plan plan = {(a->count + lanes - 1) / lanes, work * lanes, kernels->lanes_scratch(n), false};
+    return fdet_cpu_run(team_of(device), &plan, kernels->invert_lanes, &job);
+  }
+  const cpu_plan plan = {a->count, work, kernels->elimination_scratch(n, n), n >= ORDER_TO_DIVIDE};
+  return fdet_cpu_run(team_of(device), &plan, kernels->invert_one, &job);
+}
+
+static fdet_status lu_factor(fdet_device *device, const fdet_batch *a, int32_t *pivots, int32_t *info) {
+  const cpu_kernels *kernels = kernels_of(device, a->type);
+  const int64_t steps = fdet_min(a->rows, a->columns);
+  const cpu_plan plan = {a->count, a->rows * a->columns * (steps + 16) / 3,
+                         kernels->elimination_scratch(a->columns, a->rows), steps >= ORDER_TO_DIVIDE};
+  return fdet_cpu_run(team_of(device), &plan, kernels->lu_factor, &(cpu_factor_job){a, pivots, info});
+}
+
+static fdet_status solve(fdet_device *device, const cpu_solve_job *job) {
+  const cpu_kernels *kernels = kernels_of(device, job->lu->type);
+  cpu_team *team = team_of(device);
+  const int64_t n = job->lu->rows, m = job->b->columns;
+  cpu_plan plan = {job->lu->count, n * n * (m + 8), kernels->solve_scratch(n, team->threads), true};
+  if (n < ORDER_TO_DIVIDE || m <= SOLVE_COLUMNS || 2 * plan.items > team->threads ||
+      (size_t)plan.scratch > team->host.options.workspace_limit) {
+    plan.scratch = kernels->solve_scratch(n, 1);
+    plan.divisible = false;
+  }
+  return fdet_cpu_run(team, &plan, kernels->lu_solve, job);
+}
+
+static fdet_status lu_solve(fdet_device *device, char operation, const fdet_batch *lu, const int32_t *pivots,
+                            const fdet_batch *b, int32_t *info) {
+  return solve(device, &(cpu_solve_job){operation, false, lu, b, pivots, info});
+}
+
+/* Each row of the inverse solves a system of its own with the transpose, which is what keeps inverse * a - I small. */
+static fdet_status lu_invert(fdet_device *device, const fdet_batch *lu, const int32_t *pivots,
+                             const fdet_batch *inverse, int32_t *info) {
+  const fdet_batch transposed = fdet_transposed(*inverse);
+  return solve(device, &(cpu_solve_job){'T', true, lu, &transposed, pivots, info});
+}
+
+typedef struct logdet_job {
+  const fdet_batch *lu;
+  const int32_t *pivots;
+  double *logdet;
+  int32_t *info;
+} logdet_job;
+
+static double diagonal_part(const cpu_matrix *a, int64_t k, int64_t part) {
+  if (part >= fdet_parts(a->type)) return 0;
+  const int64_t at = k * (a->row_stride + a->column_stride) * fdet_parts(a->type) + part;
+  return fdet_is_single(a->type) ? (double)((const float *)a->data)[at] : ((const double *)a->data)[at];
+}
+
+static void logdet_each(const void *argument, int64_t w, const cpu_worker *worker) {
+  (void)worker;
+  const logdet_job *job = argument;
+  const cpu_matrix lu = cpu_matrix_at(job->lu, w);
+  cpu_product product = {1, 0, 0};
+  double phase = 0;
+  int32_t info = 0;
+  for (int64_t k = 0; k < lu.rows && info != FDET_INFO_BAD_INDEX; k++) {
+    const int32_t pivot = job->pivots[w * lu.rows + k];
+    const double sign = pivot == k + 1 ? 1 : -1;
+    const double re = sign * diagonal_part(&lu, k, 0), im = sign * diagonal_part(&lu, k, 1);
+    if (pivot < 1 || pivot > lu.rows) {
+      info = FDET_INFO_BAD_INDEX;
+    } else if (!isfinite(re) || !isfinite(im)) {
+      info = FDET_INFO_NOT_FINITE;
+    } else if (re == 0 && im == 0) {
+      info = info ? info : (int32_t)k + 1;
+    } else {
+      product = cpu_product_times(product, cpu_product_of(re, im));
+      phase += atan2(im == 0 ? 0 : im, re); /* a negative zero would give -pi */
+    }
+  }
+  job->logdet[2 * w] = info ? cpu_broken_determinant(info).logabsdet : cpu_product_log(product);
+  job->logdet[2 * w + 1] = info < 0 ? (double)NAN : phase;
+  if (job->info) job->info[w] = info;
+}
+
+static fdet_status lu_logdet(fdet_device *device, const fdet_batch *lu, const int32_t *pivots, double *logdet,
+                             int32_t *info) {
+  const cpu_plan plan = {.items = lu->count, .work = lu->rows * WORK_PER_ITEM};
+  return fdet_cpu_run(team_of(device), &plan, logdet_each, &(logdet_job){lu, pivots, logdet, info});
+}
+
+static fdet_status add(fdet_device *device, const fdet_term *a, const fdet_term *b, const fdet_batch *c) {
+  if (c->rows == 0 || c->columns == 0) return FDET_OK;
+  const cpu_plan plan = {c->count, c->rows * c->columns, 0, fdet_min(c->rows, c->columns) >= ORDER_TO_DIVIDE};
+  return fdet_cpu_run(team_of(device), &plan, kernels_of(device, c->type)->add, &(cpu_add_job){a, b, c});
+}
+
+void fdet_cpu_batch_operations(fdet_backend *backend) {
+  backend->invert = invert;
+  backend->lu_factor = lu_factor;
+  backend->lu_solve = lu_solve;
+  backend->lu_invert = lu_invert;
+  backend->lu_logdet = lu_logdet;
+  backend->add = add;
+}

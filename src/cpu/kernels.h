@@ -1,0 +1,86 @@
+/* What the drivers ask of the kernels, which exist once for each scalar type and instruction set. */
+#ifndef FDET_CPU_KERNELS_H
+#define FDET_CPU_KERNELS_H
+
+#include "backend.h"
+#include "cpu/determinant.h"
+#include "cpu/team.h"
+#include "views.h"
+
+/* One matrix of a view. */
+typedef struct cpu_matrix {
+  void *data;
+  fdet_type type;
+  int64_t rows, columns, row_stride, column_stride;
+} cpu_matrix;
+
+static inline cpu_matrix cpu_matrix_at(const fdet_batch *view, int64_t w) {
+  void *data = view->rows && view->columns ? fdet_matrix_at(view, w) : NULL;
+  return (cpu_matrix){data, view->type, view->rows, view->columns, view->row_stride, view->column_stride};
+}
+
+static inline cpu_matrix cpu_transposed(cpu_matrix a) {
+  return (cpu_matrix){a.data, a.type, a.columns, a.rows, a.column_stride, a.row_stride};
+}
+
+typedef struct cpu_invert_job {
+  const fdet_batch *a, *inverse; /* `inverse` may be NULL */
+  const fdet_determinants *determinants;
+} cpu_invert_job;
+
+typedef struct cpu_factor_job {
+  const fdet_batch *a;
+  int32_t *pivots, *info;
+} cpu_factor_job;
+
+typedef struct cpu_solve_job {
+  char operation;
+  bool inverting; /* `b` is only written, and gets the inverse */
+  const fdet_batch *lu, *b;
+  const int32_t *pivots;
+  int32_t *info;
+} cpu_solve_job;
+
+typedef struct cpu_add_job {
+  const fdet_term *a, *b;
+  const fdet_batch *c;
+} cpu_add_job;
+
+typedef struct cpu_state cpu_state;
+
+/* The arguments of a call on a state. Each task reads those that its operation has. */
+typedef struct cpu_state_job {
+  const cpu_state *state;
+  const fdet_index *lines, *walkers;
+  const fdet_batch *values, *out;
+  const fdet_move *move;
+  const fdet_sweep *sweep;
+} cpu_state_job;
+
+/* A task's item is one matrix, unless it says otherwise. Scratch is in bytes. */
+typedef struct cpu_kernels {
+  int64_t span;  /* scalars in a vector */
+  int64_t lanes; /* real numbers in a vector */
+
+  /* The source may have the other precision. */
+  void (*copy)(const cpu_matrix *to, const cpu_matrix *from);
+  cpu_task *add;
+
+  /* The matrices may have single precision where the kernels have double. `inverse` may be NULL. */
+  cpu_determinant (*invert)(const cpu_matrix *a, const cpu_matrix *inverse, const cpu_worker *worker);
+  cpu_task *invert_lanes; /* an item is `lanes` matrices */
+  cpu_task *invert_one, *lu_factor, *lu_solve;
+  int64_t (*elimination_scratch)(int64_t rows, int64_t columns);
+  int64_t (*lanes_scratch)(int64_t n);
+  int64_t (*solve_scratch)(int64_t n, int32_t threads);
+
+  cpu_task *move, *propose_block, *sweep, *flush, *ratios, *row_ratios, *ratio_table, *inverse_rows;
+  double (*drift)(const cpu_state *state, int64_t w, const cpu_worker *worker); /* flushes */
+  bool (*is_finite)(const cpu_matrix *padded);
+  void (*break_matrix)(const cpu_state *state, int64_t w, const cpu_determinant *determinant);
+  /* Enough for any of these with a window, or a block move, of `lines`. */
+  int64_t (*state_scratch)(const cpu_state *state, int64_t lines, bool columns);
+  int64_t (*table_scratch)(const cpu_state *state);
+} cpu_kernels;
+
+#endif

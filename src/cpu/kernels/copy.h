@@ -1,0 +1,107 @@
+/* Copies between the caller's layouts and padded rows. Nothing outside the caller's elements is read or written: the
+ * last vector of a row overlaps the one before it. */
+#ifndef FDET_CPU_COPY_H
+#define FDET_CPU_COPY_H
+
+#include "cpu/kernels/rows.h"
+
+INLINE cpu_matrix matrix_of(const scalar *rows, int64_t count, int64_t columns, int64_t ld) {
+  return (cpu_matrix){(void *)rows, SCALAR_TYPE, count, columns, ld, 1};
+}
+
+INLINE cpu_matrix block_of(const cpu_matrix *a, int64_t i, int64_t j, int64_t rows, int64_t columns) {
+  char *data = (char *)a->data + (i * a->row_stride + j * a->column_stride) * fdet_scalar_bytes(a->type);
+  return (cpu_matrix){data, a->type, rows, columns, a->row_stride, a->column_stride};
+}
+
+/* Elements are counted from `data`, and may have either precision. */
+INLINE scalar read_element(const void *data, fdet_type type, int64_t at) {
+  if (type == SCALAR_TYPE) return ((const scalar *)data)[at];
+  const other_real *parts = (const other_real *)data + at * PARTS;
+  return scalar_of((real)parts[0], (real)parts[PARTS - 1]);
+}
+
+INLINE void write_element(void *data, fdet_type type, int64_t at, scalar value) {
+  if (type == SCALAR_TYPE) {
+    ((scalar *)data)[at] = value;
+  } else {
+    other_real *parts = (other_real *)data + at * PARTS;
+    parts[PARTS - 1] = (other_real)imaginary_part(value);
+    parts[0] = (other_real)real_part(value);
+  }
+}
+
+/* `count` is at least SPAN. */
+INLINE void copy_run(scalar *to, const scalar *from, int64_t count) {
+  for (int64_t j = 0; j < count - SPAN; j += SPAN) store(to + j, load(from + j));
+  store(to + count - SPAN, load(from + count - SPAN));
+}
+
+/* to(j, i) = row i of the set, at j. The set has at least SPAN rows and `columns`. */
+OUTLINE void copy_transposing(scalar *to, int64_t to_ld, const row_set *set, int64_t columns) {
+  for (int64_t next_i = 0; next_i < set->count; next_i += SPAN) {
+    const int64_t i = fdet_min(next_i, set->count - SPAN);
+    const scalar *rows[SPAN];
+    UNROLL for (int v = 0; v < SPAN; v++) rows[v] = row_in(set, i + v);
+    for (int64_t next_j = 0; next_j < columns; next_j += SPAN) {
+      const int64_t j = fdet_min(next_j, columns - SPAN);
+      vector square[SPAN];
+      UNROLL for (int v = 0; v < SPAN; v++) square[v] = load(rows[v] + j);
+      transpose(square, PARTS);
+      UNROLL for (int v = 0; v < SPAN; v++) store(to + (j + v) * to_ld + i, square[v]);
+    }
+  }
+}
+
+OUTLINE void copy_elements(cpu_matrix to, cpu_matrix from, const int32_t *order) {
+  for (int64_t first = 0; first < to.columns; first += ADD_TILE) {
+    const int64_t last = fdet_min(first + ADD_TILE, to.columns);
+    for (int64_t i = 0; i < to.rows; i++) {
+      const int64_t source = (order ? order[i] : i) * from.row_stride;
+      for (int64_t j = first; j < last; j++)
+        write_element(to.data, to.type, i * to.row_stride + j * to.column_stride,
+                      read_element(from.data, from.type, source + j * from.column_stride));
+    }
+  }
+}
+
+/* Row i of `to` = row order[i] of `from`, or row i if `order` is NULL. */
+OUTLINE void copy_ordered(const cpu_matrix *target, const cpu_matrix *source, const int32_t *order) {
+  const bool by_columns = !order && source->column_stride != 1 && source->row_stride == 1;
+  const cpu_matrix to = by_columns ? cpu_transposed(*target) : *target;
+  const cpu_matrix from = by_columns ? cpu_transposed(*source) : *source;
+  const bool vectors =
+      to.type == SCALAR_TYPE && from.type == SCALAR_TYPE && from.column_stride == 1 && to.columns >= SPAN;
+  const row_set set = {from.data, from.row_stride, order, to.rows};
+  if (vectors && to.column_stride == 1) {
+    for (int64_t i = 0; i < to.rows; i++) copy_run((scalar *)to.data + i * to.row_stride, row_in(&set, i), to.columns);
+  } else if (vectors && to.row_stride == 1 && to.rows >= SPAN) {
+    copy_transposing(to.data, to.column_stride, &set, to.columns);
+  } else {
+    copy_elements(to, from, order);
+  }
+}
+
+static void copy_matrix(const cpu_matrix *to, const cpu_matrix *from) { copy_ordered(to, from, NULL); }
+
+/* Fills padded rows from a matrix. */
+OUTLINE void import_rows(scalar *rows, int64_t ld, const cpu_matrix *from) {
+  if (from->columns % SPAN)
+    for (int64_t i = 0; i < from->rows; i++) store(rows + i * ld + vector_start(from->columns), splat(0));
+  const cpu_matrix to = matrix_of(rows, from->rows, from->columns, ld);
+  copy_matrix(&to, from);
+}
+
+INLINE void export_rows(const cpu_matrix *to, const scalar *rows, int64_t ld) {
+  const cpu_matrix from = matrix_of(rows, to->rows, to->columns, ld);
+  copy_matrix(to, &from);
+}
+
+OUTLINE void fill_matrix(const cpu_matrix *to, scalar value) {
+  copy_elements(*to, (cpu_matrix){&value, SCALAR_TYPE, to->rows, to->columns, 0, 0}, NULL);
+}
+
+/* The largest part that a matrix of this type can hold, as far as the kernels' own type can. */
+INLINE real range_of(fdet_type type) { return fdet_is_single(type) ? FLT_MAX : REAL_MAX; }
+
+#endif

@@ -1,0 +1,209 @@
+/* One matrix of a Slater state, and its window of delayed rows.
+ *
+ * The stored dual is stale: it belongs to the matrix as it was at the last flush. The window lists the rows that have
+ * moved since, and only those; no rejected row ever takes part. With W their stale rows of the dual and V their new
+ * rows of the matrix, the core is C = (W V^T)^-1. The true dual has the rows C W there, and d - (V d)^T C W for any
+ * other stale row d. The core is padded with zeros. A broken matrix has an empty window and a dual of NaN. */
+#ifndef FDET_CPU_WINDOW_H
+#define FDET_CPU_WINDOW_H
+
+#include "cpu/kernels/copy.h"
+#include "cpu/kernels/product.h"
+#include "cpu/state.h"
+
+enum { VECTOR_GROUP = 8 }; /* the caller's vectors are copied in, and multiplied, this many at a time */
+
+typedef struct slater {
+  const cpu_state *state;
+  const cpu_worker *worker;
+  cpu_record *record;
+  scalar *matrix, *dual, *core;
+  int64_t n, width, ld;
+} slater;
+
+INLINE scalar *part_of(cpu_record *record, int64_t offset) { return (scalar *)((char *)record + offset); }
+
+INLINE slater slater_at(const cpu_state *state, int64_t w, const cpu_worker *worker) {
+  cpu_record *record = cpu_record_at(state, w);
+  return (slater){state,
+                  worker,
+                  record,
+                  part_of(record, state->matrix),
+                  part_of(record, state->dual),
+                  part_of(record, state->core),
+                  state->n,
+                  state->width,
+                  state->ld};
+}
+
+INLINE arena scratch_of(const slater *s) { return (arena){s->worker->scratch, 0}; }
+
+INLINE row_set window_rows(const slater *s, const scalar *square, int64_t count) {
+  return (row_set){square, s->ld, s->record->rows, count};
+}
+
+/* The row's place in the window, or the next free one. */
+INLINE int64_t slot_of(const int32_t *rows, int64_t count, int64_t row) {
+  int64_t slot = 0;
+  while (slot < count && rows[slot] != row) slot++;
+  return slot;
+}
+
+static void break_matrix(const cpu_state *state, int64_t w, const cpu_determinant *determinant) {
+  const slater s = slater_at(state, w, NULL);
+  const cpu_matrix dual = matrix_of(s.dual, s.n, s.n, s.ld);
+  fill_matrix(&dual, NOT_A_NUMBER);
+  s.record->moved = 0;
+  s.record->determinant = *determinant;
+}
+
+/* Scratch for work on single rows. */
+typedef struct row_scratch {
+  scalar *weights, *mixture; /* as long as the core's rows */
+  scalar *row, *vectors;     /* one row, and a group of them */
+} row_scratch;
+
+INLINE row_scratch lay_out_rows(const cpu_state *state, arena *memory) {
+  row_scratch scratch;
+  scratch.weights = take_scalars(memory, state->core_ld + 4);
+  scratch.mixture = take_scalars(memory, state->core_ld);
+  scratch.row = take_scalars(memory, state->width);
+  scratch.vectors = take_scalars(memory, VECTOR_GROUP * state->width);
+  return scratch;
+}
+
+/* mixture = -(V d)^T C, for a row outside the window: what its true dual takes from W. */
+INLINE void mix_window(const slater *s, int64_t row, scalar *weights, scalar *mixture, int64_t length) {
+  const int64_t moved = s->record->moved;
+  const row_set new_rows = window_rows(s, s->matrix, moved), core = {s->core, s->state->core_ld, NULL, moved};
+  fill_row(mixture, length, ZERO);
+  if (moved == 0) return;
+  dots(weights, &new_rows, s->dual + row * s->ld, s->width);
+  subtract_rows(mixture, weights, &core, whole_vectors(moved));
+}
+
+/* A row of the true dual, in place or in the scratch. */
+static const scalar *true_dual_row(const slater *s, int64_t row, const row_scratch *scratch) {
+  const int64_t moved = s->record->moved, slot = slot_of(s->record->rows, moved, row), length = whole_vectors(moved);
+  if (moved == 0) return s->dual + row * s->ld;
+  const scalar *mixture = scratch->mixture;
+  if (slot < moved) {
+    mixture = s->core + slot * s->state->core_ld;
+    fill_row(scratch->row, s->width, ZERO);
+  } else {
+    mix_window(s, row, scratch->weights, scratch->mixture, length);
+    copy_row(scratch->row, s->dual + row * s->ld, s->width);
+  }
+  for (int64_t j = 0; j < length; j += SPAN) store(scratch->mixture + j, -load(mixture + j));
+  const row_set stale = window_rows(s, s->dual, moved);
+  subtract_rows(scratch->row, scratch->mixture, &stale, s->width);
+  return scratch->row;
+}
+
+/* The Sherman-Morrison update of a dual whose matrix gets x as a row: that row of the dual is scaled by 1 / ratio, and
+ * the others lose their overlap with x. It serves for the core as well, which is the dual of the window. */
+OUTLINE void replace_row(scalar *dual, int64_t ld, int64_t count, int64_t width, int64_t row, const scalar *x,
+                         scalar scale) {
+  enum { GROUP = 32 };
+  scalar overlaps[GROUP], *fresh = dual + row * ld;
+  scale_row(fresh, scale, fresh, width);
+  for (int64_t first = 0; first < count; first += GROUP) {
+    const row_set group = {dual + first * ld, ld, NULL, fdet_min(GROUP, count - first)};
+    dots(overlaps, &group, x, width);
+    if (row >= first && row < first + GROUP) overlaps[row - first] = ZERO;
+    subtract_outer(dual + first * ld, ld, group.count, overlaps, fresh, width);
+  }
+}
+
+/* Packs the transpose of some padded rows as the right-hand factor of a product, with zeros up to whole vectors. */
+OUTLINE right_factor pack_transposed(scalar *strips, const row_set *set, int64_t width) {
+  for (int64_t first = 0; first < set->count; first += SPAN) {
+    scalar *to = strips + first / STRIP * STRIP * width + first % STRIP;
+    const scalar *rows[SPAN];
+    UNROLL for (int v = 0; v < SPAN; v++) rows[v] = row_in(set, fdet_min(first + v, set->count - 1));
+    const vector_mask present = element_numbers() < splat_bits(set->count - first);
+    for (int64_t j = 0; j < width; j += SPAN) {
+      vector square[SPAN];
+      UNROLL for (int v = 0; v < SPAN; v++) square[v] = load(rows[v] + j);
+      transpose(square, PARTS);
+      UNROLL for (int v = 0; v < SPAN; v++) store(to + (j + v) * STRIP, only(present, square[v]));
+    }
+  }
+  return packed_strips(strips, width);
+}
+
+/* Folding a window into a dual: dual -= (dual V^T) (C W). Both products are made for one chunk of rows before the
+ * next, so the dual passes through the cache once. */
+typedef struct folding {
+  scalar *dual;
+  int64_t n, width, ld;
+  int64_t count, skip_first, skip_last; /* the window's rows need no correction; a run of them is skipped */
+  right_factor new_rows, fresh_rows;
+  scalar *transposed, *stale, *fresh, *overlaps;
+  bool shared; /* between threads, so that each chunk needs its own overlaps */
+} folding;
+
+INLINE void lay_out_folding(folding *f, const cpu_state *state, arena *memory, int64_t lines) {
+  f->n = state->n;
+  f->width = state->width;
+  f->ld = state->ld;
+  f->transposed = take_scalars(memory, whole_strips(lines) * f->width);
+  f->stale = take_scalars(memory, lines * whole_strips(f->width));
+  f->fresh = take_scalars(memory, lines * f->ld);
+  f->overlaps = take_scalars(memory, f->n * whole_vectors(lines));
+}
+
+static void fold_chunk(const void *argument, int64_t chunk) {
+  const folding *f = argument;
+  const int64_t before = count_chunks(f->skip_first), length = whole_vectors(f->count);
+  const int64_t first = chunk < before ? chunk * CHUNK_ROWS : f->skip_last + (chunk - before) * CHUNK_ROWS;
+  const int64_t count = fdet_min(CHUNK_ROWS, (chunk < before ? f->skip_first : f->n) - first);
+  scalar *rows = f->dual + first * f->ld, *overlaps = f->overlaps + (f->shared ? first * length : 0);
+  multiply(&(product){overlaps, length, count, length, f->n, {rows, f->ld, 1}, f->new_rows, true});
+  multiply(&(product){rows, f->ld, count, f->width, f->count, {overlaps, length, 1}, f->fresh_rows, false});
+}
+
+static bool is_run(const int32_t *rows, int64_t count) {
+  for (int64_t i = 1; i < count; i++) {
+    if (rows[i] != rows[0] + i) return false;
+  }
+  return true;
+}
+
+/* `new_rows` must be set. */
+OUTLINE void fold(folding *f, scalar *dual, const int32_t *rows, int64_t count, left_factor core, int32_t threads) {
+  const bool run = is_run(rows, count);
+  f->dual = dual;
+  f->count = count;
+  f->skip_first = run ? rows[0] : 0;
+  f->skip_last = run ? rows[0] + count : 0;
+  f->shared = threads > 1;
+  for (int64_t i = 0; !run && i < count; i++) copy_row(f->stale + i * f->width, dual + rows[i] * f->ld, f->width);
+  const right_factor stale = run ? plain_rows(dual + rows[0] * f->ld, f->ld) : plain_rows(f->stale, f->width);
+  multiply(&(product){f->fresh, f->ld, count, f->width, count, core, stale, true});
+  f->fresh_rows =
+      f->n >= ORDER_TO_PACK ? pack_strips(f->stale, f->fresh, f->ld, count, f->width) : plain_rows(f->fresh, f->ld);
+  fdet_cpu_divide(threads, count_chunks(f->skip_first) + count_chunks(f->n - f->skip_last), fold_chunk, f);
+  for (int64_t i = 0; i < count; i++) copy_row(dual + rows[i] * f->ld, f->fresh + i * f->ld, f->width);
+}
+
+OUTLINE void flush_window(const slater *s) {
+  const int32_t *rows = s->record->rows;
+  const int64_t moved = s->record->moved;
+  s->record->moved = 0;
+  if (moved == 1) replace_row(s->dual, s->ld, s->n, s->width, rows[0], s->matrix + rows[0] * s->ld, s->core[0]);
+  if (moved <= 1) return;
+  arena memory = scratch_of(s);
+  folding f;
+  lay_out_folding(&f, s->state, &memory, moved);
+  const row_set new_rows = window_rows(s, s->matrix, moved);
+  f.new_rows = pack_transposed(f.transposed, &new_rows, s->width);
+  fold(&f, s->dual, rows, moved, (left_factor){s->core, s->state->core_ld, 1}, s->worker->threads);
+}
+
+static void flush(const void *argument, int64_t w, const cpu_worker *worker) {
+  const slater s = slater_at(((const cpu_state_job *)argument)->state, w, worker);
+  flush_window(&s);
+}
+
+#endif

@@ -1,0 +1,99 @@
+#include "cpu/team.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "cpu/tuning.h"
+#include "views.h"
+
+/* A child of fork() inherits libgomp's record of its threads but not the threads, and would wait for them for ever.
+ * Anyone in the process may have started them, so the watch begins when the library is loaded. */
+static bool forked;
+
+static void note_fork(void) { forked = true; }
+
+__attribute__((constructor)) static void watch_for_fork(void) { pthread_atfork(NULL, NULL, note_fork); }
+
+cpu_team fdet_cpu_team_create(const fdet_host *host) {
+  const int32_t threads = host->options.threads ? host->options.threads : omp_get_max_threads();
+  return (cpu_team){.host = *host, .threads = forked ? 1 : threads};
+}
+
+void fdet_cpu_team_destroy(cpu_team *team) {
+  team->host.release(team->host.context, FDET_MEMORY_HOST, team->workspace, team->workspace_bytes);
+  team->workspace = NULL;
+  team->workspace_bytes = 0;
+}
+
+/* The workspace only grows, so that a call that has run once never allocates again. */
+static fdet_status provide_workspace(cpu_team *team, size_t bytes) {
+  if (bytes <= team->workspace_bytes) return FDET_OK;
+  void *fresh = NULL;
+  const fdet_status status = team->host.acquire(team->host.context, FDET_MEMORY_HOST, bytes, &fresh);
+  if (status != FDET_OK) return status;
+  fdet_cpu_team_destroy(team);
+  team->workspace = fresh;
+  team->workspace_bytes = bytes;
+  return FDET_OK;
+}
+
+static double total_work(const cpu_plan *plan) { return (double)plan->items * (double)(plan->work + WORK_PER_ITEM); }
+
+static int32_t usable_threads(const cpu_team *team, const cpu_plan *plan) {
+  const bool worthwhile = team->threads > 1 && total_work(plan) >= 2 * WORK_PER_THREAD;
+  return worthwhile && !forked && omp_get_level() == 0 ? team->threads : 1;
+}
+
+/* How many threads take items of their own. If that leaves half of them idle, they do better to share each item. */
+static int64_t count_workers(const cpu_team *team, const cpu_plan *plan, int32_t threads, size_t scratch) {
+  if (threads == 1) return 1;
+  int64_t workers = fdet_min(threads, plan->items);
+  if (total_work(plan) < (double)workers * WORK_PER_THREAD) workers = (int64_t)(total_work(plan) / WORK_PER_THREAD);
+  const size_t room = scratch ? team->host.options.workspace_limit / scratch : SIZE_MAX;
+  if (room < (size_t)workers) workers = fdet_max((int64_t)room, 1);
+  return plan->divisible && 2 * workers <= threads ? 1 : workers;
+}
+
+/* The region always has the whole team, because libgomp ends the threads that a smaller one leaves out. Short calls
+ * have fixed shares, so that a walker stays in one core's cache from move to move. */
+static void run_shared(const cpu_team *team, const cpu_plan *plan, int64_t wanted, size_t scratch, cpu_task *task,
+                       const void *job) {
+  const bool balanced = total_work(plan) >= (double)wanted * WORK_TO_BALANCE;
+  const int64_t shares = balanced ? fdet_min(plan->items, wanted * SHARES_PER_THREAD) : wanted;
+  _Atomic int64_t taken = 0;
+#pragma omp parallel num_threads(team->threads)
+  {
+    const int64_t workers = fdet_min(wanted, omp_get_num_threads()), me = omp_get_thread_num();
+    for (int64_t share = me; me < workers && share < shares;) {
+      const cpu_worker worker = {scratch ? (char *)team->workspace + (size_t)me * scratch : NULL, 1};
+      const int64_t last = plan->items * (share + 1) / shares;
+      for (int64_t item = plan->items * share / shares; item < last; item++) task(job, item, &worker);
+      share = workers + (balanced ? atomic_fetch_add(&taken, 1) : share);
+    }
+  }
+}
+
+fdet_status fdet_cpu_run(cpu_team *team, const cpu_plan *plan, cpu_task *task, const void *job) {
+  const size_t scratch = (size_t)fdet_round_up(plan->scratch, CACHE_LINE);
+  const int32_t threads = usable_threads(team, plan);
+  const int64_t workers = count_workers(team, plan, threads, scratch);
+  const fdet_status status = provide_workspace(team, (size_t)workers * scratch);
+  if (status != FDET_OK) return status;
+  if (workers > 1) {
+    run_shared(team, plan, workers, scratch, task, job);
+  } else {
+    const cpu_worker worker = {team->workspace, plan->divisible ? threads : 1};
+    for (int64_t item = 0; item < plan->items; item++) task(job, item, &worker);
+  }
+  return FDET_OK;
+}
+
+void fdet_cpu_divide(int32_t threads, int64_t parts, cpu_part *run, const void *job) {
+  if (threads == 1 || parts == 1) {
+    for (int64_t part = 0; part < parts; part++) run(job, part);
+    return;
+  }
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+  for (int64_t part = 0; part < parts; part++) run(job, part);
+}
