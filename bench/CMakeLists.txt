@@ -13,6 +13,10 @@ if(FERMIDET_CUDA)
   target_link_libraries(fermidet_bench PRIVATE CUDA::cublas CUDA::cusolver)
 endif()
 
+add_executable(fermidet_drift drift.c)
+target_include_directories(fermidet_drift PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(fermidet_drift PRIVATE fermidet::fermidet m)
+
 if(FERMIDET_BUILD_TESTS)
   # Every suite checks what it times, and that is the test: no time is asserted.
   add_test(NAME bench_checks_its_results

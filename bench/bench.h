@@ -123,6 +123,7 @@ typedef struct race {
   fdet_type type;
   shape size;
   bool by_wall_clock; /* other host threads take part, or the host and the device both work */
+  bool is_thorough;   /* many figures rest on it, so it is repeated for longer */
   double floor;       /* seconds; 0 if not known */
   entrant entrants[MOST_ENTRANTS];
   int count;

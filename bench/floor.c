@@ -37,7 +37,7 @@ static double check_copy(const entrant *self) {
 }
 
 static void race_ceilings(machine *host, ceiling *test, shape size) {
-  race contest = {.host = host, .type = test->a.type, .size = size};
+  race contest = {.host = host, .type = test->a.type, .size = size, .is_thorough = host->on_cpu};
   const entrant *copy = race_enter(
       &contest, (entrant){.restore = restore, .run = run_copy, .check = check_copy, .problem = test}, "copy", "");
   for (const peer *library = host->peers; library < host->peers + host->peer_count; library++) {

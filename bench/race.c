@@ -84,7 +84,7 @@ static void disqualify(const race *contest, entrant *runner) {
 
 void race_run(race *contest) {
   const schedule *plan = contest->host->on_cpu ? &cpu_schedule : &gpu_schedule;
-  const double effort = contest->host->options.effort;
+  const double effort = contest->host->options.effort * (contest->is_thorough ? 5 : 1);
   entrant *const first = contest->entrants, *const end = first + contest->count;
   for (entrant *runner = first; runner < end; runner++) {
     if (!runner->absent && !warm_up(contest, runner)) disqualify(contest, runner);

@@ -1,0 +1,59 @@
+function(add_example name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fermidet::fermidet m ${ARGN})
+endfunction()
+
+# Each example checks itself. The exit status 77 means that its device is absent.
+function(test_example name)
+  if(FERMIDET_BUILD_TESTS)
+    add_test(NAME example.${name} COMMAND ${ARGN})
+    set_tests_properties(example.${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
+
+add_example(electron_gas electron_gas.c)
+add_example(tutorial tutorial.c)
+add_example(migrating migrating.c)
+target_compile_options(migrating PRIVATE -fopenmp-simd)
+
+foreach(device cpu cuda hip sycl)
+  test_example(electron_gas.moves.${device} electron_gas --device ${device})
+  test_example(electron_gas.call.${device} electron_gas --device ${device} --sweep call --seed 2)
+  test_example(tutorial.${device} tutorial ${device})
+  test_example(migrating.${device} migrating ${device})
+endforeach()
+test_example(electron_gas.one_walker electron_gas --electrons 14 --walkers 1)
+
+if(FERMIDET_CUDA)
+  add_example(cuda_graph cuda_graph.cu)
+  target_compile_features(cuda_graph PRIVATE cuda_std_17)
+  test_example(cuda_graph cuda_graph)
+endif()
+
+find_package(MPI COMPONENTS C QUIET)
+if(MPI_C_FOUND)
+  add_example(sutherland sutherland.c MPI::MPI_C)
+  test_example(sutherland ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 ${MPIEXEC_PREFLAGS} $<TARGET_FILE:sutherland>)
+endif()
+
+if(NOT FERMIDET_BUILD_TESTS)
+  return()
+endif()
+
+if(MPI_C_FOUND)
+  # Open MPI asks for these in a container, and on a machine with one core. Its own leaks are not the example's.
+  set_property(TEST example.sutherland PROPERTY ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+               OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1 LSAN_OPTIONS=detect_leaks=0)
+  set_property(TEST example.sutherland PROPERTY PROCESSORS 2)
+endif()
+
+test_example(electron_gas.open_shell electron_gas --electrons 50)
+set_property(TEST example.electron_gas.open_shell PROPERTY PASS_REGULAR_EXPRESSION "nearest number that does is 54")
+set_property(TEST example.electron_gas.one_walker PROPERTY PASS_REGULAR_EXPRESSION
+             "15\\.692780149  agrees\nexchange[^\n]* -2\\.089222813  agrees")
+
+include(shown_code.cmake)
+file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/tutorial.md ../docs/migrating.md ../docs/drift.md)
+foreach(page IN LISTS pages)
+  test_shown_code(${page})
+endforeach()
