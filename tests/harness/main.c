@@ -1,0 +1,206 @@
+/* Runs the cases on each device, for each instruction set, type and provider. docs/testing.md describes the flags. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../suite/suite.h"
+#include "device.h"
+
+enum { MOST_REPEATS = 16, EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "usage: fermidet_tests [--device NAME]... [--type float32|float64|complex64|complex128]... [--filter TEXT]...\n"
+    "         [--shard I/N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n";
+static const test_case *const suite[] = {invert_cases, lu_cases,     published_cases, geam_cases,  extents_cases,
+                                         moves_cases,  broken_cases, chains_cases,    drift_cases, NULL};
+static const char *const type_names[] = {"", "float32", "float64", "complex64", "complex128"};
+static const char *const provider_names[] = {"", " own", " vendor"};
+
+typedef struct run {
+  const char *devices[MOST_REPEATS], *filters[MOST_REPEATS], *data;
+  int device_count, filter_count, types;
+  long shard, shards, position;
+  uint64_t seed;
+  bool light, list, verbose, residuals;
+  int passed, failed, skipped;
+} run;
+
+static const test *running;
+static struct sigaction previous_action;
+
+/* Names the case, then lets the fault happen again under the previous handler, which may be a sanitizer's. */
+static void report_crash(int signal_number) {
+  const char *const parts[] = {"CRASH ", running ? running->name : "", " (", running ? running->where : "", ")\n"};
+  for (int64_t k = 0; k < LENGTH(parts); k++)
+    if (write(STDOUT_FILENO, parts[k], strlen(parts[k])) < 0) break;
+  sigaction(signal_number, &previous_action, NULL);
+}
+
+static double seconds(void) {
+  struct timespec now;
+  timespec_get(&now, TIME_UTC);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static bool is_selected(run *r, const char *name) {
+  bool matches = r->filter_count == 0;
+  for (int k = 0; k < r->filter_count; k++) matches = matches || strstr(name, r->filters[k]);
+  if (!matches) return false;
+  /* The turn moves on by one each round, so that no shard gets all the cases of one type. */
+  long position = r->position++;
+  return (position + position / r->shards) % r->shards == r->shard;
+}
+
+static const test_case *running_case;
+static void run_body(test *t) {
+  use_shared_context(t);
+  running_case->run(t);
+}
+
+static void run_case(run *r, device *d, const char *label, const test_case *c, fdet_type type, fdet_provider provider) {
+  test t = {.device = d, .type = type, .provider = provider, .light = r->light, .data = r->data};
+  snprintf(t.name, sizeof t.name, "%s %s %s%s", c->name, type_names[type], label, provider_names[provider]);
+  if (!is_selected(r, t.name)) return;
+  if (r->list) {
+    puts(t.name);
+    return;
+  }
+  /* A case draws the same numbers on every device, and whatever else runs. */
+  t.random = r->seed * 8 + type;
+  for (const char *letter = c->name; *letter; letter++) t.random = random_bits(&t) + (uint64_t)*letter;
+  double start = seconds();
+  running = &t;
+  running_case = c;
+  run_guarded(&t, run_body);
+  running = NULL;
+  ++*(t.failures ? &r->failed : t.skipped ? &r->skipped : &r->passed);
+  if (t.skipped && (r->verbose || provider != FDET_PROVIDER_VENDOR)) printf("skip %s: %s\n", t.name, t.skipped);
+  if (r->verbose) printf("%7.2f s %s\n", seconds() - start, t.name);
+}
+
+static int providers_of(const device *d, const test_case *c) {
+  if (!d->is_cpu) return c->providers;
+  return c->providers & GPU_ONLY ? 0 : AUTO;
+}
+
+static void run_cases(run *r, device *d, const char *label) {
+  for (const test_case *const *file = suite; *file; file++)
+    for (const test_case *c = *file; c->name; c++)
+      for (fdet_provider provider = FDET_PROVIDER_AUTO; provider <= FDET_PROVIDER_VENDOR; provider++)
+        for (fdet_type type = FDET_FLOAT32; type <= FDET_COMPLEX128; type++)
+          if (providers_of(d, c) & (1 << provider) && c->types & r->types & (1 << type))
+            run_case(r, d, label, c, type, provider);
+}
+
+static void print_residuals(const device *d) {
+  printf("| type | invert | lu_factor | lu_solve | lu_invert |\n");
+  for (fdet_type type = FDET_FLOAT32; type <= FDET_COMPLEX128; type++) {
+    printf("| %s |", type_names[type]);
+    for (int kind = 0; kind < RESIDUAL_KINDS; kind++) printf(" %.2f |", d->worst[kind][type]);
+    printf("\n");
+  }
+}
+
+static void run_device(run *r, const char *name, const char *label, bool required) {
+  device d;
+  fdet_status status = device_open(&d, name, r->light);
+  if (status) {
+    bool absent = status == FDET_ERROR_UNAVAILABLE && !required;
+    printf("%s %s: %s\n", absent ? "skip" : "FAIL", label, fdet_last_error());
+    ++*(absent ? &r->skipped : &r->failed);
+    return;
+  }
+  if (!r->list) printf("%s is %s\n", label, fdet_context_description(d.plain));
+  run_cases(r, &d, label);
+  if (r->residuals) print_residuals(&d);
+  if (device_close(&d)) return;
+  printf("FAIL %s: %zu bytes leaked, %ld bad releases\n", label, d.pool.bytes, d.pool.bad_releases);
+  r->failed++;
+}
+
+/* "cpu" stands for every instruction set, unless the environment picks one. */
+static void run_named(run *r, const char *name, bool required) {
+  static const char *const sets[] = {"avx512", "avx2", "neon", "baseline"};
+  if (strcasecmp(name, "cpu") != 0 || getenv("FERMIDET_ISA")) {
+    run_device(r, name, name, required);
+    return;
+  }
+  for (int64_t k = 0; k < LENGTH(sets); k++) {
+    setenv("FERMIDET_ISA", sets[k], true);
+    run_device(r, name, sets[k], k == LENGTH(sets) - 1);
+  }
+  unsetenv("FERMIDET_ISA");
+}
+
+static bool add_type(run *r, const char *name) {
+  for (int type = FDET_FLOAT32; type <= FDET_COMPLEX128; type++)
+    if (strcasecmp(name, type_names[type]) == 0) {
+      r->types |= 1 << type;
+      return true;
+    }
+  return false;
+}
+
+static bool set_shard(run *r, const char *text) {
+  char *rest = NULL;
+  r->shard = strtol(text, &rest, 10) - 1;
+  r->shards = *rest == '/' ? strtol(rest + 1, &rest, 10) : 0;
+  return !*rest && r->shard >= 0 && r->shard < r->shards;
+}
+
+static bool parse(run *r, int count, char **arguments) {
+  static const struct option options[] = {{"device", required_argument, NULL, 'd'},
+                                          {"type", required_argument, NULL, 't'},
+                                          {"filter", required_argument, NULL, 'f'},
+                                          {"shard", required_argument, NULL, 's'},
+                                          {"data", required_argument, NULL, 'D'},
+                                          {"seed", required_argument, NULL, 'S'},
+                                          {"light", no_argument, NULL, 'L'},
+                                          {"list", no_argument, NULL, 'l'},
+                                          {"verbose", no_argument, NULL, 'v'},
+                                          {"residuals", no_argument, NULL, 'r'},
+                                          {0}};
+  bool valid = true;
+  for (int option; valid && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
+    switch (option) {
+    case 'd': r->devices[r->device_count++] = optarg; break;
+    case 'f': r->filters[r->filter_count++] = optarg; break;
+    case 't': valid = add_type(r, optarg); break;
+    case 's': valid = set_shard(r, optarg); break;
+    case 'D': r->data = optarg; break;
+    case 'S': r->seed = strtoull(optarg, NULL, 10); break;
+    case 'L': r->light = true; break;
+    case 'l': r->list = true; break;
+    case 'v': r->verbose = true; break;
+    case 'r': r->residuals = true; break;
+    default: valid = false;
+    }
+    valid = valid && r->device_count < MOST_REPEATS && r->filter_count < MOST_REPEATS;
+  }
+  if (!r->types) r->types = ALL_TYPES;
+  return valid && optind == count;
+}
+
+int main(int count, char **arguments) {
+  static const char *const usual_devices[] = {"cpu", "cuda:0", "hip:0", "sycl:0"};
+  run r = {.shards = 1};
+  if (!parse(&r, count, arguments)) {
+    fputs(usage, stderr);
+    return EXIT_USAGE;
+  }
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report_crash}, &previous_action);
+  for (int k = 0; k < r.device_count; k++) run_named(&r, r.devices[k], true);
+  for (int64_t k = 0; r.device_count == 0 && k < LENGTH(usual_devices); k++) run_named(&r, usual_devices[k], false);
+  if (r.position == 0 && !r.failed) {
+    puts("FAIL no case matches");
+    r.failed++;
+  }
+  if (!r.list) printf("%d passed, %d failed, %d skipped\n", r.passed, r.failed, r.skipped);
+  return r.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

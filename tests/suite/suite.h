@@ -1,0 +1,10 @@
+/* The cases, a table for each file, ended by an empty entry. */
+#ifndef TESTS_SUITE_H
+#define TESTS_SUITE_H
+
+#include "../harness/twin.h"
+
+extern const test_case invert_cases[], lu_cases[], published_cases[], geam_cases[], extents_cases[], moves_cases[],
+    broken_cases[], chains_cases[], drift_cases[];
+
+#endif
