@@ -1,0 +1,67 @@
+/* Launches of the elimination kernels. One algorithm gives determinants, inverses and LU factors: rows never move, each
+ * only keeps the position that LAPACK's swaps would have given it, and the result is permuted on the way out. */
+#ifndef FDET_GPU_KERNELS_ELIMINATE_H
+#define FDET_GPU_KERNELS_ELIMINATE_H
+
+#include "arithmetic.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum fdet_goal { FDET_GOAL_DETERMINANT, FDET_GOAL_INVERSE, FDET_GOAL_FACTORS } fdet_goal;
+
+/* Elimination of `count` items by rows. For an inverse, the small residual is out * a - I. */
+typedef struct fdet_elimination {
+  fdet_goal goal;
+  fdet_type type; /* of the arithmetic; `a` and `out` may hold its single-precision form */
+  fdet_batch a, out;
+  fdet_determinants determinants;
+  int32_t *pivots;  /* for factors */
+  fdet_slots slots; /* of all the above */
+  int64_t count;
+} fdet_elimination;
+
+/* The most rows or columns for several matrices to a sub-group, and for one matrix in a group's registers. */
+#define FDET_TINY_ORDER 16
+int32_t fdet_resident_order(fdet_type type);
+
+fdet_status fdet_launch_tiny(fdet_port *port, const fdet_elimination *job);
+fdet_status fdet_launch_resident(fdet_port *port, const fdet_elimination *job);
+
+/* The workspace of a blocked elimination. Its arrays have one entry an item, whatever the slots. */
+typedef struct fdet_blocked {
+  fdet_elimination job;
+  fdet_batch work;        /* the matrix, row-major and padded */
+  fdet_batch multipliers; /* of the present block of columns; column-major */
+  void *pivots;           /* by step: the pivot, */
+  int32_t *rows, *swaps;  /* its row, and that row's former position */
+  int32_t *positions;     /* by row; each of these four has work.rows entries */
+  int32_t *overflowed;    /* whether the result holds something that is not finite */
+} fdet_blocked;
+
+/* The most columns that one panel of this height may have; a power of two. */
+int32_t fdet_panel_columns(fdet_type type, int64_t rows);
+
+/* Takes steps [first, first + count) within those columns alone, and stores their multipliers from column `offset` on.
+ * For an inverse the columns become the identity's, ready to be updated with all the others. */
+fdet_status fdet_launch_panel(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t count,
+                              int32_t offset);
+
+/* Solves L target = source(rows, :), where L is the unit lower triangle of triangle(rows, :). */
+typedef struct fdet_substitution {
+  fdet_batch triangle, source, target;
+  const int32_t *rows; /* target.rows for each item */
+  int64_t rows_stride;
+} fdet_substitution;
+
+fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *substitution);
+
+/* Writes all the results of a blocked elimination whose steps are done. */
+fdet_status fdet_launch_finish(fdet_port *port, const fdet_blocked *blocked);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

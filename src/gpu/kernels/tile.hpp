@@ -1,0 +1,124 @@
+// Products of small tiles held in registers: on tensor cores where the port has them, by multiply-adds elsewhere.
+//
+// A *team* is 32 consecutive threads, whatever the width of a sub-group. It holds a 16 x 8 tile: thread 4g + t has
+// rows g and g + 8 of columns 2t and 2t + 1. A product's result can so be the next product's left factor as it is.
+#pragma once
+
+#include "common.hpp"
+
+namespace fdet {
+
+constexpr int team_threads = 32, tile_rows = 16, tile_columns = 8;
+
+// Added to a multiple of 8, these row lengths spare a right factor in scratch memory its bank conflicts: one whose
+// rows run along the product's columns, and one whose rows run along the sum.
+template <class T> constexpr int pad_across = Packet<T>::size;
+constexpr int pad_along = 8;
+
+// Where a thread's four entries lie in a tile.
+class Seat {
+public:
+  explicit FDET_DEVICE Seat(const Group &group) : g(group.thread() / 4 % 8), t(group.thread() % 4) {}
+  FDET_DEVICE int row(int entry) const { return g + entry / 2 * 8; }
+  FDET_DEVICE int column(int entry) const { return 2 * t + entry % 2; }
+
+private:
+  int g, t;
+};
+
+template <class T> struct Tile { T entry[4]; };
+
+template <class T> struct alignas(sizeof(T) < 16 ? 2 * sizeof(T) : 16) Pair { T first, second; };
+template <class T> FDET_DEVICE Pair<T> load_pair(const T *at) { return *reinterpret_cast<const Pair<T> *>(at); }
+template <class T> FDET_DEVICE void store_pair(T *at, T first, T second) {
+  *reinterpret_cast<Pair<T> *>(at) = {first, second};
+}
+
+#ifdef FDET_PORT_DOUBLE_TILES
+template <class T> constexpr bool on_tensor_cores = is_double<T>;
+#else
+template <class T> constexpr bool on_tensor_cores = false;
+#endif
+
+// A tile made ready to be the left factor of several products. The right factor is 8 x 8, in scratch memory, and its
+// rows start at even offsets from an aligned address.
+template <class T, bool = on_tensor_cores<T>> class Factor {
+public:
+  FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group) {
+    const int quad = group.thread() % width / 4 * 4;
+    FDET_UNROLL
+    for (int k = 0; k < tile_columns; k++) {
+      upper[k] = shuffle(group, tile.entry[k % 2], quad + k / 2);
+      lower[k] = shuffle(group, tile.entry[2 + k % 2], quad + k / 2);
+    }
+  }
+
+  // c(i, j) += sum over k of this(i, k) * b[k * leading + j]
+  FDET_DEVICE void times(const Group & /*group*/, const T *b, int leading, Tile<T> &c) const {
+    FDET_UNROLL
+    for (int k = 0; k < tile_columns; k++) {
+      const Pair<T> pair = load_pair(b + k * leading + seat.column(0));
+      add(k, pair.first, pair.second, c);
+    }
+  }
+
+  // c(i, j) += sum over k of this(i, k) * b[j * leading + k]
+  FDET_DEVICE void times_transposed(const Group & /*group*/, const T *b, int leading, Tile<T> &c) const {
+    FDET_UNROLL
+    for (int k = 0; k < tile_columns; k += 2) {
+      const Pair<T> left = load_pair(b + seat.column(0) * leading + k);
+      const Pair<T> right = load_pair(b + seat.column(1) * leading + k);
+      add(k, left.first, right.first, c);
+      add(k + 1, left.second, right.second, c);
+    }
+  }
+
+private:
+  FDET_DEVICE void add(int k, T left, T right, Tile<T> &c) const {
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++)
+      c.entry[e] = multiply_add(choose(e < 2, upper[k], lower[k]), choose(e % 2 == 0, left, right), c.entry[e]);
+  }
+
+  Seat seat;
+  T upper[tile_columns], lower[tile_columns];
+};
+
+#ifdef FDET_PORT_DOUBLE_TILES
+template <class T> class Factor<T, true> {
+public:
+  FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group), a(tile) {}
+
+  FDET_DEVICE void times(const Group &group, const T *b, int leading, Tile<T> &c) const {
+    const T *at = b + seat.column(0) * leading + seat.row(0);
+    add(group, at[0], at[leading], c);
+  }
+  FDET_DEVICE void times_transposed(const Group &group, const T *b, int leading, Tile<T> &c) const {
+    const Pair<T> pair = load_pair(b + seat.row(0) * leading + seat.column(0));
+    add(group, pair.first, pair.second, c);
+  }
+
+private:
+  FDET_DEVICE void add(const Group &group, T b0, T b1, Tile<T> &c) const {
+    if constexpr (is_complex<T>) {
+      double a_re[4], a_im[4], c_re[4], c_im[4];
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++)
+        a_re[e] = a.entry[e].re, a_im[e] = a.entry[e].im, c_re[e] = c.entry[e].re, c_im[e] = c.entry[e].im;
+      group.tile_multiply_add(c_re, a_re, b0.re, b1.re);
+      group.tile_multiply_add(c_im, a_re, b0.im, b1.im);
+      group.tile_multiply_add(c_re, a_im, -b0.im, -b1.im);
+      group.tile_multiply_add(c_im, a_im, b0.re, b1.re);
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) c.entry[e] = {c_re[e], c_im[e]};
+    } else {
+      group.tile_multiply_add(c.entry, a.entry, b0, b1);
+    }
+  }
+
+  Seat seat;
+  Tile<T> a;
+};
+#endif
+
+} // namespace fdet

@@ -1,0 +1,110 @@
+// One matrix of a state, and the rules for changing it that all kinds of move share.
+#pragma once
+
+#include "determinant.hpp"
+#include "walkers.h"
+
+namespace fdet {
+
+// What a commit does with a proposal.
+enum class Verdict { keep, refuse, apply, force, void_proposal };
+
+FDET_DEVICE bool is_stored(Verdict verdict) { return verdict == Verdict::apply || verdict == Verdict::force; }
+
+template <class T> FDET_DEVICE bool can_apply(T ratio) {
+  return !is_zero(ratio) && is_finite(ratio) && is_finite(Divisor<T>::of(ratio).reciprocal());
+}
+
+template <class T> class Walker {
+public:
+  using Wide = DoubleOf<T>;
+
+  FDET_DEVICE Walker(const fdet_walkers &of, int64_t index) : state(of), w(index) {}
+
+  FDET_DEVICE T *matrix(int row) const { return static_cast<T *>(state.matrix) + (w * state.n + row) * state.leading; }
+  FDET_DEVICE T *dual(int row) const { return static_cast<T *>(state.dual) + (w * state.n + row) * state.leading; }
+  FDET_DEVICE T *core(int slot) const { return static_cast<T *>(state.core) + (w * state.delay + slot) * state.delay; }
+  FDET_DEVICE T *spare(int which, int slot) const {
+    return static_cast<T *>(state.spare[which]) + (w * state.delay + slot) * state.leading;
+  }
+  FDET_DEVICE T *candidate() const { return static_cast<T *>(state.candidate) + w * state.leading; }
+  FDET_DEVICE T *line() const { return static_cast<T *>(state.line) + w * state.leading; }
+  FDET_DEVICE T *terms() const { return static_cast<T *>(state.terms) + w * (2 * state.delay + 1); }
+  FDET_DEVICE int32_t *rows() const { return state.rows + w * state.delay; }
+  FDET_DEVICE int32_t &pending() const { return state.pending[w]; }
+  FDET_DEVICE int32_t &info() const { return state.determinants.info[w]; }
+  FDET_DEVICE fdet_proposal &proposal() const { return state.proposal[w]; }
+  FDET_DEVICE int owner() const { return state.share == 1 ? static_cast<int>(w) : static_cast<int>(w) / state.share; }
+
+  FDET_DEVICE Verdict judge(const fdet_decision &decision, const fdet_proposal &offer, uint64_t serial, T ratio) const {
+    const bool wanted = fdet_mask_at(&decision.mask, owner());
+    if (offer.serial != serial) return Verdict::void_proposal;
+    if (!wanted || offer.row < 0) return Verdict::keep;
+    return can_apply(ratio) ? Verdict::apply : decision.force ? Verdict::force : Verdict::refuse;
+  }
+
+  // The whole group carries out a verdict, except for storing the move and applying it to the dual and the determinant.
+  FDET_DEVICE void record(const Group &group, const fdet_decision &decision, Verdict verdict, int row, T ratio) const {
+    if (verdict == Verdict::force) break_as(group, is_finite(ratio) ? row + 1 : FDET_INFO_NOT_FINITE);
+    if (verdict == Verdict::void_proposal) break_as(group, FDET_INFO_UNFLUSHED);
+    if (group.thread() != 0) return;
+    if (verdict == Verdict::refuse) flag(FDET_INFO_REFUSED);
+    fdet_mask_set(&decision.committed, w, is_stored(verdict));
+  }
+
+  // For the whole group. A matrix that is broken already keeps its info.
+  FDET_DEVICE void break_as(const Group &group, int32_t code) const {
+    spoil_dual(group);
+    if (group.thread() != 0) return;
+    pending() = 0;
+    if (!fdet_is_broken(info())) store_determinant(state.determinants, w, code, Wide{}, 0);
+  }
+
+  FDET_DEVICE void spoil_dual(const Group &group) const {
+    for (int i = 0; i < state.n; i++)
+      for (int j = group.thread(); j < state.n; j += group.threads()) dual(i)[j] = not_a_number<T>();
+  }
+
+  // These two are for one thread.
+  FDET_DEVICE void flag(int32_t code) const {
+    if (!fdet_is_broken(info())) info() = code;
+  }
+  FDET_DEVICE void multiply_determinant(Wide sign, double logarithm) const {
+    const fdet_determinants &to = state.determinants;
+    const Wide former = load_sign<Wide>(to.sign, w);
+    to.logabsdet[w] += logarithm;
+    store_sign(to.sign, w, Determinant<T>::phase_of(former * sign));
+  }
+
+  const fdet_walkers &state;
+  const int64_t w;
+};
+
+// to[j] = get(j) for j = start, start + step, ... below `count`. Reads go several at a time, since the compiler cannot
+// move one past a write that might change it.
+template <class T, class Get> FDET_DEVICE void copy_each(int start, int count, int step, Get get, T *to) {
+  constexpr int together = 4;
+  for (int first = start; first < count; first += together * step) {
+    T values[together];
+    FDET_UNROLL
+    for (int u = 0; u < together; u++) values[u] = first + u * step < count ? get(first + u * step) : T{};
+    FDET_UNROLL
+    for (int u = 0; u < together; u++)
+      if (first + u * step < count) to[first + u * step] = values[u];
+  }
+}
+
+// Copies a padded row, or with a null `from` zeroes it, by `threads` threads of which this is number `thread`.
+template <class T> FDET_DEVICE void copy_row(T *to, const T *from, int leading, int thread, int threads) {
+  const auto get = [&](int j) { return from ? reinterpret_cast<const Packet<T> *>(from)[j] : Packet<T>{}; };
+  copy_each(thread, leading / Packet<T>::size, threads, get, reinterpret_cast<Packet<T> *>(to));
+}
+
+// The matrix that is item number `item` of a list of walkers; -1, and the device's flag set, if it is out of range.
+FDET_DEVICE int64_t listed_matrix(const fdet_walkers &state, const fdet_index &list, int64_t item) {
+  const int64_t walker = fdet_index_at(&list, 0, item / state.share, state.count / state.share);
+  if (walker < 0) *state.bad_walker = 1;
+  return walker < 0 ? -1 : walker * state.share + item % state.share;
+}
+
+} // namespace fdet

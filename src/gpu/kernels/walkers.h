@@ -1,0 +1,159 @@
+/* A state as its kernels see it, and their launches.
+ *
+ * The window of a matrix holds only the rows that moved since its last flush: rows[s] for each slot s < pending. Then
+ * the true dual(rows[s], :) is the sum over t of core(s, t) * dual(rows[t], :), where `dual` is as the flush left it.
+ * A broken matrix has nothing pending, and a dual that is all NaN. The padding of every row is zero. */
+#ifndef FDET_GPU_KERNELS_WALKERS_H
+#define FDET_GPU_KERNELS_WALKERS_H
+
+#include "arithmetic.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct fdet_proposal {
+  int32_t row; /* -1 if it was out of range */
+  int32_t slot;
+  uint64_t serial; /* tells a commit that a graph has not run since */
+} fdet_proposal;
+
+/* Each array has a part for each matrix; the comments give that part's size. */
+typedef struct fdet_walkers {
+  fdet_type type;
+  int32_t n, leading, delay, share; /* `share` matrices make a walker */
+  int64_t count;
+  void *matrix, *dual;    /* n x leading */
+  void *core;             /* delay x delay */
+  void *candidate, *line; /* leading: the proposed row, and room for a true row of the dual */
+  void *terms;            /* 2 * delay + 1: the proposal's row of the core, its overlaps with the window, its ratio */
+  void *spare[3];         /* delay x leading, for a flush by matrix products */
+  int32_t *rows;          /* delay */
+  int32_t *pending, *marks;
+  fdet_proposal *proposal;
+  fdet_determinants determinants;
+  int32_t *bad_walker; /* the device's one flag */
+} fdet_walkers;
+
+typedef struct fdet_decision {
+  bool given, force;
+  fdet_mask mask, committed;
+} fdet_decision;
+
+/* fdet_move, by value. There is a proposal if `values` has rows, and ratios are written if `ratios` has columns. */
+typedef struct fdet_moving {
+  fdet_walkers walkers;
+  fdet_decision before, after;
+  fdet_index row;
+  fdet_batch values, ratios;
+  uint64_t serial; /* of the live proposal; a new one gets the next */
+} fdet_moving;
+
+fdet_status fdet_launch_move(fdet_port *port, const fdet_moving *moving, int32_t threads);
+
+/* For items [first, first + count) of a list of matrices, where count is at most the state's: the true row of the dual
+ * goes to `out` or, if `values` has rows, its products with them do. */
+typedef struct fdet_probing {
+  fdet_walkers walkers;
+  fdet_index row, list;
+  fdet_batch values, out;
+  int64_t first, count;
+} fdet_probing;
+
+fdet_status fdet_launch_probe(fdet_port *port, const fdet_probing *probing, int32_t threads);
+
+/* A flush in one kernel, for at most `depth` pending rows. It needs depth <= FDET_FUSED_DEPTH, and its scratch memory.
+ */
+#define FDET_FUSED_DEPTH 32
+int64_t fdet_fused_flush_bytes(fdet_type type, int64_t n, int64_t depth);
+fdet_status fdet_launch_fused_flush(fdet_port *port, const fdet_walkers *walkers, int32_t depth, int32_t threads);
+
+/* The two ends of a flush by matrix products. The first copies the window's new rows to spare[0] and its stale rows to
+ * spare[1], and pads these and the core with zeros to `depth`. The second stores spare[2] as the window's true rows. */
+fdet_status fdet_launch_open_window(fdet_port *port, const fdet_walkers *walkers, int32_t depth);
+fdet_status fdet_launch_close_window(fdet_port *port, const fdet_walkers *walkers, int32_t depth);
+
+/* fdet_sweep, by value. There is a coupling if it has rows. */
+typedef struct fdet_sweeping {
+  fdet_walkers walkers;
+  fdet_batch proposals, thresholds, coupling;
+  fdet_mask accepted;
+  double power;
+} fdet_sweeping;
+
+/* A whole sweep in one kernel, for n up to fdet_resident_order. */
+fdet_status fdet_launch_resident_sweep(fdet_port *port, const fdet_sweeping *sweeping);
+
+/* Rows [first, first + products.rows) of a sweep, for the matrices from `first_matrix` on. The arrays are the chunk's.
+ */
+typedef struct fdet_sweep_block {
+  fdet_sweeping sweeping;
+  fdet_batch products; /* (c, r) is proposal first + c times row r of the dual */
+  fdet_batch core, stale;
+  double *margins; /* n: what power * log|ratio| must exceed, given the rows decided so far */
+  int32_t *moved;  /* products.rows */
+  int64_t first_matrix;
+  int32_t first;
+} fdet_sweep_block;
+
+/* Decides the block's moves and finds its core; stores the accepted rows and zeroes the others' products; and copies
+ * the block's rows of the dual to `stale`. */
+int32_t fdet_largest_sweep_block(fdet_type type);
+fdet_status fdet_launch_decide(fdet_port *port, const fdet_sweep_block *block);
+
+/* A move of k lines: rows of `matrix` and `dual`, which are transposed views if the lines are columns. */
+typedef struct fdet_block_move {
+  fdet_walkers walkers;
+  fdet_batch matrix, dual;
+  fdet_batch values, stale, fresh; /* k x n: the new lines, and the dual's lines before and after the move */
+  fdet_batch core;                 /* k x k: stale * values^T, and then its inverse */
+  fdet_determinants determinants;  /* of that product */
+  int32_t *lines;                  /* k */
+  uint64_t serial;
+} fdet_block_move;
+
+/* In order: checks the lines and fetches `stale`; writes the ratio; decides, stores the new lines, and zeroes the
+ * operands of the matrices that keep their dual; stores `fresh` in the dual of the others. */
+fdet_status fdet_launch_fetch_lines(fdet_port *port, const fdet_block_move *move, const fdet_index *lines);
+fdet_status fdet_launch_block_ratio(fdet_port *port, const fdet_block_move *move, const fdet_batch *ratio);
+fdet_status fdet_launch_commit_lines(fdet_port *port, const fdet_block_move *move, const fdet_decision *decision);
+fdet_status fdet_launch_store_lines(fdet_port *port, const fdet_block_move *move);
+
+/* ratios(i, j) = dual(i, :) . values(i * ratios.columns + j, :), on a flushed state. */
+fdet_status fdet_launch_row_ratios(fdet_port *port, const fdet_walkers *walkers, const fdet_batch *values,
+                                   const fdet_batch *ratios);
+
+/* Measures the drift of a flushed state into `drift`. If that is NULL, lists in `marks` the matrices to invert afresh.
+ */
+fdet_status fdet_launch_drift(fdet_port *port, const fdet_walkers *walkers, double *drift, double tolerance,
+                              fdet_mask mask);
+
+/* Makes identities of matrices that are all zero. */
+fdet_status fdet_launch_identities(fdet_port *port, const fdet_walkers *walkers);
+
+/* Breaks, as unflushed, the matrices with more than `most` rows pending; with `cancel`, voids the proposals too. */
+fdet_status fdet_launch_check_pending(fdet_port *port, const fdet_walkers *walkers, int32_t most, bool cancel);
+
+/* Turns a list of walkers to load into slots, one a matrix. Only the last entry for a walker keeps its slots. */
+fdet_status fdet_launch_claim(fdet_port *port, const fdet_walkers *walkers, const fdet_index *list, int32_t *slots);
+
+/* For each item of a list of walkers: its matrix, or -1 if that is out of range; its own number, or -1 if it has no
+ * matrix or is that matrix; and its determinant. */
+typedef struct fdet_sources {
+  int32_t *from, *to;
+  fdet_determinants determinants;
+} fdet_sources;
+
+fdet_status fdet_launch_find_sources(fdet_port *port, const fdet_walkers *walkers, const fdet_index *list,
+                                     const fdet_sources *sources);
+
+/* Completes a load: empties the windows, stores the determinants that are given (one an item), looks for what is not
+ * finite if `inspect` is set, and makes the dual of a broken matrix NaN. */
+fdet_status fdet_launch_settle(fdet_port *port, const fdet_walkers *walkers, fdet_slots slots, int64_t count,
+                               const fdet_determinants *given, bool inspect);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,10 @@
+fermidet_add_plugin(cuda runtime.cpp blas.cpp)
+set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE CUDA)
+set_target_properties(fermidet-cuda PROPERTIES CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON INSTALL_RPATH_USE_LINK_PATH ON)
+# 177 calls a constant of a kernel unused when the host names that kernel only for another constant.
+target_compile_options(fermidet-cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-diag-suppress=177>)
+if(FERMIDET_WERROR)
+  target_compile_options(fermidet-cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+endif()
+target_link_libraries(fermidet-cuda PRIVATE CUDA::cudart_static CUDA::cublas)
+install(TARGETS fermidet-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,0 +1,98 @@
+// CUDA as the kernels see it. docs/architecture.md lists what every port.hpp provides.
+#pragma once
+
+#include <cstdint>
+#include <cuda_runtime.h>
+
+#include "runtime.hpp"
+
+#define FDET_DEVICE __device__ __forceinline__
+#define FDET_UNROLL _Pragma("unroll")
+#define FDET_UNROLL_4 _Pragma("unroll 4")
+#define FDET_NO_UNROLL _Pragma("unroll 1")
+#define FDET_PORT_DOUBLE_TILES
+
+namespace port {
+
+constexpr int width = 32, widest = 32;
+
+class Group {
+public:
+  FDET_DEVICE int thread() const { return static_cast<int>(threadIdx.x); }
+  FDET_DEVICE int threads() const { return static_cast<int>(blockDim.x); }
+  FDET_DEVICE int index() const { return static_cast<int>(blockIdx.x); }
+  FDET_DEVICE void *scratch() const {
+    extern __shared__ __align__(16) char bytes[];
+    return bytes;
+  }
+
+  FDET_DEVICE void barrier() const { __syncthreads(); }
+  FDET_DEVICE bool barrier_any(bool value) const { return __syncthreads_or(value) != 0; }
+  FDET_DEVICE void sub_barrier() const { __syncwarp(); }
+
+  template <class Word> FDET_DEVICE Word shuffle(Word value, int lane) const { return __shfl_sync(all, value, lane); }
+  template <class Word> FDET_DEVICE Word shuffle_xor(Word value, int bits) const {
+    return __shfl_xor_sync(all, value, bits);
+  }
+  FDET_DEVICE uint32_t sub_max(uint32_t value) const { return __reduce_max_sync(all, value); }
+  FDET_DEVICE int sub_count(bool value) const { return __popc(__ballot_sync(all, value)); }
+
+  // c += a * b on the tensor cores, in the layout of kernels/tile.hpp. The instruction wants depths t and t + 4 in
+  // lane t of a quad; a sum does not mind the order, so both operands bring depths 2t and 2t + 1 instead.
+  FDET_DEVICE void tile_multiply_add(double (&c)[4], const double (&a)[4], double b0, double b1) const {
+#if __CUDA_ARCH__ >= 900
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a[0]), "d"(a[2]), "d"(a[1]), "d"(a[3]), "d"(b0), "d"(b1));
+#else
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) {
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                   : "+d"(c[e & 2]), "+d"(c[e | 1])
+                   : "d"(a[e]), "d"(e & 1 ? b1 : b0));
+    }
+#endif
+  }
+
+private:
+  static constexpr unsigned all = ~0U;
+};
+
+FDET_DEVICE void atomic_max(int32_t *at, int32_t value) { atomicMax(at, value); }
+
+// For arguments well inside the normal range, which spares the compiler's division its branch to a slow path.
+FDET_DEVICE double reciprocal(double x) {
+  double r;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(r) : "d"(x));
+  const double error = fma(-x, r, 1.0);
+  r = fma(r, fma(error, error, error), r);
+  return fma(r, fma(-x, r, 1.0), r);
+}
+FDET_DEVICE float reciprocal(float x) {
+  float r;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(x));
+  return fmaf(r, fmaf(-x, r, 1.0F), r);
+}
+
+// To about 1e-6.
+FDET_DEVICE float rough_log2(float x) { return __log2f(x); }
+
+// How many groups of a kernel share a multiprocessor, if each thread keeps to the registers that the kernel expects.
+template <class Kernel> constexpr int groups_per_processor() {
+  const int warps = 4 * (16384 / (width * Kernel::registers)), groups = warps * width / Kernel::threads;
+  return groups < 1 ? 1 : groups > 16 ? 16 : groups;
+}
+
+template <class Kernel, int Groups, class Arguments>
+__global__ void __launch_bounds__(Kernel::threads, Groups) entry(const __grid_constant__ Arguments arguments) {
+  Kernel::run(Group(), arguments);
+}
+
+template <class Kernel, class Arguments>
+fdet_status launch(fdet_port *port, int64_t groups, int threads, size_t scratch_bytes, const Arguments &arguments) {
+  const auto kernel = entry<Kernel, groups_per_processor<Kernel>(), Arguments>;
+  return launch_function(port, reinterpret_cast<const void *>(kernel), groups, threads, scratch_bytes, &arguments);
+}
+
+} // namespace port

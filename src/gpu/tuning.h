@@ -1,0 +1,26 @@
+/* Every choice of the GPU schedules that comes from a measurement. The measurements are those of an H100; other devices
+ * get the same rules, scaled by their limits. */
+#ifndef FDET_GPU_TUNING_H
+#define FDET_GPU_TUNING_H
+
+#include "gpu/kernels/walkers.h"
+
+/* A window's short vectors live in scratch memory, so a longer delay flushes at this many rows. */
+#define FDET_LONGEST_WINDOW 256
+
+/* Columns in a block of a blocked elimination that takes `steps` steps. */
+int64_t fdet_tuned_elimination_block(fdet_type type, int64_t steps);
+
+/* Rows in a block of a one-call sweep. */
+int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n);
+
+/* The default delay. It does not depend on the number of walkers, so that a restored run has the one that it had. */
+int64_t fdet_tuned_delay(const fdet_limits *limits, fdet_type type, int64_t n);
+
+/* Threads in each of `groups` groups that work on a window. */
+int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups);
+
+/* Threads in a group of the fused flush; 0 where matrix products are faster, or it does not fit. */
+int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_walkers *walkers, int32_t depth);
+
+#endif
