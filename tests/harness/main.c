@@ -16,8 +16,10 @@ enum { MOST_REPEATS = 16, EXIT_USAGE = 2 };
 static const char usage[] =
     "usage: fermidet_tests [--device NAME]... [--type float32|float64|complex64|complex128]... [--filter TEXT]...\n"
     "         [--shard I/N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n";
-static const test_case *const suite[] = {invert_cases, lu_cases,     published_cases, geam_cases,  extents_cases,
-                                         moves_cases,  broken_cases, chains_cases,    drift_cases, NULL};
+static const test_case *const suite[] = {
+    invert_cases,    lu_cases,        published_cases, geam_cases,  extents_cases,
+    moves_cases,     broken_cases,    chains_cases,    drift_cases, population_cases,
+    resources_cases, arguments_cases, contexts_cases,  fuzz_cases,  NULL};
 static const char *const type_names[] = {"", "float32", "float64", "complex64", "complex128"};
 static const char *const provider_names[] = {"", " own", " vendor"};
 

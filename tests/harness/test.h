@@ -48,7 +48,8 @@ enum {
   OWN = 1 << FDET_PROVIDER_OWN,
   VENDOR = 1 << FDET_PROVIDER_VENDOR,
   ALL_PROVIDERS = AUTO | OWN | VENDOR,
-  GPU_ONLY = VENDOR << 1
+  GPU_ONLY = VENDOR << 1,
+  CPU_ONLY = VENDOR << 2
 };
 typedef struct test_case {
   const char *name;
