@@ -108,6 +108,7 @@ fdet_status fdet_slater_propose_columns(fdet_slater *slater, const fdet_index *c
 static const fdet_batch *check_real(fdet_call *call, const fdet_slater *slater, const char *name,
                                     const fdet_batch *view, int64_t rows) {
   if (!fdet_check_given(call, name, view)) return NULL;
+  fdet_check_type(call, name, view->type);
   if (fdet_is_complex(view->type))
     fdet_refuse(call, FDET_ERROR_ARGUMENT, "`%s` has type %s, and must be real: float32 or float64", name,
                 fdet_type_name(view->type));

@@ -70,7 +70,10 @@ static void prepare_state_arguments(workload *w, bool odd_neighbours) {
   bool *taken = scratch(t, count, sizeof *taken);
   int64_t *sources = scratch(t, 2 * count + 1, sizeof *sources);
   for (int64_t k = 0; k < count; k++) taken[k] = k == WATCHED || (k % 2 == 0) != odd_neighbours;
-  for (int64_t k = 0; k < 2 * count + 1; k++) sources[k] = k == WATCHED ? k % count : (k + 2) % count;
+  for (int64_t k = 0; k < 2 * count + 1; k++) {
+    sources[k] = (k == WATCHED ? k : k + 2) % count;
+    if (k != WATCHED && sources[k] == WATCHED) sources[k] = 0;
+  }
   w->mask = put_mask(t, taken, count);
   w->same = put_list(t, sources, count);
   w->more = put_list(t, sources, 2 * count + 1);

@@ -10,7 +10,7 @@ typedef struct arguments {
   twin *s;
   fdet_batch *in, *out, *vector, *vector_out, *scalar_out, *reals;
   int32_t *integers;
-  double *doubles, one[2];
+  double *doubles, factor[2];
   fdet_index row;
 } arguments;
 
@@ -28,7 +28,7 @@ static arguments valid_arguments(test *t) {
   v.scalar_out = output(t, COUNT, 1, 1, ROW_MAJOR);
   v.integers = put_array(t, NULL, (int64_t)COUNT * N, sizeof(int32_t));
   v.doubles = put_array(t, NULL, (int64_t)COUNT * 2, sizeof(double));
-  store_element(t->type, v.one, 1);
+  store_element(t->type, v.factor, 0.3); /* not 0 when read as any type */
   OK(t, fdet_slater_propose(v.s->slater, &v.row, v.vector, NULL, NULL));
   for (int64_t m = 0; m < COUNT; m++) model_replace_row(v.s, m, 1, slice(doubled, m));
   return v;
@@ -149,9 +149,9 @@ static fdet_status call_with(const arguments *v, slot s, const fdet_batch *x) {
   case LU_INVERT_LU: return fdet_lu_invert(context, x, v->integers, v->out, NULL);
   case LU_INVERT_INVERSE: return fdet_lu_invert(context, v->in, v->integers, x, NULL);
   case LOGDET_LU: return fdet_lu_logdet(context, x, v->integers, v->doubles, NULL);
-  case GEAM_A: return fdet_geam(context, 'N', 'N', v->one, x, v->one, v->in, v->out);
-  case GEAM_B: return fdet_geam(context, 'N', 'T', v->one, v->in, v->one, x, v->out);
-  case GEAM_C: return fdet_geam(context, 'N', 'N', v->one, v->in, v->one, v->in, x);
+  case GEAM_A: return fdet_geam(context, 'N', 'N', v->factor, x, v->factor, v->in, v->out);
+  case GEAM_B: return fdet_geam(context, 'N', 'T', v->factor, v->in, v->factor, x, v->out);
+  case GEAM_C: return fdet_geam(context, 'N', 'N', v->factor, v->in, v->factor, v->in, x);
   case CONVERT_FROM: return fdet_convert(context, 'N', x, v->out);
   case CONVERT_TO: return fdet_convert(context, 'N', v->in, x);
   case LOAD_A: return fdet_slater_load(slater, x, NULL);
@@ -205,11 +205,11 @@ static void bad_values(test *t) {
   REFUSED(t, bad, "flags", fdet_slogdet(context, v.in, NULL, v.doubles, NULL, FDET_TRANSPOSE));
   REFUSED(t, bad, "square", fdet_slogdet(context, v.vector, NULL, v.doubles, NULL, 0));
   REFUSED(t, bad, "'X'", fdet_lu_solve(context, 'X', v.in, v.integers, v.out, NULL));
-  REFUSED(t, bad, "'H'", fdet_geam(context, 'N', 'H', v.one, v.in, v.one, v.in, v.out));
-  REFUSED(t, bad, "operation_a", fdet_geam(context, 0, 'N', v.one, v.in, v.one, v.in, v.out));
+  REFUSED(t, bad, "'H'", fdet_geam(context, 'N', 'H', v.factor, v.in, v.factor, v.in, v.out));
+  REFUSED(t, bad, "operation_a", fdet_geam(context, 0, 'N', v.factor, v.in, v.factor, v.in, v.out));
   REFUSED(t, bad, "'r'", fdet_convert(context, 'r', v.in, v.out));
-  REFUSED(t, bad, "alpha", fdet_geam(context, 'N', 'N', NULL, v.in, v.one, v.in, v.out));
-  REFUSED(t, bad, "beta", fdet_geam(context, 'N', 'N', v.one, v.in, NULL, v.in, v.out));
+  REFUSED(t, bad, "alpha", fdet_geam(context, 'N', 'N', NULL, v.in, v.factor, v.in, v.out));
+  REFUSED(t, bad, "beta", fdet_geam(context, 'N', 'N', v.factor, v.in, NULL, v.in, v.out));
   REFUSED(t, bad, "pivots", fdet_lu_factor(context, v.out, NULL, NULL));
   REFUSED(t, bad, "pivots", fdet_lu_solve(context, 'N', v.in, NULL, v.out, NULL));
   REFUSED(t, bad, "pivots", fdet_lu_invert(context, v.in, NULL, v.out, NULL));
@@ -245,7 +245,7 @@ static void overlaps(test *t) {
   REFUSED(t, bad, "overlap", fdet_lu_factor(context, v.out, v.integers, v.integers));
   REFUSED(t, bad, "overlap", fdet_lu_solve(context, 'N', v.out, v.integers, v.out, NULL));
   REFUSED(t, bad, "overlap", fdet_lu_invert(context, &last_two, v.integers, &first_two, NULL));
-  REFUSED(t, bad, "overlap", fdet_geam(context, 'T', 'N', v.one, v.out, v.one, v.in, v.out));
+  REFUSED(t, bad, "overlap", fdet_geam(context, 'T', 'N', v.factor, v.out, v.factor, v.in, v.out));
   REFUSED(t, bad, "overlap", fdet_convert(context, 'T', v.out, v.out));
   REFUSED(t, bad, "overlap", fdet_slater_ratio_table(v.s->slater, v.out, v.out));
   REFUSED(t, bad, "overlap",

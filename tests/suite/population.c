@@ -163,7 +163,11 @@ static void bad_buffers(test *t) {
 }
 
 /* Format 1, as release 0.1 wrote it: two float32 walkers, [[2, 1], [0, -4]] and a singular one. Never change it. */
-static const uint64_t format_1[] = {0};
+static const uint64_t format_1[] = {0x746564696d726566, 0x0000000100000001, 0x0000000000000002, 0x0000000000000002,
+                                    0x0000000000000001, 0x0000000000000002, 0x3f80000040000000, 0xc080000000000000,
+                                    0x3f8000003f800000, 0x3f8000003f800000, 0x000000003f000000, 0xbe8000003e000000,
+                                    0x7fc000007fc00000, 0x7fc000007fc00000, 0xbff0000000000000, 0x0000000000000000,
+                                    0x4000a2b23f3bab73, 0xfff0000000000000, 0x0000000200000000, 0x91bc5dc8a1c04e75};
 
 static void first_format(test *t) {
   fdet_slater_shape shape = {.size = sizeof shape};
