@@ -17,6 +17,7 @@ typedef struct fdet_limits {
   int64_t scratch_bytes; /* the most local memory that a group may ask for */
   bool gemm, solver;     /* whether the port has the vendor's products, and its LU family */
   char name[128];
+  bool getri; /* whether that family has an inversion with LAPACK's residual; if not, the identity is solved for */
 } fdet_limits;
 
 /* The start of each port's own struct. */
@@ -60,6 +61,52 @@ typedef struct fdet_blas_product {
 
 /* Called only where limits.gemm is set. */
 fdet_status fdet_port_gemm(fdet_port *port, const fdet_blas_product *product);
+
+/* ---- The vendor's LU family. Called only where limits.solver is set, and never while the stream is captured. ---- */
+
+typedef enum fdet_routine {
+  FDET_GETRF, /* a = its factors, completed past a zero pivot; sets the pivots */
+  FDET_GETRS, /* b = operation(a)^-1 * b, from the factors in a */
+  FDET_GETRI  /* a = a^-1, from the factors in a; only where limits.getri is set */
+} fdet_routine;
+
+/* LAPACK's routine on each of `count` matrices, batched or one by one. No size is 0, and every array is aligned device
+ * memory of the workspace. The schedule reads what is wrong with a matrix from its factors, so a singular one is no
+ * failure of the call. Matrices given to getrf are finite; factors are finite and regular, with pivots in range. */
+typedef struct fdet_solver_call {
+  fdet_routine routine;
+  fdet_type type;
+  char operation;                              /* of getrs: 'N', 'T' or 'C' */
+  int32_t count, rows, columns, sides;         /* a is rows x columns, and b is rows x sides */
+  fdet_blas_operand a, b;                      /* not transposed; b is set for getrs only */
+  void *const *a_pointers, *const *b_pointers; /* the same matrices, for a library that takes no stride */
+  int32_t *pivots;                             /* from 1; min(rows, columns) for each matrix, contiguous */
+  int32_t *info;                               /* one for each matrix, for the library to write */
+  void *scratch;
+  size_t scratch_bytes; /* at least what fdet_port_solver_scratch asks */
+} fdet_solver_call;
+
+/* The scratch memory that a call needs, which may not fall as `count` grows. The call's addresses are not set yet. */
+fdet_status fdet_port_solver_scratch(fdet_port *port, const fdet_solver_call *call, size_t *bytes);
+
+fdet_status fdet_port_solver(fdet_port *port, const fdet_solver_call *call);
+
+/* One term of a geam. A matrix is conjugated only if it is also transposed. */
+typedef struct fdet_blas_term {
+  fdet_blas_operand matrix; /* always read: a sum with a factor of 0 arrives with its other term in both places */
+  double factor[2];         /* real and imaginary part */
+  bool conjugate;
+} fdet_blas_term;
+
+/* c = a + b, where c is rows x columns and is not transposed. It may be the same operand as either term's. */
+typedef struct fdet_blas_sum {
+  fdet_type type;
+  int32_t count, rows, columns;
+  fdet_blas_term a, b;
+  fdet_blas_operand c;
+} fdet_blas_sum;
+
+fdet_status fdet_port_geam(fdet_port *port, const fdet_blas_sum *sum);
 
 #ifdef __cplusplus
 }
