@@ -5,6 +5,11 @@ file(GLOB sources CONFIGURE_DEPENDS harness/*.c suite/*.c)
 add_executable(fermidet_tests ${sources})
 target_compile_definitions(fermidet_tests PRIVATE _DEFAULT_SOURCE)
 target_link_libraries(fermidet_tests PRIVATE fermidet::fermidet OpenMP::OpenMP_C Threads::Threads m)
+foreach(port cuda hip sycl emulated)
+  if(TARGET fermidet-${port})
+    add_dependencies(fermidet_tests fermidet-${port})
+  endif()
+endforeach()
 
 # `make test` converts the data files into this folder.
 if(EXISTS ${PROJECT_BINARY_DIR}/data/benzene.bin)
