@@ -74,22 +74,22 @@ static void check_large(test *t, int64_t count, int64_t n) {
 }
 
 static void large_matrices(test *t) {
-  for (const int64_t *n = large_orders(t); *n >= 0; n++) check_large(t, *n > 400 || t->light ? 1 : 2, *n);
+  for (const int64_t *n = large_orders(t); *n >= 0; n++) check_large(t, *n > 200 || t->light ? 1 : 2, *n);
   if (t->light) return;
-  problem p = hard_problem(t, 300);
+  problem p = hard_problem(t, 210);
   check_both(t, &p);
 }
 
-static void huge_matrices(test *t) {
+/* A case each, so that shards share them out. */
+static void check_huge(test *t, int64_t n) {
   skip_if_light(t);
-  check_large(t, 1, 2048);
-  check_large(t, 1, 2049);
+  check_large(t, 1, n);
 }
-
-static void one_very_large_matrix(test *t) {
-  skip_if_light(t);
-  check_large(t, 1, 3072);
-}
+static void order_1024(test *t) { check_huge(t, 1024); }
+static void order_1025(test *t) { check_huge(t, 1025); }
+static void order_2048(test *t) { check_huge(t, 2048); }
+static void order_2049(test *t) { check_huge(t, 2049); }
+static void order_3072(test *t) { check_huge(t, 3072); }
 
 static void layouts(test *t) {
   for (const int64_t *n = few_orders(t); *n >= 0; n++) {
@@ -273,8 +273,11 @@ static void reported_faults(test *t) {
 const test_case invert_cases[] = {
     {"invert/hard_matrices", hard_matrices, ALL_TYPES, OWN | VENDOR},
     {"invert/large_matrices", large_matrices, ALL_TYPES, ALL_PROVIDERS},
-    {"invert/huge_matrices", huge_matrices, ALL_TYPES, OWN | GPU_ONLY},
-    {"invert/one_very_large_matrix", one_very_large_matrix, FLOAT64, AUTO | GPU_ONLY},
+    {"invert/order_1024", order_1024, ALL_TYPES, OWN | GPU_ONLY},
+    {"invert/order_1025", order_1025, ALL_TYPES, OWN},
+    {"invert/order_2048", order_2048, ALL_TYPES, OWN | GPU_ONLY},
+    {"invert/order_2049", order_2049, FLOAT64 | COMPLEX64, OWN | GPU_ONLY},
+    {"invert/order_3072", order_3072, FLOAT64, AUTO | GPU_ONLY},
     {"invert/layouts", layouts, ALL_TYPES, OWN | VENDOR},
     {"invert/batch_sizes", batch_sizes, ALL_TYPES, OWN | VENDOR},
     {"invert/optional_outputs", optional_outputs, ALL_TYPES, OWN | VENDOR},

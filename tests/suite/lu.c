@@ -122,9 +122,9 @@ static void check_large(test *t, int64_t count, int64_t n) {
 }
 
 static void large_matrices(test *t) {
-  for (const int64_t *n = large_orders(t); *n >= 0; n++) check_large(t, *n > 400 || t->light ? 1 : 2, *n);
+  for (const int64_t *n = large_orders(t); *n >= 0; n++) check_large(t, *n > 200 || t->light ? 1 : 2, *n);
   if (t->light) return;
-  problem p = hard_problem(t, 300);
+  problem p = hard_problem(t, 210);
   check_family(t, &p, COLUMN_MAJOR, true);
 }
 

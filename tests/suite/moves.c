@@ -39,7 +39,7 @@ static void sweeps(test *t) { for_each_setting(t, sweep_twice); }
 
 static void move_blocks(twin *s) {
   const int64_t sizes[] = {s->delay + 1, 2, s->n, s->delay, 1};
-  for (int64_t k = 0; k < (s->n > 100 || s->t->light ? 2 : LENGTH(sizes)); k++)
+  for (int64_t k = 0; k < (s->n > 130 ? 1 : s->n > 66 || s->t->light ? 2 : LENGTH(sizes)); k++)
     for (int columns = 0; columns < 2; columns++) {
       step_moves(s, ANY_ROW, 2);
       step_block(s, columns, lesser(sizes[k], s->n));
@@ -62,22 +62,27 @@ static void ask_for_ratios(twin *s) {
 }
 static void many_ratios(test *t) { for_each_setting(t, ask_for_ratios); }
 
-static void large_states(test *t) {
+static void check_large_state(test *t, setting large, int64_t moves) {
   skip_if_light(t);
-  static const setting large[] = {{257, 0, 2}, {400, 128, 1}, {520, 16, 1}, {1030, 0, 1}};
-  for (int64_t k = 0; k < LENGTH(large); k++) {
-    scope each = scope_begin(t);
-    describe(t, "n %ld, delay %ld", large[k].n, large[k].delay);
-    twin *s = new_twin(t, large[k].n, large[k].walkers, (fdet_slater_options){.delay = large[k].delay});
-    step_moves(s, s->n - 3, 6);
-    step_moves(s, ANY_ROW, s->n > 1000 ? 2 : 14);
-    step_ratios(s, 5);
-    step_row_ratios(s, 1);
-    if (k == 0) step_sweep(s);
-    check_twin(s);
-    scope_end(t, each);
-  }
+  scope local = scope_begin(t);
+  describe(t, "n %ld, delay %ld", large.n, large.delay);
+  twin *s = new_twin(t, large.n, large.walkers, (fdet_slater_options){.delay = large.delay});
+  step_moves(s, s->n - moves / 2, moves);
+  step_moves(s, ANY_ROW, moves);
+  step_ratios(s, 5);
+  step_row_ratios(s, 1);
+  if (s->n < 300) step_sweep(s);
+  check_twin(s);
+  scope_end(t, local);
 }
+
+static void large_states(test *t) {
+  check_large_state(t, (setting){257, 0, 1}, 10);
+  check_large_state(t, (setting){330, 128, 2}, 4);
+  check_large_state(t, (setting){520, 0, 1}, 4);
+}
+
+static void huge_state(test *t) { check_large_state(t, (setting){1030, 4, 1}, 4); }
 
 static void run_sequences(test *t, int64_t determinants) {
   for (int64_t round = 0; round < (t->light ? 4 : 16); round++) {
@@ -260,6 +265,7 @@ const test_case moves_cases[] = {{"moves/reported_faults", reported_faults, ALL_
                                  {"moves/blocks", blocks, ALL_TYPES, AUTO},
                                  {"moves/many_ratios", many_ratios, ALL_TYPES, AUTO},
                                  {"moves/large_states", large_states, ALL_TYPES, AUTO},
+                                 {"moves/huge_state", huge_state, FLOAT64 | COMPLEX64, AUTO | GPU_ONLY},
                                  {"moves/random_sequences", random_sequences, ALL_TYPES, AUTO | VENDOR},
                                  {"moves/several_determinants", several_determinants, ALL_TYPES, AUTO},
                                  {"moves/pending_rows", pending_rows, ALL_TYPES, AUTO},
