@@ -1,10 +1,17 @@
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS harness/*.c suite/*.c)
+file(GLOB sources CONFIGURE_DEPENDS harness/*.c)
+add_library(fermidet_harness STATIC ${sources})
+target_compile_definitions(fermidet_harness PUBLIC _DEFAULT_SOURCE)
+target_link_libraries(fermidet_harness PUBLIC fermidet::fermidet m)
+# The reference arithmetic is most of the running time. Fortran's rules keep complex products inline.
+target_compile_options(fermidet_harness PRIVATE -O2 $<$<C_COMPILER_ID:GNU>:-fcx-fortran-rules>)
+
+file(GLOB sources CONFIGURE_DEPENDS suite/*.c)
 add_executable(fermidet_tests ${sources})
-target_compile_definitions(fermidet_tests PRIVATE _DEFAULT_SOURCE)
-target_link_libraries(fermidet_tests PRIVATE fermidet::fermidet OpenMP::OpenMP_C Threads::Threads m)
+target_compile_options(fermidet_tests PRIVATE -O1)
+target_link_libraries(fermidet_tests PRIVATE fermidet_harness OpenMP::OpenMP_C Threads::Threads)
 foreach(port cuda hip sycl emulated)
   if(TARGET fermidet-${port})
     add_dependencies(fermidet_tests fermidet-${port})
@@ -17,4 +24,10 @@ if(EXISTS ${PROJECT_BINARY_DIR}/data/benzene.bin)
 endif()
 foreach(shard RANGE 1 4)
   add_test(NAME suite_${shard} COMMAND fermidet_tests --shard ${shard}/4 ${data_option})
+  # Shards share the cores, so a thread that spun while it waited would keep one from another.
+  set_tests_properties(suite_${shard} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+
+if(FERMIDET_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -69,6 +69,7 @@ static void pool_release(void *object, fdet_memory memory, void *pointer) {
     return;
   }
   *link = block->next;
+  p->releases++;
   p->bytes -= block->bytes;
   device_free(p->device, memory, pointer);
   free(block);

@@ -8,10 +8,10 @@
 typedef struct pool {
   struct device *device;
   struct pool_block *blocks;
-  int64_t requests;        /* ever made */
-  int64_t failing_request; /* the one that gets NULL, counted from 1; 0: none */
-  int64_t bad_releases;    /* of memory that the pool did not give, or gave as another kind */
-  size_t bytes;            /* held now */
+  int64_t requests, releases; /* ever made */
+  int64_t failing_request;    /* the one that gets NULL, counted from 1; 0: none */
+  int64_t bad_releases;       /* of memory that the pool did not give, or gave as another kind */
+  size_t bytes;               /* held now */
 } pool;
 
 typedef enum residual_kind {

@@ -8,18 +8,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../suite/suite.h"
 #include "device.h"
 
-enum { MOST_REPEATS = 16, EXIT_USAGE = 2 };
+enum { MOST_REPEATS = 16, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
 static const char usage[] =
     "usage: fermidet_tests [--device NAME]... [--type float32|float64|complex64|complex128]... [--filter TEXT]...\n"
     "         [--shard I/N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n";
-static const test_case *const suite[] = {
-    invert_cases,    lu_cases,        published_cases, geam_cases,  extents_cases,
-    moves_cases,     broken_cases,    chains_cases,    drift_cases, population_cases,
-    resources_cases, arguments_cases, contexts_cases,  fuzz_cases,  NULL};
 static const char *const type_names[] = {"", "float32", "float64", "complex64", "complex128"};
 static const char *const provider_names[] = {"", " own", " vendor"};
 
@@ -29,7 +24,7 @@ typedef struct run {
   long shard, shards, position;
   uint64_t seed;
   bool light, list, verbose, residuals;
-  int passed, failed, skipped;
+  int devices_opened, passed, failed, skipped;
 } run;
 
 static const test *running;
@@ -41,12 +36,6 @@ static void report_crash(int signal_number) {
   for (int64_t k = 0; k < LENGTH(parts); k++)
     if (write(STDOUT_FILENO, parts[k], strlen(parts[k])) < 0) break;
   sigaction(signal_number, &previous_action, NULL);
-}
-
-static double seconds(void) {
-  struct timespec now;
-  timespec_get(&now, TIME_UTC);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 static bool is_selected(run *r, const char *name) {
@@ -75,14 +64,15 @@ static void run_case(run *r, device *d, const char *label, const test_case *c, f
   /* A case draws the same numbers on every device, and whatever else runs. */
   t.random = r->seed * 8 + type;
   for (const char *letter = c->name; *letter; letter++) t.random = random_bits(&t) + (uint64_t)*letter;
-  double start = seconds();
+  const clock_t start = clock();
   running = &t;
   running_case = c;
   run_guarded(&t, run_body);
   running = NULL;
   ++*(t.failures ? &r->failed : t.skipped ? &r->skipped : &r->passed);
-  if (t.skipped && (r->verbose || provider != FDET_PROVIDER_VENDOR)) printf("skip %s: %s\n", t.name, t.skipped);
-  if (r->verbose) printf("%7.2f s %s\n", seconds() - start, t.name);
+  if (t.skipped && (r->verbose || (provider != FDET_PROVIDER_VENDOR && !r->light)))
+    printf("skip %s: %s\n", t.name, t.skipped);
+  if (r->verbose) printf("%7.2f s %s\n", (double)(clock() - start) / CLOCKS_PER_SEC, t.name);
 }
 
 static int providers_of(const device *d, const test_case *c) {
@@ -117,6 +107,7 @@ static void run_device(run *r, const char *name, const char *label, bool require
     ++*(absent ? &r->skipped : &r->failed);
     return;
   }
+  r->devices_opened++;
   if (!r->list) printf("%s is %s\n", label, fdet_context_description(d.plain));
   run_cases(r, &d, label);
   if (r->residuals) print_residuals(&d);
@@ -189,7 +180,6 @@ static bool parse(run *r, int count, char **arguments) {
 }
 
 int main(int count, char **arguments) {
-  static const char *const usual_devices[] = {"cpu", "cuda:0", "hip:0", "sycl:0"};
   run r = {.shards = 1};
   if (!parse(&r, count, arguments)) {
     fputs(usage, stderr);
@@ -198,7 +188,8 @@ int main(int count, char **arguments) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report_crash}, &previous_action);
   for (int k = 0; k < r.device_count; k++) run_named(&r, r.devices[k], true);
-  for (int64_t k = 0; r.device_count == 0 && k < LENGTH(usual_devices); k++) run_named(&r, usual_devices[k], false);
+  for (const char *const *name = usual_devices; r.device_count == 0 && *name; name++) run_named(&r, *name, false);
+  if (r.devices_opened == 0 && !r.failed) return EXIT_SKIPPED;
   if (r.position == 0 && !r.failed) {
     puts("FAIL no case matches");
     r.failed++;

@@ -113,6 +113,9 @@ void swap_rows(matrices m, int64_t first, int64_t second) {
 /* Row i of a times column j of b, over the terms from `first` up to `last`, in matrix w. */
 static wide dot(const matrices *a, const matrices *b, int64_t w, int64_t i, int64_t j, int64_t first, int64_t last) {
   const wide *row = at(*a, w, i, 0), *column = at(*b, w, 0, j);
+  /* Long double arithmetic on NaNs is very slow. */
+  if (first < last && (is_nan(row[first * a->column_stride]) || is_nan(column[first * b->row_stride])))
+    return make_wide(NAN, NAN);
   long double re = 0, im = 0;
   for (int64_t k = first; k < last; k++) {
     wide x = row[k * a->column_stride], y = column[k * b->row_stride];
@@ -173,7 +176,7 @@ static determinant factor(matrices lu, matrices b) {
     swap_rows(lu, k, pivot);
     swap_rows(b, k, pivot);
     d = times(d, pivot == k ? *at(lu, 0, k, k) : -*at(lu, 0, k, k));
-    if (d.sign == 0) break;
+    if (d.sign == 0 || is_nan(d.sign)) break;
     for (int64_t j = k + 1; j < lu.rows; j++) {
       *at(lu, 0, k, j) -= dot(&lu, &lu, 0, k, j, 0, k);
       *at(lu, 0, j, k) /= *at(lu, 0, k, k);
@@ -187,7 +190,8 @@ determinant reference_invert(test *t, matrices a, const matrices *inverse) {
   int64_t n = a.rows;
   matrices lu = copy_of(t, slice(a, 0)), x = inverse ? identities(t, 1, n) : zeros(t, 1, n, 0);
   determinant d = factor(lu, x);
-  for (int64_t j = 0; j < x.columns; j++) {
+  if (!isfinite(d.logabs)) fill(x, NAN);
+  for (int64_t j = 0; j < x.columns && isfinite(d.logabs); j++) {
     for (int64_t i = 0; i < n; i++) *at(x, 0, i, j) -= dot(&lu, &x, 0, i, j, 0, i);
     for (int64_t i = n - 1; i >= 0; i--)
       *at(x, 0, i, j) = (*at(x, 0, i, j) - dot(&lu, &x, 0, i, j, i + 1, n)) / *at(lu, 0, i, i);

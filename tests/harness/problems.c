@@ -10,7 +10,7 @@ const int64_t *test_orders(const test *t) {
 }
 
 const int64_t *large_orders(const test *t) {
-  static const int64_t light[] = {257, -1}, full[] = {160, 193, 256, 257, 512, 513, -1};
+  static const int64_t light[] = {257, -1}, full[] = {192, 193, 256, 257, 384, 385, 512, 513, -1};
   return t->light ? light : full;
 }
 

@@ -149,7 +149,7 @@ void step_block(twin *s, bool columns, int64_t k) {
   for (int64_t m = 0; m < count; m++) {
     move_lines(&next, s, m, columns, lines + m / s->determinants * k, slice(values, m));
     want.values[m] = quotient(next.determinant[m], s->determinant[m]);
-    if (taken[m / s->determinants] || !one_in(t, 4)) continue;
+    if (taken[m / s->determinants] || k == 0 || !one_in(t, 4)) continue;
     fill(slice(values, m), NAN);
     want.values[m] = NAN;
   }

@@ -57,6 +57,10 @@ typedef struct test_case {
   int types, providers;
 } test_case;
 
+/* Each program defines its tables of cases, and the devices that it tries when none is named. NULL ends both. */
+extern const test_case *const suite[];
+extern const char *const usual_devices[];
+
 /* Runs `body`, then its clean-up, however it ends. */
 void run_guarded(test *t, void (*body)(test *t));
 _Noreturn void skip(test *t, const char *why);

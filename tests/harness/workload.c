@@ -210,10 +210,36 @@ matrices workload_outputs(workload *w) {
   return side_by_side(t, parts, count);
 }
 
-matrices workload_state(workload *w) {
+static matrices workload_state(workload *w) {
   test *t = w->t;
   if (!w->slater) return zeros(t, w->count, 1, 0);
   matrices a = matrix_of(t, w->slater);
   const matrices parts[] = {a, inverse_of(t, w->slater), as_matrices(t, determinants_of(t, w->slater), a.count)};
   return side_by_side(t, parts, LENGTH(parts));
+}
+
+results results_of(workload *w) {
+  matrices outputs = workload_outputs(w);
+  return (results){outputs, workload_state(w)};
+}
+
+results run_all(test *t, workload_setting setting) {
+  workload *w = new_workload(t, setting);
+  run_operations(w, INVERT, OPERATIONS);
+  return results_of(w);
+}
+
+void check_results(test *t, results got, results want, double allowed) {
+  check_close(t, "outputs", got.outputs, want.outputs, allowed);
+  check_close(t, "state", got.state, want.state, allowed);
+}
+
+void for_each_workload(test *t, void (*run)(test *t, workload_setting setting)) {
+  static const int64_t sizes[][2] = {{5, 21}, {37, 4}, {20, 11}, {140, 3}};
+  for (int64_t k = 0; k < (t->light ? 2 : LENGTH(sizes)); k++) {
+    scope each = scope_begin(t);
+    describe(t, "n %ld, count %ld", sizes[k][0], sizes[k][1]);
+    run(t, (workload_setting){sizes[k][0], sizes[k][1], random_bits(t), true, false});
+    scope_end(t, each);
+  }
 }

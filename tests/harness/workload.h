@@ -57,8 +57,18 @@ fdet_status run_operation(workload *w, operation op);
 void run_operations(workload *w, operation first, operation end);
 void propose_again(workload *w); /* as a new workload has */
 
-/* One row a walker, of all that the operations wrote. The second also reads the state, and so flushes it. */
+/* One row a walker, of all that the operations wrote. */
 matrices workload_outputs(workload *w);
-matrices workload_state(workload *w);
+
+typedef struct results {
+  matrices outputs, state;
+} results;
+
+results results_of(workload *w);                    /* reads the state, and so flushes it */
+results run_all(test *t, workload_setting setting); /* every operation, on a new workload */
+void check_results(test *t, results got, results want, double allowed);
+
+/* With a state, at a size from each family of kernels. */
+void for_each_workload(test *t, void (*run)(test *t, workload_setting setting));
 
 #endif

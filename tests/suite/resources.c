@@ -3,36 +3,6 @@
 #include "../harness/workload.h"
 #include "suite.h"
 
-typedef struct results {
-  matrices outputs, state;
-} results;
-
-static results results_of(workload *w) {
-  matrices outputs = workload_outputs(w);
-  return (results){outputs, workload_state(w)};
-}
-
-static results run_all(test *t, workload_setting setting) {
-  workload *w = new_workload(t, setting);
-  run_operations(w, INVERT, OPERATIONS);
-  return results_of(w);
-}
-
-static void check_results(test *t, results got, results want, double allowed) {
-  check_close(t, "outputs", got.outputs, want.outputs, allowed);
-  check_close(t, "state", got.state, want.state, allowed);
-}
-
-static void for_each_size(test *t, void (*run)(test *t, workload_setting setting)) {
-  static const int64_t sizes[][2] = {{5, 21}, {37, 4}, {20, 11}, {140, 3}};
-  for (int64_t k = 0; k < (t->light ? 2 : LENGTH(sizes)); k++) {
-    scope each = scope_begin(t);
-    describe(t, "n %ld, count %ld", sizes[k][0], sizes[k][1]);
-    run(t, (workload_setting){sizes[k][0], sizes[k][1], random_bits(t), true, false});
-    scope_end(t, each);
-  }
-}
-
 static void check_neighbours(test *t, workload_setting setting) {
   results plain = run_all(t, setting);
   check_results(t, run_all(t, setting), plain, 0);
@@ -41,7 +11,7 @@ static void check_neighbours(test *t, workload_setting setting) {
   check_equal(t, "outputs beside odd neighbours", slice(odd.outputs, WATCHED), slice(plain.outputs, WATCHED));
   check_equal(t, "the state beside odd neighbours", slice(odd.state, WATCHED), slice(plain.state, WATCHED));
 }
-static void bits_whatever_the_neighbours(test *t) { for_each_size(t, check_neighbours); }
+static void bits_whatever_the_neighbours(test *t) { for_each_workload(t, check_neighbours); }
 
 /* Threads share out a large batch, and work together on one large matrix. */
 static void bits_whatever_the_threads(test *t) {
@@ -70,7 +40,7 @@ static void check_chunks(test *t, workload_setting setting) {
     scope_end(t, each);
   }
 }
-static void chunks(test *t) { for_each_size(t, check_chunks); }
+static void chunks(test *t) { for_each_workload(t, check_chunks); }
 
 static size_t bytes_after(test *t, workload_setting setting, size_t limit) {
   scope local = scope_begin(t);
@@ -124,7 +94,7 @@ static void check_warm(test *t, workload_setting setting) {
     CHECK(t, t->pool->requests == requests, "operation %d allocated when warm", op);
   }
 }
-static void warm_calls(test *t) { for_each_size(t, check_warm); }
+static void warm_calls(test *t) { for_each_workload(t, check_warm); }
 
 /* The first move must make room for the flush that a later one brings. */
 static void warm_moves(test *t) {

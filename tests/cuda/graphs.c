@@ -1,0 +1,221 @@
+/* Calls captured in a graph do what they do directly, and a broken rule of capturing is reported. */
+#include "support.h"
+
+/* Under capture, another algorithm may stand in for a vendor's. */
+static double allowed(const test *t, int64_t n) { return t->provider == FDET_PROVIDER_OWN ? 0 : 4 * tolerance(t, n); }
+
+/* The direct run comes first, and has to warm the context for the capture. */
+static void check_dense_graph(test *t, workload_setting setting) {
+  use_new_stream(t);
+  setting.with_state = false;
+  workload *direct = new_workload(t, setting), *captured = new_workload(t, setting);
+  run_operations(direct, INVERT, ACCEPT);
+  matrices before = workload_outputs(captured);
+  const int64_t requests = t->pool->requests;
+  begin_capture(t);
+  run_operations(captured, INVERT, ACCEPT);
+  cudaGraphExec_t graph = end_capture(t);
+  EXPECT(t, t->pool->requests == requests);
+  check_equal(t, "outputs before the launch", workload_outputs(captured), before);
+  launch_graph(t, graph);
+  check_results(t, results_of(captured), results_of(direct), allowed(t, setting.n));
+}
+static void dense_calls(test *t) { for_each_workload(t, check_dense_graph); }
+
+/* The operations from UPDATE up to PACK end flushed. Replays alternate with direct calls. */
+static void check_state_graph(test *t, workload_setting setting) {
+  use_new_stream(t);
+  workload *direct = new_workload(t, setting), *captured = new_workload(t, setting);
+  for (int round = 0; round < 5; round++) run_operations(direct, UPDATE, PACK);
+  run_operations(captured, UPDATE, PACK);
+  begin_capture(t);
+  run_operations(captured, UPDATE, PACK);
+  cudaGraphExec_t graph = end_capture(t);
+  launch_graph(t, graph);
+  run_operations(captured, UPDATE, PACK);
+  launch_graph(t, graph);
+  launch_graph(t, graph);
+  check_results(t, results_of(captured), results_of(direct), allowed(t, setting.n));
+}
+static void state_calls(test *t) { for_each_workload(t, check_state_graph); }
+
+/* Rows, masks and values are read at each launch, and the window fills several times within the graph. */
+static void new_moves_at_each_launch(test *t) {
+  enum { WALKERS = 3, MOVES = 11, N = 37 };
+  use_new_stream(t);
+  twin *s = new_twin(t, N, WALKERS, (fdet_slater_options){.delay = 4});
+  step_moves(s, ANY_ROW, 5);
+  OK(t, fdet_slater_flush(s->slater));
+  const fdet_batch *values = output(t, WALKERS, MOVES, N, ROW_MAJOR);
+  int32_t rows[MOVES][WALKERS], taken[MOVES][WALKERS];
+  int32_t *device_rows = put_array(t, NULL, 1, sizeof rows), *device_taken = put_array(t, NULL, 1, sizeof taken);
+  begin_capture(t);
+  for (int64_t k = 0; k < MOVES; k++) {
+    const fdet_index row = fdet_row_each(device_rows + k * WALKERS, 32);
+    fdet_batch candidate = *values;
+    candidate.data = (char *)candidate.data + k * N * element_bytes(t->type);
+    candidate.rows = 1;
+    OK(t, fdet_slater_propose(s->slater, &row, &candidate, NULL, NULL));
+    OK(t, fdet_slater_accept(s->slater, &(fdet_mask){device_taken + k * WALKERS, 32}, NULL, 0));
+  }
+  OK(t, fdet_slater_flush(s->slater));
+  cudaGraphExec_t graph = end_capture(t);
+  for (int launch = 0; launch < 3; launch++, s->moves += MOVES) {
+    matrices candidates = zeros(t, WALKERS, MOVES, N);
+    for (int64_t k = 0; k < MOVES; k++)
+      for (int64_t w = 0; w < WALKERS; w++) {
+        rows[k][w] = (int32_t)random_below(t, N);
+        taken[k][w] = !one_in(t, 3);
+        draw_candidate(s, w, rows[k][w], row_range(slice(candidates, w), k, 1));
+        if (taken[k][w]) model_replace_row(s, w, rows[k][w], row_range(slice(candidates, w), k, 1));
+      }
+    OK(t, fdet_convert(t->context, 'N', put(t, candidates, ROW_MAJOR), values));
+    OK(t, fdet_copy(t->context, device_rows, rows, sizeof rows));
+    OK(t, fdet_copy(t->context, device_taken, taken, sizeof taken));
+    launch_graph(t, graph);
+    check_twin(s);
+  }
+}
+
+/* Two walkers, and a move that doubles row 1 of the first alone. */
+typedef struct doubling {
+  twin *s;
+  matrices rows;
+  const fdet_batch *values;
+  const fdet_mask *mask;
+  fdet_index row;
+} doubling;
+
+static fdet_status double_row(const doubling *d) {
+  return fdet_slater_update(d->s->slater, &d->row, d->values, NULL, d->mask, NULL, 0);
+}
+
+static doubling new_doubling(test *t) {
+  use_new_stream(t);
+  doubling d = {.s = new_twin(t, 12, 2, (fdet_slater_options){.delay = 6}), .row = fdet_row(1)};
+  step_moves(d.s, 3, 2);
+  OK(t, fdet_slater_flush(d.s->slater));
+  d.rows = copy_of(t, row_range(d.s->a, 1, 1));
+  scale(d.rows, 2);
+  d.values = put(t, d.rows, ROW_MAJOR);
+  d.mask = put_mask(t, (const bool[]){true, false}, 2);
+  return d;
+}
+
+static void check_doubled(const doubling *d) {
+  model_replace_row(d->s, 0, 1, slice(d->rows, 0));
+  check_twin(d->s);
+}
+
+static void begins_unflushed(test *t) {
+  doubling d = new_doubling(t);
+  OK(t, fdet_slater_propose(d.s->slater, &d.row, d.values, NULL, NULL));
+  begin_capture(t);
+  REFUSED(t, FDET_ERROR_STATE, "proposal live", fdet_slater_accept(d.s->slater, d.mask, NULL, 0));
+  end_capture(t);
+  OK(t, fdet_slater_accept(d.s->slater, d.mask, NULL, 0));
+  begin_capture(t);
+  REFUSED(t, FDET_ERROR_STATE, "updates pending", double_row(&d));
+  end_capture(t);
+  check_doubled(&d);
+}
+
+/* The first walker alone had updates pending at a launch. It is flagged, and a load repairs it. */
+static void check_flagged(const doubling *d) {
+  twin *s = d->s;
+  check_info(s->t, s->slater, (const int32_t[]){FDET_INFO_UNFLUSHED, 0});
+  fill(slice(s->inverse, 0), NAN);
+  check_close(s->t, "inverse", inverse_of(s->t, s->slater), s->inverse, tolerance(s->t, s->n));
+  OK(s->t, fdet_slater_load(s->slater, put(s->t, s->a, ROW_MAJOR), NULL));
+  check_twin(s);
+}
+
+static void ends_unflushed(test *t) {
+  doubling d = new_doubling(t);
+  begin_capture(t);
+  OK(t, double_row(&d));
+  cudaGraphExec_t graph = end_capture(t);
+  launch_graph(t, graph);
+  REFUSED(t, FDET_ERROR_STATE, "fdet_slater_flush", double_row(&d));
+  check_doubled(&d);
+  launch_graph(t, graph);
+  check_flagged(&d);
+}
+
+static void launched_unflushed(test *t) {
+  doubling d = new_doubling(t);
+  begin_capture(t);
+  OK(t, double_row(&d));
+  OK(t, fdet_slater_flush(d.s->slater));
+  cudaGraphExec_t graph = end_capture(t);
+  launch_graph(t, graph);
+  check_doubled(&d);
+  OK(t, double_row(&d));
+  launch_graph(t, graph);
+  check_flagged(&d);
+}
+
+/* The refusals leave the capture valid. */
+static void calls_that_wait(test *t) {
+  doubling d = new_doubling(t);
+  fdet_slater *slater = d.s->slater, *other = NULL;
+  size_t bytes = 0;
+  OK(t, fdet_slater_packed_bytes(slater, 2, &bytes));
+  void *buffer = scratch(t, 1, bytes);
+  OK(t, fdet_slater_pack(slater, NULL, buffer, bytes));
+  begin_capture(t);
+  REFUSED(t, FDET_ERROR_STATE, "captured", fdet_synchronize(t->context));
+  REFUSED(t, FDET_ERROR_STATE, "captured", fdet_slater_pack(slater, NULL, buffer, bytes));
+  REFUSED(t, FDET_ERROR_STATE, "captured", fdet_slater_unpack(slater, NULL, buffer, bytes));
+  REFUSED(t, FDET_ERROR_STATE, "captured", fdet_slater_gather(slater, &(fdet_index){.bits = 32, .count = 1}));
+  REFUSED(t, FDET_ERROR_STATE, "captured", fdet_slater_create(t->context, t->type, 3, 1, NULL, &other));
+  OK(t, double_row(&d));
+  OK(t, fdet_slater_flush(slater));
+  launch_graph(t, end_capture(t));
+  check_doubled(&d);
+}
+
+/* A larger call makes the context take a new workspace. The graph's must not go back to the pool. */
+static void workspace_outlives_growth(test *t) {
+  use_new_stream(t);
+  problem p = easy_problem(t, 1, 300);
+  const fdet_batch *a = put(t, p.a, ROW_MAJOR), *inverse = output(t, 1, 300, 300, ROW_MAJOR);
+  const fdet_batch *many = put(t, repeated(p.a, 6), ROW_MAJOR), *inverses = output(t, 6, 300, 300, ROW_MAJOR);
+  OK(t, fdet_invert(t->context, a, inverse, NULL, NULL, NULL, 0));
+  begin_capture(t);
+  OK(t, fdet_invert(t->context, a, inverse, NULL, NULL, NULL, 0));
+  cudaGraphExec_t graph = end_capture(t);
+  const int64_t requests = t->pool->requests, releases = t->pool->releases;
+  OK(t, fdet_invert(t->context, many, inverses, NULL, NULL, NULL, 0));
+  EXPECT(t, t->pool->requests > requests && t->pool->releases == releases);
+  spoil(t, inverse);
+  launch_graph(t, graph);
+  check_close(t, "inverse", get(t, inverse), p.inverse, tolerance(t, 300));
+}
+
+/* Waiting for a stream spoils its capture, after which CUDA refuses all work on it until the capture ends. */
+static void failure_of_the_run_time(test *t) {
+  cudaStream_t stream = use_new_stream(t);
+  const fdet_batch *a = put(t, small_example(t, 1), ROW_MAJOR);
+  determinant_arrays out = output_determinants(t, 1);
+  OK(t, fdet_slogdet(t->context, a, NULL, NULL, out.info, 0));
+  scope capture = scope_begin(t);
+  begin_capture(t);
+  EXPECT(t, cudaStreamSynchronize(stream) == cudaErrorStreamCaptureUnsupported);
+  REFUSED(t, FDET_ERROR_DEVICE, "failed with cudaErrorStreamCaptureInvalidated",
+          fdet_slogdet(t->context, a, out.sign, out.logabsdet, NULL, 0));
+  scope_end(t, capture);
+  OK(t, fdet_slogdet(t->context, a, out.sign, out.logabsdet, NULL, 0));
+  check_determinant(t, 0, get_determinants(t, out)[0], (determinant){1, log(18)}, tolerance(t, 3));
+}
+
+const test_case graphs_cases[] = {{"graphs/dense_calls", dense_calls, FLOAT64 | COMPLEX64, ALL_PROVIDERS},
+                                  {"graphs/state_calls", state_calls, FLOAT64 | COMPLEX64, ALL_PROVIDERS},
+                                  {"graphs/new_moves_at_each_launch", new_moves_at_each_launch, ALL_TYPES, AUTO},
+                                  {"graphs/begins_unflushed", begins_unflushed, FLOAT64, AUTO},
+                                  {"graphs/ends_unflushed", ends_unflushed, FLOAT64, AUTO},
+                                  {"graphs/launched_unflushed", launched_unflushed, FLOAT64, AUTO},
+                                  {"graphs/calls_that_wait", calls_that_wait, FLOAT64, AUTO},
+                                  {"graphs/workspace_outlives_growth", workspace_outlives_growth, FLOAT64, OWN},
+                                  {"graphs/failure_of_the_run_time", failure_of_the_run_time, FLOAT64, AUTO},
+                                  {0}};
