@@ -94,15 +94,15 @@ bool suits_matinv(const dense_problem *problem) { return problem->n <= 32; }
 bool suits_a_call_each(const dense_problem *problem) { return problem->batch <= 16384; }
 
 const dense_method cublas_methods[] = {
-    {OP_INVERSE, "getrf+getri", suits_getri, method<Getrf, Getri>, false},
-    {OP_INVERSE, "getrf+getrs", suits_batched, method<Getrf, Getrs>, false},
-    {OP_INVERSE, "matinv", suits_matinv, method<Matinv>, false},
-    {OP_GETRF, "getrf", suits_batched, method<Getrf>, false},
-    {OP_GETRS, "getrs", suits_batched, method<Getrs>, false},
-    {OP_GETRI, "getri", suits_getri, method<Getri>, false},
-    {OP_GETRI, "getrs", suits_batched, method<Getrs>, false},
-    {OP_GEAM_N, "one geam", nullptr, method<Geam<CUBLAS_OP_N>>, false},
-    {OP_GEAM_T, "a geam each", suits_a_call_each, method<Geam<CUBLAS_OP_T>>, false},
+    {OP_INVERSE, false, "getrf+getri", suits_getri, method<Getrf, Getri>},
+    {OP_INVERSE, false, "getrf+getrs", suits_batched, method<Getrf, Getrs>},
+    {OP_INVERSE, false, "matinv", suits_matinv, method<Matinv>},
+    {OP_GETRF, false, "getrf", suits_batched, method<Getrf>},
+    {OP_GETRS, false, "getrs", suits_batched, method<Getrs>},
+    {OP_GETRI, false, "getri", suits_getri, method<Getri>},
+    {OP_GETRI, false, "getrs", suits_batched, method<Getrs>},
+    {OP_GEAM_N, false, "one geam", nullptr, method<Geam<CUBLAS_OP_N>>},
+    {OP_GEAM_T, false, "a geam each", suits_a_call_each, method<Geam<CUBLAS_OP_T>>},
 };
 
 // ---- cuSOLVER ----
@@ -169,10 +169,10 @@ template <bool factors, bool solves> struct OverStreams {
 bool suits_streams(const dense_problem *problem) { return problem->n >= 256 || problem->batch <= 128; }
 
 const dense_method cusolver_methods[] = {
-    {OP_INVERSE, "getrf+getrs", suits_streams, method<OverStreams<true, true>>, false},
-    {OP_GETRF, "getrf", suits_streams, method<OverStreams<true, false>>, false},
-    {OP_GETRS, "getrs", suits_streams, method<OverStreams<false, true>>, false},
-    {OP_GETRI, "getrs", suits_streams, method<OverStreams<false, true>>, false},
+    {OP_INVERSE, false, "getrf+getrs", suits_streams, method<OverStreams<true, true>>},
+    {OP_GETRF, false, "getrf", suits_streams, method<OverStreams<true, false>>},
+    {OP_GETRS, false, "getrs", suits_streams, method<OverStreams<false, true>>},
+    {OP_GETRI, false, "getrs", suits_streams, method<OverStreams<false, true>>},
 };
 
 template <size_t count, class GetProperty>

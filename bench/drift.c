@@ -14,14 +14,14 @@ static const double step_size = 1, span_growth = 1.5;
 typedef struct policy {
   const char *precision, *refresh;
   fdet_type type;
-  int period;       /* sweeps between calls of refresh; 0: never */
+  bool refreshes;   /* after each sweep */
   double tolerance; /* 0: every walker is inverted afresh */
 } policy;
 
 static const policy policies[] = {
-    {"double", "never", FDET_FLOAT64, 0, 0},       {"double", "over 1e-11", FDET_FLOAT64, 1, 1e-11},
-    {"double", "every sweep", FDET_FLOAT64, 1, 0}, {"mixed", "never", FDET_FLOAT32, 0, 0},
-    {"mixed", "over 1e-3", FDET_FLOAT32, 1, 1e-3}, {"mixed", "every sweep", FDET_FLOAT32, 1, 0},
+    {"double", "never", FDET_FLOAT64, false, 0},      {"double", "over 1e-11", FDET_FLOAT64, true, 1e-11},
+    {"double", "every sweep", FDET_FLOAT64, true, 0}, {"mixed", "never", FDET_FLOAT32, false, 0},
+    {"mixed", "over 1e-3", FDET_FLOAT32, true, 1e-3}, {"mixed", "every sweep", FDET_FLOAT32, true, 0},
 };
 
 /* The whole struct is pinned. `stored` has the state's type. */
@@ -97,7 +97,7 @@ static void measure(chain *c, const policy *rule) {
   for (int w = 0; w < WALKERS; w++) {
     c->errors[c->samples] = residual(c, w);
     c->estimates[c->samples++] = isnan(c->drifts[w]) ? INFINITY : c->drifts[w];
-    c->over_tolerance += rule->period > 0 && !(c->drifts[w] <= rule->tolerance);
+    c->over_tolerance += rule->refreshes && !(c->drifts[w] <= rule->tolerance);
   }
 }
 
@@ -143,7 +143,7 @@ static void follow(chain *c, const policy *rule) {
   for (int sweep = 1, span_start = 1; sweep <= SWEEPS; sweep++) {
     for (int i = 0; i < N; i++) move(c, i);
     measure(c, rule);
-    if (rule->period > 0 && sweep % rule->period == 0) check(fdet_slater_refresh(c->slater, rule->tolerance, NULL));
+    if (rule->refreshes) check(fdet_slater_refresh(c->slater, rule->tolerance, NULL));
     if (sweep + 1 < span_growth * span_start && sweep < SWEEPS) continue;
     end_span(c, rule, sweep);
     span_start = sweep + 1;

@@ -66,8 +66,8 @@ static double check(const entrant *self) {
 
 static bool prepare(hybrid *test, arena *memory, int n) {
   const size_t row_bytes = (size_t)n * sizeof(double);
-  fdet_batch *const matrices[] = {&test->start, &test->start_inverse, &test->proposals, &test->inverse};
-  for (int i = 0; i < COUNT(matrices); i++) {
+  fdet_batch *const matrices[] = {&test->start, &test->start_inverse, &test->proposals, &test->inverse, NULL};
+  for (int i = 0; matrices[i]; i++) {
     *matrices[i] =
         fdet_row_major(FDET_FLOAT64, arena_take_from(memory, FDET_MEMORY_PINNED, (size_t)n * row_bytes), 1, n, n);
   }

@@ -124,9 +124,10 @@ static bool run_job_on_copies(const machine *host, job task) {
   const bool writes = task.kind == JOB_RANDOM || task.kind == JOB_IDENTITY;
   const bool reads = task.kind == JOB_MULTIPLY || task.kind == JOB_DETERMINANT;
   const size_t bytes = batch_bytes(&task.a), pivot_bytes = (size_t)(task.a.count * task.a.rows) * sizeof(int32_t);
-  void *on_device = task.a.data, *matrices = malloc(bytes);
-  int32_t *pivots = malloc(pivot_bytes);
-  bool ok = (matrices && pivots) || fail("out of host memory");
+  void *on_device = task.a.data, *matrices = calloc(bytes, 1);
+  int32_t *pivots = calloc(pivot_bytes, 1);
+  bool ok = matrices && pivots;
+  if (!ok) fail("out of host memory");
   ok = ok && (!reads || copy_and_wait(host, matrices, on_device, bytes));
   ok = ok && (!task.pivots || copy_and_wait(host, pivots, task.pivots, pivot_bytes));
   task.a.data = matrices;

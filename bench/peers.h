@@ -27,10 +27,10 @@ typedef struct dense_problem {
 /* One way in which a library does an operation. */
 typedef struct dense_method {
   operation op;
+  bool in_place; /* the inverse is left in `lu` */
   const char *variant;
   bool (*suits)(const dense_problem *problem); /* NULL: always. False where it cannot run, or stands no chance. */
   bool (*run)(const void *state, const dense_problem *problem);
-  bool in_place; /* the inverse is left in `lu` */
 } dense_method;
 
 /* Row i of each walker takes row i of `proposals`, in order. `dual` is the inverse, transposed; both are row-major.

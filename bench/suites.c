@@ -123,9 +123,11 @@ static void run_nickel_oxide(machine *host, const char *name) {
 static void run_cliffs(machine *host, const char *name) {
   const setting ours = default_setting(host);
   const lineup alone = {&ours, 1, false};
-  const dense_case *const cases[] = {&inverse, &slogdet, NULL};
-  for (int i = 0; i < COUNT(cases); i++) {
-    const plan outline = {name, cases[i], 0, cpu_cliffs, gpu_cliffs, "moves,call", &alone};
+  const plan outlines[] = {{name, &inverse, 0, cpu_cliffs, gpu_cliffs, NULL, &alone},
+                           {name, &slogdet, 0, cpu_cliffs, gpu_cliffs, NULL, &alone},
+                           {name, NULL, 0, cpu_cliffs, gpu_cliffs, "moves,call", &alone}};
+  for (int i = 0; i < COUNT(outlines); i++) {
+    const plan outline = outlines[i];
     table results = table_of(host, &outline);
     for (const shape *size = shapes_of(host, &outline); size->n; size++) {
       const double below = run_race(&results, &outline, *size);

@@ -112,8 +112,9 @@ static bool make_moves(sweep *test, arena *memory, shape size) {
 
 static bool prepare(sweep *test, arena *memory, fdet_type type, shape size) {
   const size_t walkers = (size_t)size.batch, n = (size_t)size.n;
-  fdet_batch *const matrices[] = {&test->start, &test->start_dual, &test->proposals, &test->shuffled, &test->dual};
-  for (int i = 0; i < COUNT(matrices); i++) {
+  fdet_batch *const matrices[] = {&test->start,    &test->start_dual, &test->proposals,
+                                  &test->shuffled, &test->dual,       NULL};
+  for (int i = 0; matrices[i]; i++) {
     *matrices[i] =
         fdet_row_major(type, arena_take(memory, walkers * n * n * type_bytes(type)), size.batch, size.n, size.n);
   }
