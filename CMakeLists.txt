@@ -51,6 +51,14 @@ add_subdirectory(src/api)
 add_subdirectory(src/cpu)
 add_subdirectory(src/gpu)
 
+# Plug-ins are loaded, not linked: a program that depends on this target has them built.
+add_custom_target(fermidet_plugins)
+foreach(port cuda hip sycl emulated)
+  if(TARGET fermidet-${port})
+    add_dependencies(fermidet_plugins fermidet-${port})
+  endif()
+endforeach()
+
 if(FERMIDET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

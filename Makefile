@@ -20,9 +20,10 @@ test: $(if $(FERMIDET_TEST_DATA),$(BUILD)/data/benzene.bin)
 	$(COMPILE)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 
-# The demo has a build folder of its own, so that it needs a C compiler and nothing else.
+# The demo has a build folder of its own, so that it needs a C compiler and nothing else, unless ARGS asks for CUDA.
 demo:
-	$(CONFIGURE) -B $(BUILD)-demo -DFERMIDET_BUILD_EXAMPLES=ON -DFERMIDET_CUDA=OFF -DFERMIDET_FORTRAN=OFF
+	$(CONFIGURE) -B $(BUILD)-demo -DFERMIDET_BUILD_EXAMPLES=ON -DFERMIDET_FORTRAN=OFF \
+	  -DFERMIDET_CUDA=$(if $(findstring cuda,$(subst CUDA,cuda,$(ARGS))),ON,OFF)
 	cmake --build $(BUILD)-demo --parallel $(JOBS) --target electron_gas
 	$(BUILD)-demo/bin/electron_gas $(ARGS)
 

@@ -1,8 +1,9 @@
 add_executable(fermidet_bench main.c suites.c dense.c sweep.c hybrid.c race.c floor.c table.c check.c machine.c
-                              lapack_peers.c)
+                              lapack_peers.c frameworks.c)
 target_include_directories(fermidet_bench PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_compile_definitions(fermidet_bench PRIVATE _POSIX_C_SOURCE=200809L
-                           BENCH_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
+                           BENCH_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}"
+                           BENCH_FRAMEWORKS="${CMAKE_CURRENT_SOURCE_DIR}/frameworks.py")
 target_compile_options(fermidet_bench PRIVATE $<$<COMPILE_LANGUAGE:C>:-fopenmp-simd>)
 target_link_libraries(fermidet_bench PRIVATE fermidet::fermidet m ${CMAKE_DL_LIBS})
 
@@ -17,9 +18,11 @@ add_executable(fermidet_drift drift.c)
 target_include_directories(fermidet_drift PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(fermidet_drift PRIVATE fermidet::fermidet m)
 
+add_dependencies(fermidet_bench fermidet_plugins)
+add_dependencies(fermidet_drift fermidet_plugins)
+
 if(FERMIDET_BUILD_TESTS)
   # Every suite checks what it times, and that is the test: no time is asserted.
   add_test(NAME bench_checks_its_results
-           COMMAND fermidet_bench --suite inverse,sweep,slogdet,lu,types,nio,cliffs,growth,threads,hybrid
-                   --shape 5x3,37x2 --effort 0)
+           COMMAND fermidet_bench --suite all,nio,hybrid --shape 5x3,37x2 --effort 0)
 endif()

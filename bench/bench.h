@@ -6,10 +6,11 @@
 #include "peers.h"
 
 #include <stdio.h>
+#include <sys/types.h>
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-enum { MOST_LISTED = 32, MOST_DELAYS = 12, MOST_ENTRANTS = 96, MOST_PEERS = 2, LABEL_BYTES = 32 };
+enum { MOST_LISTED = 32, MOST_DELAYS = 12, MOST_ENTRANTS = 96, MOST_PEERS = 2, MOST_FRAMEWORKS = 8, LABEL_BYTES = 32 };
 
 /* LAPACK's threshold for a residual that is scaled by n, the norms and the machine epsilon. */
 #define RESIDUAL_LIMIT 30.0
@@ -19,9 +20,9 @@ typedef struct shape {
 } shape;
 
 typedef struct options {
-  const char *device, *json, *openblas, *mkl;
-  const char *only; /* our sweeps to time, with commas between; NULL: all */
-  const char *suites[MOST_LISTED];
+  const char *device, *json, *openblas, *mkl, *python;
+  const char *only;                        /* our sweeps to time, with commas between; NULL: all */
+  const struct suite *suites[MOST_LISTED]; /* NULL stands for all */
   shape shapes[MOST_LISTED];
   int delays[MOST_DELAYS];
   int suite_count, shape_count, delay_count;
@@ -34,6 +35,20 @@ typedef struct options {
 
 /* ---- machine.c: the device under test ---- */
 
+/* One way in which an array library of Python's does an operation. */
+typedef struct framework {
+  char name[LABEL_BYTES], variant[LABEL_BYTES], version[LABEL_BYTES];
+} framework;
+
+/* The process of frameworks.py, started at its first use. */
+typedef struct interpreter {
+  bool started;
+  pid_t process;
+  FILE *replies; /* NULL if there is no process */
+  framework frameworks[MOST_FRAMEWORKS];
+  int count;
+} interpreter;
+
 typedef struct machine {
   options options;
   fdet_context *context;
@@ -41,6 +56,7 @@ typedef struct machine {
   const gpu_runtime *gpu; /* NULL on every back end but CUDA */
   peer peers[MOST_PEERS];
   int peer_count;
+  interpreter python;
   double copy_rate, gemm_rates[FDET_COMPLEX128 + 1]; /* bytes and operations a second; 0 until measured */
   FILE *json;
   int json_rows;
@@ -104,6 +120,7 @@ struct entrant {
   bool (*restore)(const entrant *self);
   bool (*run)(const entrant *self);
   double (*check)(const entrant *self);
+  bool (*measure)(entrant *self, double *seconds); /* in place of those three: it times and checks itself */
   void *problem;
   const peer *library;
   const void *method;
@@ -131,6 +148,12 @@ typedef struct race {
 
 entrant *race_enter(race *contest, entrant entering, const char *name, const char *variant);
 void race_run(race *contest);
+
+/* ---- frameworks.c ---- */
+
+/* `task` is "inverse" or "slogdet". */
+void enter_frameworks(race *contest, const char *task);
+void close_frameworks(machine *host);
 
 /* ---- floor.c ---- */
 
@@ -164,6 +187,7 @@ typedef struct setting {
   const char *name;
   fdet_provider provider;
   int threads;      /* on the CPU; 0: all */
+  int delay;        /* of a sweep; 0: the default */
   bool is_baseline; /* it stands in for a peer */
 } setting;
 
@@ -190,6 +214,7 @@ double race_hybrid(table *results, shape size);
 typedef struct suite {
   const char *name, *summary;
   void (*run)(machine *host, const char *name);
+  enum { ANYWHERE, CPU_ONLY, GPU_ONLY, BY_NAME_ONLY } in_all; /* where "--suite all" runs it */
 } suite;
 
 extern const suite suites[];

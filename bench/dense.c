@@ -202,6 +202,7 @@ static void enter_peers(race *contest, dense *test) {
       race_enter(contest, rival, library->name, method->variant);
     }
   }
+  if (gives_determinant(test->what->op)) enter_frameworks(contest, test->what->name);
 }
 
 static void enter_ours(race *contest, dense *test, const setting *how) {
@@ -216,13 +217,16 @@ static void enter_ours(race *contest, dense *test, const setting *how) {
 double race_dense(table *results, const lineup *field, const dense_case *what, shape size) {
   machine *host = results->host;
   race contest = {.host = host, .type = results->type, .size = size};
-  contest.floor = field->with_peers ? dense_floor(host, results->type, what, size) : 0;
   arena memory = {.host = host};
   dense test = {.host = host, .what = what};
   if (prepare(&test, &memory, results->type, size)) {
     for (int i = 0; i < field->setting_count; i++) enter_ours(&contest, &test, &field->settings[i]);
     if (field->with_peers) enter_peers(&contest, &test);
+    if (!contest.by_wall_clock) contest.floor = dense_floor(host, results->type, what, size);
     race_run(&contest);
+    for (entrant *runner = contest.entrants; runner < contest.entrants + contest.count; runner++) {
+      if (runner->context) runner->bytes = fdet_context_bytes(runner->context);
+    }
     table_add(results, &contest);
   }
   for (int i = 0; i < contest.count; i++) fdet_context_destroy(contest.entrants[i].context);

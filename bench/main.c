@@ -9,7 +9,7 @@
 
 static void print_usage(void) {
   printf("usage: fermidet_bench [options]\n"
-         "  --suite LIST      what to time (default: inverse,sweep)\n"
+         "  --suite LIST      what to time, or all (default: inverse,sweep)\n"
          "  --device NAME     cpu (default), cuda:0, hip:0, sycl:0\n"
          "  --type TYPE       float32, float64 (default), complex64, complex128\n"
          "  --shape LIST      NxBATCH, in place of the suite's shapes\n"
@@ -21,6 +21,7 @@ static void print_usage(void) {
          "  --no-peers        time fermidet alone\n"
          "  --openblas PATH   the shared library (default: $FERMIDET_OPENBLAS, or the system's)\n"
          "  --mkl PATH        libmkl_rt (default: $FERMIDET_MKL, or the system's)\n"
+         "  --python PATH     the Python that has PyTorch, JAX, CuPy or NumPy (default: python3), or none\n"
          "  --json FILE       also write the results there\n"
          "A list has commas between its items; --suite, --shape and --delay may be repeated. Suites:\n");
   for (int i = 0; i < suite_count; i++) printf("  %-9s %s\n", suites[i].name, suites[i].summary);
@@ -44,8 +45,8 @@ static const char *read_integer(const char *text, char terminator, int least, in
 
 static bool add_suite(options *chosen, const char *item) {
   const suite *found = find_suite(item);
-  if (!found || chosen->suite_count == MOST_LISTED) return false;
-  chosen->suites[chosen->suite_count++] = found->name;
+  if ((!found && strcasecmp(item, "all") != 0) || chosen->suite_count == MOST_LISTED) return false;
+  chosen->suites[chosen->suite_count++] = found;
   return true;
 }
 
@@ -103,6 +104,7 @@ static bool set_option(options *chosen, int letter, const char *value) {
   case 'o': chosen->only = value; break;
   case 'O': chosen->openblas = value; break;
   case 'M': chosen->mkl = value; break;
+  case 'y': chosen->python = value; break;
   case 'j': chosen->json = value; break;
   default: chosen->no_peers = true;
   }
@@ -114,7 +116,7 @@ static bool read_options(int argc, char **argv, options *chosen) {
       {"suite", 1, NULL, 's'}, {"shape", 1, NULL, 'n'},    {"delay", 1, NULL, 'k'},    {"type", 1, NULL, 't'},
       {"only", 1, NULL, 'o'},  {"provider", 1, NULL, 'p'}, {"effort", 1, NULL, 'e'},   {"threads", 1, NULL, 'T'},
       {"mkl", 1, NULL, 'M'},   {"device", 1, NULL, 'd'},   {"openblas", 1, NULL, 'O'}, {"json", 1, NULL, 'j'},
-      {"help", 0, NULL, 'h'},  {"no-peers", 0, NULL, 'P'}, {NULL, 0, NULL, 0}};
+      {"help", 0, NULL, 'h'},  {"no-peers", 0, NULL, 'P'}, {"python", 1, NULL, 'y'},   {NULL, 0, NULL, 0}};
   int letter = 0, index = 0;
   while ((letter = getopt_long(argc, argv, "", known, &index)) != -1) {
     if (letter == 'h') {
@@ -128,6 +130,16 @@ static bool read_options(int argc, char **argv, options *chosen) {
   return chosen->suite_count > 0 || add_each(chosen, "inverse,sweep", add_suite);
 }
 
+static void run_suites(machine *host, const suite *chosen) {
+  for (const suite *each = suites; each < suites + suite_count; each++) {
+    const bool in_all = each->in_all == ANYWHERE || each->in_all == (host->on_cpu ? CPU_ONLY : GPU_ONLY);
+    if (chosen ? each != chosen : !in_all) continue;
+    const double start = wall_seconds();
+    each->run(host, each->name);
+    printf("(%s: %.1f s)\n", each->name, wall_seconds() - start);
+  }
+}
+
 int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   machine host = {
@@ -139,10 +151,8 @@ int main(int argc, char **argv) {
   }
   const double start = wall_seconds();
   if (machine_open(&host) && report_open(&host, argc, argv)) {
-    for (int i = 0; i < host.options.suite_count; i++) {
-      const suite *chosen = find_suite(host.options.suites[i]);
-      chosen->run(&host, chosen->name);
-    }
+    for (int i = 0; i < host.options.suite_count; i++) run_suites(&host, host.options.suites[i]);
+    close_frameworks(&host);
     report_close(&host);
     printf("\n%d failures, %.1f s\n", failure_count(), wall_seconds() - start);
   }

@@ -44,6 +44,7 @@ static bool time_on_host(const race *contest, const entrant *runner, double *sec
 
 static bool attempt(const race *contest, entrant *runner, double *seconds) {
   const gpu_runtime *gpu = contest->by_wall_clock ? NULL : contest->host->gpu;
+  if (runner->measure) return runner->measure(runner, seconds) && runner->residual < RESIDUAL_LIMIT;
   if (!runner->restore(runner)) return false;
   if (!(gpu ? time_on_gpu(gpu, runner, seconds) : time_on_host(contest, runner, seconds))) return false;
   runner->residual = worse(runner->residual, runner->check(runner));

@@ -10,7 +10,7 @@ import argparse
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -23,11 +23,15 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 MARKER = "<!-- bench/report.py writes the rest of this page. -->"
 PLOTTED_SUITES = ("inverse", "sweep", "slogdet")
+SUMMARISED_SUITES = ("samples",)  # too many to show in full
+FORCED_PROVIDERS = ("own", "vendor")
 SUITE_TITLES = {
     "cliffs": "one size past a power of two",
+    "delay": "the default delay against the best",
     "growth": "at ten times the size",
     "hybrid": "orbitals on the host",
     "nio": "at the sizes of QMCPACK's NiO benchmark",
+    "samples": "at four sizes",
     "threads": "on all threads",
 }
 
@@ -43,7 +47,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(cells) + " |" for cells in [header, ["---:"] * len(header), *rows])
+    return "\n".join(
+        "| " + " | ".join(cells) + " |" for cells in [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    )
 
 
 def save(figure: Figure, docs: Path, name: str) -> str:
@@ -86,18 +92,22 @@ class Race:
         entrants = [
             Entrant(entry["name"], entry["variant"], entry["peer"], entry["seconds"], entry.get("bytes"))
             for entry in record["entrants"]
+            if "seconds" in entry
         ]
         by_name = grouped(entrants, lambda entrant: entrant.name)
         fastest = {name: min(group, key=lambda entrant: entrant.seconds) for name, group in by_name.items()}
         return cls(record["n"], record["batch"], record.get("floor"), fastest)
 
+    @property
+    def work(self) -> int:
+        return self.n**3 * self.batch
+
     def fastest_peer(self) -> Entrant | None:
         peers = [entrant for entrant in self.entrants.values() if entrant.is_peer]
         return min(peers, key=lambda entrant: entrant.seconds, default=None)
 
-    def speedup(self, ours: str, peer: str | None = None) -> float | None:
-        """Against the named peer, or else the fastest."""
-        rival = self.entrants.get(peer) if peer else self.fastest_peer()
+    def speedup(self, ours: str) -> float | None:
+        rival = self.fastest_peer()
         return rival.seconds / self.entrants[ours].seconds if rival and ours in self.entrants else None
 
 
@@ -105,13 +115,18 @@ def three_digits(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
 
+def is_loss(ratio: float) -> bool:
+    return round(ratio, 2) < 1
+
+
 def ratio_text(ratio: float) -> str:
-    """A loss stands out."""
-    return f"{ratio:.2f}×" if ratio >= 1 else f"**{ratio:.2f}×**"
+    return f"**{ratio:.2f}×**" if is_loss(ratio) else f"{ratio:.2f}×"
 
 
 @dataclass(frozen=True)
 class Table:
+    suite: str
+    title: str
     races: list[Race]
     per_matrix: bool
 
@@ -128,8 +143,17 @@ class Table:
         entrant = race.entrants.get(name)
         if entrant is None:
             return ""
+        time = self.time_text(race, entrant.seconds)
+        if (base := self.base_of(race)) and name in base.entrants:
+            return f"{time} [{entrant.seconds / race.work / (base.entrants[name].seconds / base.work):.2f}]"
         ratio = None if entrant.is_peer else race.speedup(name)
-        return self.time_text(race, entrant.seconds) + (f" ({ratio_text(ratio)})" if ratio else "")
+        return f"{time} ({ratio_text(ratio)})" if ratio else time
+
+    def base_of(self, race: Race) -> Race | None:
+        """In a table of how the time grows, the smaller problem that this one is set against."""
+        if self.suite == "growth":
+            return None if race is self.races[0] else self.races[0]
+        return next((other for other in self.races if self.suite == "cliffs" and other.n == race.n - 1), None)
 
     def columns(self) -> dict[str, list[str]]:
         ours = self.names(peers=False)
@@ -144,23 +168,21 @@ class Table:
         columns["fastest peer's setting"] = [rival.variant if rival else "" for rival in rivals]
         return {title: cells for title, cells in columns.items() if any(cells)}
 
-    def mean_text(self, ours: str, peer: str | None) -> str:
-        ratios = [ratio for race in self.races if (ratio := race.speedup(ours, peer))]
-        part = f" ({len(ratios)} of the {len(self.races)} shapes)" if len(ratios) < len(self.races) else ""
-        return f"{ratio_text(geometric_mean(ratios))} {peer or 'the fastest peer'}{part}" if ratios else ""
+    def summary(self) -> Iterator[list[str]]:
+        """For each of our columns: the mean, least and greatest ratio, and the sizes at which it loses."""
+        for name in self.names(peers=False):
+            ratios = [(ratio, race.n) for race in self.races if (ratio := race.speedup(name))]
+            if ratios and name not in FORCED_PROVIDERS:
+                figures = [geometric_mean(ratio for ratio, _ in ratios), min(ratios)[0], max(ratios)[0]]
+                losses = ", ".join(str(n) for ratio, n in ratios if is_loss(ratio))
+                yield [self.title if name == "fermidet" else f"{self.title}: {name}", *map(ratio_text, figures), losses]
 
     def markdown(self) -> list[str]:
-        columns, peers = self.columns(), self.names(peers=True)
-        unit = "Times in µs a matrix." if self.per_matrix else "Times in ms a batch."
-        parts = [unit, markdown_table(list(columns), zip(*columns.values(), strict=True))]
-        rivals = [*peers, None] if len(peers) > 1 else [*peers]
-        if peers and len(self.races) > 1:
-            means = [
-                f"- {ours}: " + "; ".join(filter(None, (self.mean_text(ours, peer) for peer in rivals)))
-                for ours in self.names(peers=False)
-            ]
-            parts += ["In geometric mean:", "\n".join(means)]
-        return parts
+        columns, unit = self.columns(), "Times in µs a matrix." if self.per_matrix else "Times in ms a batch."
+        if self.suite in ("cliffs", "growth"):
+            base = "the row above" if self.suite == "cliffs" else "the first row"
+            unit += f" In square brackets, the time an operation over that of {base}."
+        return [unit, markdown_table(list(columns), zip(*columns.values(), strict=True))]
 
     def plot(self, title: str) -> Figure:
         """Where a size was run with several batches, the largest is shown."""
@@ -199,26 +221,36 @@ def describe_run(run: dict[str, Any]) -> str:
     if "gemm_rate" in run:
         copy = "" if run["device"] == "cpu" else f", and a large copy at {run['copy_rate'] / 1e9:.0f} GB/s"
         lines.append(f"- A large matrix product in double ran at {run['gemm_rate'] / 1e9:.0f} GFLOP/s{copy}.")
+    lines += [
+        f"- **Failed**, and so has no time: {entry['name']} {entry['variant']}, in {record['operation']} of "
+        f"{record['batch']} {record['type']} matrices at n = {record['n']}."
+        for record in run["results"]
+        for entry in record["entrants"]
+        if "seconds" not in entry
+    ]
+    lines.append(f"- Failures in this run: {run['failures']}.")
     return "\n".join(lines)
 
 
 def report_run(path: Path, docs: Path) -> list[str]:
     run = json.loads(path.read_text(encoding="utf-8"))
-    if run["failures"]:
-        raise SystemExit(f"{path}: {run['failures']} cases failed in this run")
     on_cpu = run["device"] == "cpu"
     machine = f"{run['processor']} ({run['hardware']})" if on_cpu else run["hardware"]
-    parts = [f"## {machine}", describe_run(run)]
-    tables = grouped(run["results"], lambda record: (record["suite"], record["operation"], record["type"]))
-    for (suite, operation, scalar), records in tables.items():
-        table = Table([Race.read(record) for record in records], per_matrix=on_cpu)
+    by_table = grouped(run["results"], lambda record: (record["suite"], record["operation"], record["type"]))
+    summary, details = [], []
+    for (suite, operation, scalar), records in by_table.items():
         title = ", ".join(filter(None, [operation, scalar, SUITE_TITLES.get(suite)]))
-        parts.append(f"### {title}")
+        table = Table(suite, title, [Race.read(record) for record in records], per_matrix=on_cpu)
+        summary += list(table.summary())
+        if suite in SUMMARISED_SUITES:
+            continue
+        details.append(f"### {title}")
         if suite in PLOTTED_SUITES and len(records) > 1:
             plot = save(table.plot(f"{title}: {machine}"), docs, f"{path.stem} {operation} {scalar}")
-            parts.append(f"![Time, and fraction of the floor, against n]({plot})")
-        parts += table.markdown()
-    return parts
+            details.append(f"![Time, and fraction of the floor, against n]({plot})")
+        details += table.markdown()
+    header = ["against the fastest peer", "geometric mean", "least", "greatest", "loses at n"]
+    return [f"## {machine}", describe_run(run), markdown_table(header, summary), *details]
 
 
 # ---- Drift ----

@@ -14,6 +14,8 @@ static const shape gpu_sweeps[] = {{32, 4096}, {64, 4096}, {128, 2048}, {192, 10
 static const shape cpu_sweeps[] = {{32, 1}, {128, 1}, {384, 1}, {768, 1}, {0, 0}};
 static const shape gpu_factors[] = {{8, 262144}, {16, 65536}, {32, 16384}, {64, 4096}, {128, 2048},
                                     {256, 512},  {768, 32},   {3072, 1},   {6144, 1},  {0, 0}};
+static const shape gpu_samples[] = {{16, 65536}, {40, 8192}, {100, 2048}, {300, 128}, {0, 0}};
+static const shape cpu_samples[] = {{12, 64}, {40, 8}, {100, 1}, {300, 1}, {0, 0}};
 static const shape nickel_oxide[] = {{24, 1024}, {48, 512}, {96, 256}, {192, 128},
                                      {384, 64},  {768, 16}, {3072, 4}, {0, 0}};
 static const shape gpu_cliffs[] = {{32, 16384}, {64, 4096}, {128, 2048}, {256, 512}, {0, 0}};
@@ -23,6 +25,8 @@ static const shape cpu_growth[] = {{64, 4}, {64, 40}, {640, 4}, {0, 0}};
 static const shape threaded_inverses[] = {{64, 2048}, {2048, 1}, {0, 0}};
 static const shape threaded_sweeps[] = {{128, 256}, {2048, 1}, {0, 0}};
 static const shape one_large_walker[] = {{3072, 1}, {0, 0}};
+
+static const fdet_type other_types[] = {FDET_FLOAT32, FDET_COMPLEX64, FDET_COMPLEX128};
 
 static const dense_case inverse = {.name = "inverse", .op = OP_INVERSE};
 static const dense_case mixed = {.name = "inverse in double", .op = OP_INVERSE, .flags = FDET_IN_DOUBLE};
@@ -102,14 +106,32 @@ static void run_lu(machine *host, const char *name) {
 }
 
 static void run_types(machine *host, const char *name) {
-  const fdet_type types[] = {FDET_FLOAT32, FDET_COMPLEX64, FDET_COMPLEX128};
-  for (int i = 0; i < COUNT(types); i++) {
-    run_table(host, (plan){name, &inverse, types[i], cpu_inverses, .gpu_shapes = gpu_inverses});
+  for (int i = 0; i < COUNT(other_types); i++) {
+    run_table(host, (plan){name, &inverse, other_types[i], cpu_inverses, .gpu_shapes = gpu_inverses});
   }
   /* No peer inverts single-precision data in double. */
   const setting ours = default_setting(host);
   const lineup alone = {&ours, 1, false};
   run_table(host, (plan){name, &mixed, FDET_FLOAT32, cpu_inverses, gpu_inverses, .field = &alone});
+  run_table(host, (plan){name, NULL, FDET_FLOAT32, cpu_sweeps, gpu_sweeps, .only = "moves,call"});
+}
+
+static void run_samples(machine *host, const char *name) {
+  for (int i = 0; i < COUNT(other_types); i++) {
+    run_table(host, (plan){name, &slogdet, other_types[i], cpu_samples, .gpu_shapes = gpu_samples});
+    for (const dense_case *what = lu_family; what < lu_family + COUNT(lu_family); what++) {
+      run_table(host, (plan){name, what, other_types[i], cpu_samples, .gpu_shapes = gpu_samples});
+    }
+  }
+}
+
+static void run_delay(machine *host, const char *name) {
+  setting settings[9] = {default_setting(host)};
+  for (int i = 1; i < COUNT(settings); i++) {
+    settings[i] = (setting){"best delay", settings[0].provider, settings[0].threads, 1 << (i - 1), .is_baseline = true};
+  }
+  const lineup field = {settings, COUNT(settings), false};
+  run_table(host, (plan){name, NULL, 0, cpu_sweeps, gpu_sweeps, "moves", &field});
 }
 
 static void run_nickel_oxide(machine *host, const char *name) {
@@ -164,19 +186,21 @@ static void run_hybrid(machine *host, const char *name) {
 }
 
 const suite suites[] = {
-    {"inverse", "the inverse with its determinant", run_inverse},
-    {"sweep", "a sweep of n moves, move by move and in one call", run_sweep},
-    {"slogdet", "the determinant alone", run_slogdet},
-    {"lu", "the next four, on a GPU with each provider", run_lu},
-    {"getrf", "LU factors", run_lu},
-    {"getrs", "solves with 1 and n right-hand sides", run_lu},
-    {"getri", "the inverse from the factors", run_lu},
-    {"geam", "a + b, with a plain and transposed", run_lu},
-    {"types", "the inverse in the other three types, and in mixed precision", run_types},
-    {"nio", "the inverse and a sweep at the sizes of QMCPACK's NiO benchmark, real and complex", run_nickel_oxide},
-    {"cliffs", "n + 1 against n, at powers of two", run_cliffs},
-    {"growth", "the batch and n, each at ten times the size", run_growth},
-    {"threads", "all the CPU's threads against one", run_threads},
-    {"hybrid", "orbitals on the host and the inverse on the device, against the CPU alone", run_hybrid},
+    {"inverse", "the inverse with its determinant", run_inverse, ANYWHERE},
+    {"sweep", "a sweep of n moves, move by move and in one call", run_sweep, ANYWHERE},
+    {"threads", "all the CPU's threads against one", run_threads, CPU_ONLY},
+    {"slogdet", "the determinant alone", run_slogdet, ANYWHERE},
+    {"lu", "the next four, on a GPU with each provider", run_lu, ANYWHERE},
+    {"getrf", "LU factors", run_lu, BY_NAME_ONLY},
+    {"getrs", "solves with 1 and n right-hand sides", run_lu, BY_NAME_ONLY},
+    {"getri", "the inverse from the factors", run_lu, BY_NAME_ONLY},
+    {"geam", "a + b, with a plain and transposed", run_lu, BY_NAME_ONLY},
+    {"types", "the inverse in the other three types; the inverse and a sweep in mixed precision", run_types, ANYWHERE},
+    {"samples", "slogdet and the LU family in the other three types, at four sizes", run_samples, ANYWHERE},
+    {"nio", "the inverse and a sweep at the sizes of QMCPACK's NiO, real and complex", run_nickel_oxide, GPU_ONLY},
+    {"delay", "the default delay against the best power of two", run_delay, ANYWHERE},
+    {"cliffs", "n + 1 against n, at powers of two", run_cliffs, ANYWHERE},
+    {"growth", "the batch and n, each at ten times the size", run_growth, ANYWHERE},
+    {"hybrid", "orbitals on the host and the inverse on the device, against the CPU alone", run_hybrid, GPU_ONLY},
 };
 const int suite_count = COUNT(suites);

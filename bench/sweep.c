@@ -156,7 +156,8 @@ static void enter_ours(race *contest, sweep *test, const setting *how, int delay
   entrant ours = {.is_peer = how->is_baseline, .restore = restore_ours, .run = run_ours, .check = check_ours};
   ours.problem = test;
   ours.context = sibling_context(host, how->provider, how->threads);
-  ours.absent = !ours.context || delay > contest->size.n ||
+  const bool stands_no_chance = how->delay > 0 && how->delay < contest->size.n / 96;
+  ours.absent = !ours.context || delay > contest->size.n || stands_no_chance ||
                 !succeeded(fdet_slater_create(ours.context, contest->type, contest->size.n, contest->size.batch,
                                               &chosen, &ours.state)) ||
                 !succeeded(fdet_slater_describe(ours.state, &made));
@@ -182,7 +183,7 @@ static void enter_setting(race *contest, sweep *test, const setting *how, const 
   char suffix[LABEL_BYTES / 2] = "";
   if (how->is_baseline) snprintf(suffix, sizeof suffix, ", %s", how->name);
   if (chosen->delay_count == 0 || how->is_baseline) {
-    enter_ours(contest, test, how, 0, only, suffix);
+    enter_ours(contest, test, how, how->delay, only, suffix);
     return;
   }
   for (int i = 0; i < chosen->delay_count; i++) {
@@ -226,15 +227,13 @@ double race_sweep(table *results, const lineup *field, const char *only, shape s
   machine *host = results->host;
   const double scalars = (double)size.n * size.n * size.batch;
   race contest = {.host = host, .type = results->type, .size = size};
-  if (field->with_peers) {
-    contest.floor =
-        floor_seconds(host, contest.type, 3 * scalars * (double)type_bytes(contest.type), 4 * scalars * size.n);
-  }
   arena memory = {.host = host};
   sweep test = {.host = host};
   if (prepare(&test, &memory, results->type, size)) {
     for (int i = 0; i < field->setting_count; i++) enter_setting(&contest, &test, &field->settings[i], only);
     if (field->with_peers) enter_peers(&contest, &test);
+    const double bytes = 3 * scalars * (double)type_bytes(contest.type);
+    if (!contest.by_wall_clock) contest.floor = floor_seconds(host, contest.type, bytes, 4 * scalars * size.n);
     race_run(&contest);
     retire_ours(&contest);
     table_add(results, &contest);

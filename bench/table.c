@@ -35,6 +35,29 @@ static void json_number(FILE *file, const char *key, double value) {
   if (isfinite(value) && value > 0) fprintf(file, ", \"%s\": %.5g", key, value);
 }
 
+static void json_versions(const machine *host) {
+  FILE *file = host->json;
+  json_string(file, ",\n\"versions\": {", "fermidet", fdet_version());
+  json_string(file, ", ", "compiler", BENCH_COMPILER);
+  for (int i = 0; i < host->peer_count; i++) json_string(file, ", ", host->peers[i].name, host->peers[i].version);
+  const framework *all = host->python.frameworks;
+  for (int i = 0; i < host->python.count; i++) {
+    if (i == 0 || strcmp(all[i].name, all[i - 1].name) != 0) json_string(file, ", ", all[i].name, all[i].version);
+  }
+  fputc('}', file);
+}
+
+/* The next row overwrites the ending, so that a run that is cut short leaves a whole file. */
+static void json_ending(const machine *host) {
+  const long place = ftell(host->json);
+  fprintf(host->json, "\n],\n\"failures\": %d", failure_count());
+  json_versions(host);
+  json_number(host->json, "copy_rate", host->copy_rate);
+  json_number(host->json, "gemm_rate", host->gemm_rates[FDET_FLOAT64]);
+  fprintf(host->json, "}\n");
+  if (fseek(host->json, place, SEEK_SET) != 0) fail("cannot write %s: %s", host->options.json, strerror(errno));
+}
+
 static void json_row(const table *results, const race *contest) {
   FILE *file = results->host->json;
   json_string(file, results->host->json_rows++ ? ",\n{" : "\n{", "suite", results->suite);
@@ -55,7 +78,7 @@ static void json_row(const table *results, const race *contest) {
     fputc('}', file);
   }
   fprintf(file, "]}");
-  fflush(file);
+  json_ending(results->host);
 }
 
 static void processor_name(char name[static 128]) {
@@ -81,10 +104,7 @@ bool report_open(machine *host, int argc, char **argv) {
   json_string(file, ",\n", "hardware", fdet_context_description(host->context));
   json_string(file, ",\n", "processor", processor);
   json_string(file, ",\n", "date", date);
-  json_string(file, ",\n\"versions\": {", "fermidet", fdet_version());
-  json_string(file, ", ", "compiler", BENCH_COMPILER);
-  for (int i = 0; i < host->peer_count; i++) json_string(file, ", ", host->peers[i].name, host->peers[i].version);
-  fprintf(file, "},\n\"command\": \"fermidet_bench");
+  fprintf(file, ",\n\"command\": \"fermidet_bench");
   for (int i = 1; i < argc; i++) {
     fputc(' ', file);
     json_text(file, argv[i]);
@@ -95,10 +115,7 @@ bool report_open(machine *host, int argc, char **argv) {
 
 void report_close(machine *host) {
   if (!host->json) return;
-  fprintf(host->json, "\n],\n\"failures\": %d", failure_count());
-  json_number(host->json, "copy_rate", host->copy_rate);
-  json_number(host->json, "gemm_rate", host->gemm_rates[FDET_FLOAT64]);
-  fprintf(host->json, "}\n");
+  json_ending(host);
   if (fclose(host->json) != 0) fail("cannot write %s: %s", host->options.json, strerror(errno));
 }
 

@@ -1,6 +1,7 @@
 function(add_example name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE fermidet::fermidet m ${ARGN})
+  add_dependencies(${name} fermidet_plugins)
 endfunction()
 
 # Each example checks itself. The exit status 77 means that its device is absent.
