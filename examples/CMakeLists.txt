@@ -31,6 +31,11 @@ if(FERMIDET_CUDA)
   test_example(cuda_graph cuda_graph)
 endif()
 
+if(FERMIDET_FORTRAN)
+  add_example(haldane_shastry haldane_shastry.f90 fermidet::fortran)
+  test_example(haldane_shastry haldane_shastry)
+endif()
+
 find_package(MPI COMPONENTS C QUIET)
 if(MPI_C_FOUND)
   add_example(sutherland sutherland.c MPI::MPI_C)
@@ -54,7 +59,11 @@ set_property(TEST example.electron_gas.one_walker PROPERTY PASS_REGULAR_EXPRESSI
              "15\\.692780149  agrees\nexchange[^\n]* -2\\.089222813  agrees")
 
 include(shown_code.cmake)
-file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/tutorial.md ../docs/migrating.md ../docs/drift.md)
+file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/tutorial.md ../docs/migrating.md ../docs/drift.md
+     ../docs/packing.md ../docs/fortran.md)
 foreach(page IN LISTS pages)
-  test_shown_code(${page})
+  test_shown_code(${page} c c)
+  if(FERMIDET_FORTRAN)
+    test_shown_code(${page} fortran f90 fermidet::fortran)
+  endif()
 endforeach()

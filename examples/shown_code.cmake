@@ -1,14 +1,15 @@
-# The C code that the docs show is code that the tests compile and run. A block with a `main` is built as it stands. Any
-# other block must be an excerpt of a file in this folder, but for white space.
+# The C and Fortran that the docs show is code that the tests compile and run. A block with a main program is built as it
+# stands. Any other block must be an excerpt of a file in this folder, but for white space.
 
-# Takes the first C block off the front of the text in the variable `text_name`. `block` is empty if there is none.
-function(take_block text_name block)
+# Takes the first such block off the front of the text in the variable `text_name`. `block` is empty if there is none.
+function(take_block text_name language block)
   set(${block} "" PARENT_SCOPE)
-  string(FIND "${${text_name}}" "```c\n" start)
+  string(FIND "${${text_name}}" "```${language}\n" start)
   if(start EQUAL -1)
     return()
   endif()
-  math(EXPR start "${start} + 5")
+  string(LENGTH "```${language}\n" fence)
+  math(EXPR start "${start} + ${fence}")
   string(SUBSTRING "${${text_name}}" ${start} -1 rest)
   string(FIND "${rest}" "```" length)
   string(SUBSTRING "${rest}" 0 ${length} code)
@@ -16,25 +17,26 @@ function(take_block text_name block)
   set(${text_name} "${rest}" PARENT_SCOPE)
 endfunction()
 
-function(test_shown_code path)
+# Further arguments are libraries.
+function(test_shown_code path language suffix)
   cmake_path(GET path STEM stem)
   string(TOLOWER ${stem} stem)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
   set(number 0)
-  take_block(text block)
+  take_block(text ${language} block)
   while(NOT block STREQUAL "")
     math(EXPR number "${number} + 1")
-    set(name ${stem}_block_${number})
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+    set(name ${stem}_${language}_${number})
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.${suffix})
     file(CONFIGURE OUTPUT ${source} CONTENT "@block@" @ONLY)
-    if(block MATCHES "int main\\(")
-      add_example(${name} ${source})
+    if(block MATCHES "int main\\(|end program")
+      add_example(${name} ${source} ${ARGN})
       test_example(${name} ${name})
     else()
       test_example(${name} ${CMAKE_COMMAND} -DEXCERPT=${source} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
     endif()
-    take_block(text block)
+    take_block(text ${language} block)
   endwhile()
 endfunction()
 
@@ -47,7 +49,8 @@ endfunction()
 # As a script, this file is the test of one excerpt.
 if(CMAKE_SCRIPT_MODE_FILE)
   read_without_spaces(${EXCERPT} wanted)
-  file(GLOB examples ${CMAKE_CURRENT_LIST_DIR}/*.[ch] ${CMAKE_CURRENT_LIST_DIR}/*.cu)
+  file(GLOB examples ${CMAKE_CURRENT_LIST_DIR}/*.[ch] ${CMAKE_CURRENT_LIST_DIR}/*.cu
+       ${CMAKE_CURRENT_LIST_DIR}/*.f90)
   foreach(example IN LISTS examples)
     read_without_spaces(${example} code)
     string(FIND "${code}" "${wanted}" place)

@@ -1,0 +1,11 @@
+add_executable(fermidet_fortran_tests checks.f90 typed.F90 main.f90)
+target_include_directories(fermidet_fortran_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(fermidet_fortran_tests PRIVATE fermidet::fortran)
+add_test(NAME fortran.module COMMAND fermidet_fortran_tests)
+
+if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(fermidet_fortran_tests PRIVATE -O0)
+  add_test(NAME fortran.matches_header
+           COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_Fortran_COMPILER} -DTOP=${PROJECT_SOURCE_DIR}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/matches_header.cmake)
+endif()

@@ -1,0 +1,57 @@
+# Checks the module against fermidet.h: every constant, and every struct's fields and function's arguments by order,
+# name and type. gfortran writes the module's declarations as C, and both sides are brought to one spelling.
+cmake_minimum_required(VERSION 3.21)
+
+# A pointer becomes `address`, and an integer or an enumeration `int` or `long`.
+function(declarations text result)
+  string(REGEX REPLACE "/\\*([^*]|\\*+[^*/])*\\*+/|#[^\n]*|FDET_API|const " "" text "${text}")
+  string(REPLACE ";" "|" text "${text}")
+  string(REGEX REPLACE "[ \n]+" " " text "${text}")
+  string(REGEX REPLACE "[a-z]+ \\*?\\(\\*([a-z]+)\\)\\([^)]*\\)" "address \\1" text "${text}")
+  string(REGEX REPLACE "[a-z0-9_]+ \\*+" "address " text "${text}")
+  string(REGEX REPLACE "(u?int32_t|fdet_status|fdet_type|fdet_memory|fdet_provider) " "int " text "${text}")
+  string(REGEX REPLACE "(int64_t|size_t) " "long " text "${text}")
+  string(REPLACE "(void)" "()" text "${text}")
+  string(REGEX MATCHALL "[a-z_]+ fdet_[a-z_]+ ?\\([^)]*\\)" functions "${text}")
+  string(REGEX MATCHALL "struct fdet_[a-z_]+ {[^}]*}" structs "${text}")
+  while(structs MATCHES ",")
+    string(REGEX REPLACE "([a-z]+) ([a-z_]+)," "\\1 \\2| \\1" structs "${structs}")
+  endwhile()
+  set(found ${functions} ${structs})
+  list(TRANSFORM found REPLACE " ([(|])" "\\1")
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+function(constants text result)
+  string(REGEX REPLACE "#define (FDET_[A-Z_]+) " "\\1 = " text "${text}")
+  string(REGEX MATCHALL "FDET_[A-Z0-9_]+ = -?[0-9]+" found "${text}")
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+function(expect_same what in_header in_module)
+  set(lacking ${in_header})
+  list(REMOVE_ITEM lacking ${in_module})
+  list(REMOVE_ITEM in_module ${in_header})
+  if(lacking OR in_module OR NOT in_header)
+    list(JOIN lacking "\n  " lacking)
+    list(JOIN in_module "\n  " in_module)
+    message(SEND_ERROR "Only in the header:\n  ${lacking}\nOnly in the module:\n  ${in_module}")
+  else()
+    list(LENGTH in_header count)
+    message(STATUS "${count} ${what} agree")
+  endif()
+endfunction()
+
+file(READ ${TOP}/include/fermidet.h header)
+file(READ ${TOP}/fortran/fermidet_types.f90 types)
+file(MAKE_DIRECTORY prototypes)
+execute_process(COMMAND ${COMPILER} -fsyntax-only -fc-prototypes ${TOP}/fortran/fermidet_types.f90
+                        ${TOP}/fortran/fermidet_c.f90
+                WORKING_DIRECTORY prototypes OUTPUT_VARIABLE prototypes COMMAND_ERROR_IS_FATAL ANY)
+
+declarations("${header}" in_header)
+declarations("${prototypes}" in_module)
+expect_same("structs and functions" "${in_header}" "${in_module}")
+constants("${header}" in_header)
+constants("${types}" in_module)
+expect_same(constants "${in_header}" "${in_module}")

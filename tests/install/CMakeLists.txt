@@ -1,0 +1,26 @@
+# A user's project in the given LANGUAGES. It fetches the checkout FERMIDET_SOURCE or else finds an installation.
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES ${LANGUAGES})
+
+if(FERMIDET_SOURCE)
+  include(FetchContent)
+  FetchContent_Declare(fermidet SOURCE_DIR ${FERMIDET_SOURCE})
+  FetchContent_MakeAvailable(fermidet)
+elseif("Fortran" IN_LIST LANGUAGES)
+  find_package(fermidet 0.1 REQUIRED COMPONENTS fortran)
+else()
+  find_package(fermidet 0.1 REQUIRED)
+endif()
+
+enable_testing()
+function(consume language source library)
+  if(language IN_LIST LANGUAGES)
+    add_executable(from_${language} ${source})
+    target_link_libraries(from_${language} PRIVATE ${library})
+    add_test(NAME from_${language} COMMAND from_${language})
+  endif()
+endfunction()
+
+consume(C main.c fermidet::fermidet)
+consume(CXX main.cpp fermidet::fermidet)
+consume(Fortran main.f90 fermidet::fortran)
