@@ -33,8 +33,8 @@ build_suite() {
   local folder=$1
   shift
   apt_install build-essential cmake
-  cmake -S . -B "$folder" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DFERMIDET_BUILD_TESTS=ON -DFERMIDET_WERROR=ON \
-    -DFERMIDET_CUDA=OFF -DFERMIDET_FORTRAN=OFF "$@"
+  cmake -S . -B "$folder" --log-level=WARNING -DFERMIDET_BUILD_TESTS=ON -DFERMIDET_WERROR=ON -DFERMIDET_CUDA=OFF \
+    -DFERMIDET_FORTRAN=OFF -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "$@"
   cmake --build "$folder" --target fermidet_tests
 }
 

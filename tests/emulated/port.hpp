@@ -7,6 +7,7 @@
 #include <cstring>
 #include <functional>
 
+#include "census.hpp"
 #include "gpu/port.h"
 
 #define FDET_DEVICE inline
@@ -67,6 +68,7 @@ template <class Kernel, class Arguments>
 fdet_status launch(fdet_port *port, int64_t groups, int threads, size_t scratch_bytes, const Arguments &arguments) {
   if (threads > Kernel::threads)
     return port->host->fail(FDET_ERROR_DEVICE, "a group of %d threads is past its kernel's bound", threads);
+  census<Kernel>.launches++;
   return run_groups(port, groups, threads, scratch_bytes, [&](const Group &group) { Kernel::run(group, arguments); });
 }
 
