@@ -26,8 +26,7 @@ fdet_status fdet_gpu_copy(fdet_device *device, fdet_batch from, fdet_batch to) {
   return fdet_launch_add(device->port, &(fdet_sum){.a = fdet_gpu_term(from), .c = to, .count = to.count});
 }
 
-/* Describes a view to the vendor's library, if that can be done. */
-static bool as_operand(fdet_batch view, fdet_blas_operand *operand) {
+bool fdet_gpu_as_operand(fdet_batch view, fdet_blas_operand *operand) {
   if (view.pointers || view.stride < 0 || (uintptr_t)view.data % (uintptr_t)fdet_scalar_bytes(view.type)) return false;
   const bool transposed = view.row_stride != 1 || view.column_stride < view.rows;
   if (transposed) view = fdet_transposed(view);
@@ -44,7 +43,8 @@ static bool as_product(const fdet_product *p, fdet_blas_product *blas) {
                               .depth = (int32_t)p->a.columns,
                               .alpha = p->alpha,
                               .beta = p->beta};
-  return as_operand(p->a, &blas->a) && as_operand(p->b, &blas->b) && as_operand(p->c, &blas->c) && !blas->c.transposed;
+  return fdet_gpu_as_operand(p->a, &blas->a) && fdet_gpu_as_operand(p->b, &blas->b) &&
+         fdet_gpu_as_operand(p->c, &blas->c) && !blas->c.transposed;
 }
 
 fdet_status fdet_gpu_multiply(fdet_device *device, double alpha, fdet_batch a, fdet_batch b, double beta,

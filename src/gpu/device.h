@@ -67,6 +67,9 @@ static inline fdet_term fdet_gpu_term(fdet_batch matrix) { return (fdet_term){.m
 /* to = from, converting the precision if the types differ. */
 fdet_status fdet_gpu_copy(fdet_device *device, fdet_batch from, fdet_batch to);
 
+/* Describes a view to the vendor's library, if that can be done. */
+bool fdet_gpu_as_operand(fdet_batch view, fdet_blas_operand *operand);
+
 /* c = alpha * a * b + beta * c, by the vendor's library where it takes the layouts. An empty c is allowed. */
 fdet_status fdet_gpu_multiply(fdet_device *device, double alpha, fdet_batch a, fdet_batch b, double beta, fdet_batch c);
 

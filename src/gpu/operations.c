@@ -1,5 +1,6 @@
 /* The matrix operations of the back end's table. */
 #include "gpu/operations.h"
+#include "gpu/lu.h"
 
 fdet_status fdet_gpu_invert(fdet_device *device, const fdet_batch *a, const fdet_batch *inverse,
                             const fdet_determinants *determinants, bool in_double) {
@@ -10,7 +11,7 @@ fdet_status fdet_gpu_invert(fdet_device *device, const fdet_batch *a, const fdet
                                 .out = fdet_transposed(inverse ? *inverse : *a),
                                 .determinants = *determinants,
                                 .count = a->count};
-  return fdet_gpu_eliminate(device, &job);
+  return fdet_gpu_provide_elimination(device, &job);
 }
 
 fdet_status fdet_gpu_lu_factor(fdet_device *device, const fdet_batch *a, int32_t *pivots, int32_t *info) {
@@ -22,9 +23,9 @@ fdet_status fdet_gpu_lu_factor(fdet_device *device, const fdet_batch *a, int32_t
                           .count = a->count};
   if (a->rows == 0 || a->columns == 0) job.a.rows = job.a.columns = 0;
   job.out = job.a;
-  return fdet_gpu_eliminate(device, &job);
+  return fdet_gpu_provide_elimination(device, &job);
 }
 
 fdet_status fdet_gpu_add(fdet_device *device, const fdet_term *a, const fdet_term *b, const fdet_batch *c) {
-  return fdet_launch_add(device->port, &(fdet_sum){.a = *a, .b = *b, .c = *c, .count = c->count});
+  return fdet_gpu_provide_sum(device, &(fdet_sum){.a = *a, .b = *b, .c = *c, .count = c->count});
 }

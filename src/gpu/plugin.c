@@ -1,4 +1,5 @@
 /* The plug-in's entry point, and the parts of its table that go straight to the port. */
+#include "gpu/lu.h"
 #include "gpu/operations.h"
 #include "gpu/state.h"
 
@@ -88,6 +89,9 @@ const fdet_backend *fdet_plugin(int32_t version) {
       .capturing = capturing,
       .invert = fdet_gpu_invert,
       .lu_factor = fdet_gpu_lu_factor,
+      .lu_solve = fdet_gpu_lu_solve,
+      .lu_invert = fdet_gpu_lu_invert,
+      .lu_logdet = fdet_gpu_lu_logdet,
       .add = fdet_gpu_add,
       .state = {.create = fdet_gpu_create,
                 .destroy = fdet_gpu_destroy,

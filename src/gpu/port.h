@@ -72,7 +72,7 @@ typedef enum fdet_routine {
 
 /* LAPACK's routine on each of `count` matrices, batched or one by one. No size is 0, and every array is aligned device
  * memory of the workspace. The schedule reads what is wrong with a matrix from its factors, so a singular one is no
- * failure of the call. Matrices given to getrf are finite; factors are finite and regular, with pivots in range. */
+ * failure of the call. Matrices given to getrf are finite; factors are regular, with pivots that swap nothing. */
 typedef struct fdet_solver_call {
   fdet_routine routine;
   fdet_type type;
@@ -86,7 +86,8 @@ typedef struct fdet_solver_call {
   size_t scratch_bytes; /* at least what fdet_port_solver_scratch asks */
 } fdet_solver_call;
 
-/* The scratch memory that a call needs, which may not fall as `count` grows. The call's addresses are not set yet. */
+/* The scratch memory that a call needs, which may not fall as `count` grows. The call's addresses are not set yet.
+ * FDET_ERROR_UNAVAILABLE says that the call needs a library which is not installed. */
 fdet_status fdet_port_solver_scratch(fdet_port *port, const fdet_solver_call *call, size_t *bytes);
 
 fdet_status fdet_port_solver(fdet_port *port, const fdet_solver_call *call);

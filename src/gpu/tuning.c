@@ -51,3 +51,17 @@ int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_walkers *
   const int64_t strips = (walkers->n + 15) / 16, most_teams = 2 * bytes > limits->scratch_bytes ? 16 : 8;
   return (int32_t)fdet_round_up(32 * even_piece(strips, most_teams, 1), 64);
 }
+
+bool fdet_tuned_few_sides(int64_t n, int64_t sides) { return sides <= (n <= 128 ? 2 : 4); }
+
+bool fdet_tuned_vendor_factors(const fdet_batch *a) { return fdet_min(a->rows, a->columns) > 2048 * a->count; }
+
+bool fdet_tuned_vendor_solves(const fdet_batch *b) {
+  (void)b;
+  return false;
+}
+
+bool fdet_tuned_vendor_adds(const fdet_blas_sum *sum) {
+  const int64_t bytes = (int64_t)sum->rows * sum->columns * fdet_scalar_bytes(sum->type);
+  return bytes >= (sum->count == 1 ? 1 << 20 : 64 << 20);
+}

@@ -23,4 +23,12 @@ int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *w
 /* Threads in a group of the fused flush; 0 where matrix products are faster, or it does not fit. */
 int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_walkers *walkers, int32_t depth);
 
+/* Whether a solve gives each of its right-hand sides a group of its own. */
+bool fdet_tuned_few_sides(int64_t n, int64_t sides);
+
+/* FDET_PROVIDER_AUTO: whether the vendor's getrf, getrs or geam is the faster, with the copies that it needs. */
+bool fdet_tuned_vendor_factors(const fdet_batch *a);
+bool fdet_tuned_vendor_solves(const fdet_batch *b);
+bool fdet_tuned_vendor_adds(const fdet_blas_sum *sum);
+
 #endif

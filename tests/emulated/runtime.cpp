@@ -39,7 +39,7 @@ fdet_status fdet_port_count(fdet_fail_function * /*fail*/, int32_t *count) {
 fdet_status fdet_port_open(const fdet_host *host, int32_t /*ordinal*/, fdet_port **port) {
   void *memory = nullptr;
   if (const fdet_status status = host->acquire(host->context, FDET_MEMORY_HOST, sizeof **port, &memory)) return status;
-  *port = new (memory) fdet_port{host, {2, port::width, 1024, int64_t{227} << 10, true, false, "emulated GPU", false}};
+  *port = new (memory) fdet_port{host, {2, port::width, 1024, int64_t{227} << 10, true, true, "emulated GPU", false}};
   return FDET_OK;
 }
 

@@ -1,4 +1,4 @@
-fermidet_add_plugin(cuda runtime.cpp blas.cpp)
+fermidet_add_plugin(cuda runtime.cpp blas.cpp solver.cpp)
 set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE CUDA)
 set_target_properties(fermidet-cuda PROPERTIES CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON INSTALL_RPATH_USE_LINK_PATH ON)
 # 177 calls a constant of a kernel unused when the host names that kernel only for another constant.
@@ -6,5 +6,5 @@ target_compile_options(fermidet-cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-diag-su
 if(FERMIDET_WERROR)
   target_compile_options(fermidet-cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
-target_link_libraries(fermidet-cuda PRIVATE CUDA::cudart_static CUDA::cublas)
+target_link_libraries(fermidet-cuda PRIVATE CUDA::cudart_static CUDA::cublas ${CMAKE_DL_LIBS})
 install(TARGETS fermidet-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

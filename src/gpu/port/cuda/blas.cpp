@@ -1,8 +1,7 @@
-// cuBLAS: its handle and its products.
-#include <cublas_v2.h>
-#include <type_traits>
+// cuBLAS: its handle, its products and its sums.
+#include <cstdio>
 
-#include "runtime.hpp"
+#include "libraries.hpp"
 
 namespace port {
 namespace {
@@ -16,30 +15,21 @@ fdet_status check(const fdet_port &port, cublasStatus_t status, const char *call
                          "%s failed with %s", call, cublasGetStatusName(status));
 }
 
-template <class T, class Gemm>
-fdet_status multiply(Runtime &self, const fdet_blas_product &p, Gemm gemm, const char *name) {
-  const auto operation = [](const fdet_blas_operand &x) { return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-  const auto data = [](const fdet_blas_operand &x) { return static_cast<T *>(x.data); };
-  const auto scalar = [](double value) {
-    T x{};
-    if constexpr (std::is_class_v<T>)
-      x.x = static_cast<decltype(x.x)>(value);
-    else
-      x = static_cast<T>(value);
-    return x;
-  };
-  const T alpha = scalar(p.alpha), beta = scalar(p.beta);
-  return check(self,
-               gemm(self.blas, operation(p.a), operation(p.b), p.rows, p.columns, p.depth, &alpha, data(p.a),
-                    p.a.leading, p.a.stride, data(p.b), p.b.leading, p.b.stride, &beta, data(p.c), p.c.leading,
-                    p.c.stride, p.count),
-               name);
+cublasOperation_t operation_of(const fdet_blas_operand &x, bool conjugate = false) {
+  return !x.transposed ? CUBLAS_OP_N : conjugate ? CUBLAS_OP_C : CUBLAS_OP_T;
 }
 
 } // namespace
 
+fdet_status check(const fdet_port &port, cublasStatus_t status, char letter, const char *routine) {
+  if (status == CUBLAS_STATUS_SUCCESS) return FDET_OK;
+  char call[64];
+  std::snprintf(call, sizeof call, "cublas%c%s", letter, routine);
+  return check(port, status, call);
+}
+
 fdet_status open_libraries(Runtime &self) {
-  self.limits.gemm = true;
+  self.limits.gemm = self.limits.solver = true;
   fdet_status status = check(self, cublasCreate(&self.blas), "cublasCreate");
   if (!status) status = fdet_port_allocate(&self, FDET_MEMORY_DEVICE, workspace_bytes, &self.blas_workspace);
   return status ? status : bind_libraries(self);
@@ -52,6 +42,7 @@ fdet_status bind_libraries(Runtime &self) {
 }
 
 void close_libraries(Runtime &self) {
+  close_solver(self);
   if (self.blas) cublasDestroy(self.blas);
   if (self.blas_workspace) fdet_port_free(&self, FDET_MEMORY_DEVICE, self.blas_workspace);
 }
@@ -59,16 +50,33 @@ void close_libraries(Runtime &self) {
 } // namespace port
 
 fdet_status fdet_port_gemm(fdet_port *port, const fdet_blas_product *product) {
-  port::Runtime &self = port::runtime(port);
-  const port::Current current(self);
-  switch (product->type) {
-  case FDET_FLOAT32:
-    return port::multiply<float>(self, *product, cublasSgemmStridedBatched, "cublasSgemmStridedBatched");
-  case FDET_FLOAT64:
-    return port::multiply<double>(self, *product, cublasDgemmStridedBatched, "cublasDgemmStridedBatched");
-  case FDET_COMPLEX64:
-    return port::multiply<cuComplex>(self, *product, cublasCgemmStridedBatched, "cublasCgemmStridedBatched");
-  default:
-    return port::multiply<cuDoubleComplex>(self, *product, cublasZgemmStridedBatched, "cublasZgemmStridedBatched");
-  }
+  const port::Runtime &self = port::runtime(port);
+  const fdet_blas_product &p = *product;
+  return port::with_scalar(self, p.type, [&](auto scalar) {
+    const auto gemm = scalar.pick(cublasSgemmStridedBatched, cublasDgemmStridedBatched, cublasCgemmStridedBatched,
+                                  cublasZgemmStridedBatched);
+    const auto alpha = scalar.make(p.alpha), beta = scalar.make(p.beta);
+    const cublasStatus_t status =
+        gemm(self.blas, port::operation_of(p.a), port::operation_of(p.b), p.rows, p.columns, p.depth, &alpha,
+             scalar.matrix(p.a), p.a.leading, p.a.stride, scalar.matrix(p.b), p.b.leading, p.b.stride, &beta,
+             scalar.matrix(p.c), p.c.leading, p.c.stride, p.count);
+    return port::check(self, status, scalar.letter, "gemmStridedBatched");
+  });
+}
+
+// cuBLAS has no batched form of it.
+fdet_status fdet_port_geam(fdet_port *port, const fdet_blas_sum *sum) {
+  const port::Runtime &self = port::runtime(port);
+  const fdet_blas_term &a = sum->a, &b = sum->b;
+  return port::with_scalar(self, sum->type, [&](auto scalar) {
+    const auto geam = scalar.pick(cublasSgeam, cublasDgeam, cublasCgeam, cublasZgeam);
+    const auto alpha = scalar.make(a.factor[0], a.factor[1]), beta = scalar.make(b.factor[0], b.factor[1]);
+    cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+    for (int64_t w = 0; status == CUBLAS_STATUS_SUCCESS && w < sum->count; w++) {
+      status = geam(self.blas, port::operation_of(a.matrix, a.conjugate), port::operation_of(b.matrix, b.conjugate),
+                    sum->rows, sum->columns, &alpha, scalar.matrix(a.matrix, w), a.matrix.leading, &beta,
+                    scalar.matrix(b.matrix, w), b.matrix.leading, scalar.matrix(sum->c, w), sum->c.leading);
+    }
+    return port::check(self, status, scalar.letter, "geam");
+  });
 }

@@ -6,9 +6,10 @@
 #include "gpu/port.h"
 
 struct cublasContext;
-struct cusolverDnContext;
 
 namespace port {
+
+struct Solver;
 
 struct Runtime : fdet_port {
   int ordinal;
@@ -16,7 +17,7 @@ struct Runtime : fdet_port {
   cudaEvent_t handover;
   cublasContext *blas;
   void *blas_workspace;
-  cusolverDnContext *solver;
+  Solver *solver; // made at its first use
 };
 
 inline Runtime &runtime(fdet_port *port) { return *static_cast<Runtime *>(port); }

@@ -1,0 +1,162 @@
+// The vendor's LU family: cuBLAS's batched calls for many matrices, and cuSOLVER for a few large or rectangular ones.
+// cuSOLVER is large and most programs never need it, so it is loaded at its first use.
+//
+// cuBLAS's getri solves a x = I, which bounds the wrong residual; limits.getri is therefore not set.
+#include <algorithm>
+#include <cstdio>
+#include <cusolverDn.h>
+#include <dlfcn.h>
+#include <new>
+
+#include "libraries.hpp"
+
+namespace port {
+
+struct Solver {
+  void *library; // never unloaded
+  cusolverDnHandle_t handle;
+  cudaStream_t stream;
+};
+
+namespace {
+
+const char *name_of(cusolverStatus_t status) {
+  switch (status) {
+  case CUSOLVER_STATUS_NOT_INITIALIZED: return "CUSOLVER_STATUS_NOT_INITIALIZED";
+  case CUSOLVER_STATUS_ALLOC_FAILED: return "CUSOLVER_STATUS_ALLOC_FAILED";
+  case CUSOLVER_STATUS_INVALID_VALUE: return "CUSOLVER_STATUS_INVALID_VALUE";
+  case CUSOLVER_STATUS_ARCH_MISMATCH: return "CUSOLVER_STATUS_ARCH_MISMATCH";
+  case CUSOLVER_STATUS_MAPPING_ERROR: return "CUSOLVER_STATUS_MAPPING_ERROR";
+  case CUSOLVER_STATUS_EXECUTION_FAILED: return "CUSOLVER_STATUS_EXECUTION_FAILED";
+  case CUSOLVER_STATUS_INTERNAL_ERROR: return "CUSOLVER_STATUS_INTERNAL_ERROR";
+  case CUSOLVER_STATUS_MATRIX_TYPE_NOT_SUPPORTED: return "CUSOLVER_STATUS_MATRIX_TYPE_NOT_SUPPORTED";
+  case CUSOLVER_STATUS_NOT_SUPPORTED: return "CUSOLVER_STATUS_NOT_SUPPORTED";
+  case CUSOLVER_STATUS_ZERO_PIVOT: return "CUSOLVER_STATUS_ZERO_PIVOT";
+  case CUSOLVER_STATUS_INVALID_LICENSE: return "CUSOLVER_STATUS_INVALID_LICENSE";
+  case CUSOLVER_STATUS_INVALID_WORKSPACE: return "CUSOLVER_STATUS_INVALID_WORKSPACE";
+  default: return "an unknown status";
+  }
+}
+
+// Calls cusolverDn<letter><routine>, whose type is Function. A letter of 0 is left out.
+template <class Function, class... Arguments>
+fdet_status call_solver(const Runtime &self, char letter, const char *routine, Arguments... arguments) {
+  char name[64];
+  std::snprintf(name, sizeof name, "cusolverDn%.1s%s", &letter, routine);
+  const auto function = reinterpret_cast<Function *>(dlsym(self.solver->library, name));
+  if (!function) return self.host->fail(FDET_ERROR_UNAVAILABLE, "cuSOLVER has no %s", name);
+  const cusolverStatus_t status = function(arguments...);
+  if (status == CUSOLVER_STATUS_SUCCESS) return FDET_OK;
+  return self.host->fail(status == CUSOLVER_STATUS_ALLOC_FAILED ? FDET_ERROR_MEMORY : FDET_ERROR_DEVICE,
+                         "%s failed with %s (%d)", name, name_of(status), static_cast<int>(status));
+}
+
+fdet_status load_solver(Runtime &self) {
+  char file[32];
+  std::snprintf(file, sizeof file, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
+  void *const library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+  if (!library) return self.host->fail(FDET_ERROR_UNAVAILABLE, "cannot load cuSOLVER: %s", dlerror());
+  void *memory = nullptr;
+  const fdet_status status = self.host->acquire(self.host->context, FDET_MEMORY_HOST, sizeof(Solver), &memory);
+  if (!status) self.solver = new (memory) Solver{library, nullptr, nullptr};
+  return status;
+}
+
+// Makes the handle, and points it at the port's stream.
+fdet_status ready_solver(Runtime &self) {
+  fdet_status status = self.solver ? FDET_OK : load_solver(self);
+  if (!status && !self.solver->handle) {
+    cusolverDnHandle_t handle = nullptr;
+    status = call_solver<decltype(cusolverDnCreate)>(self, 0, "Create", &handle);
+    if (!status) self.solver->handle = handle;
+  }
+  if (status || self.solver->stream == self.stream) return status;
+  status = call_solver<decltype(cusolverDnSetStream)>(self, 0, "SetStream", self.solver->handle, self.stream);
+  if (!status) self.solver->stream = self.stream;
+  return status;
+}
+
+// cuSOLVER fills the device with one matrix, and cuBLAS gives each a small part of it.
+bool goes_one_by_one(const fdet_solver_call &call, int64_t count) {
+  return call.rows != call.columns || int64_t{call.rows} * call.rows >= count << 17;
+}
+
+cublasOperation_t operation_of(const fdet_solver_call &call) {
+  return call.operation == 'N' ? CUBLAS_OP_N : call.operation == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+
+template <class T> struct Forms {
+  using Size = cusolverStatus_t(cusolverDnHandle_t, int, int, T *, int, int *);
+  using Getrf = cusolverStatus_t(cusolverDnHandle_t, int, int, T *, int, T *, int *, int *);
+  using Getrs = cusolverStatus_t(cusolverDnHandle_t, cublasOperation_t, int, int, const T *, int, const int *, T *, int,
+                                 int *);
+};
+static_assert(std::is_same_v<Forms<cuComplex>::Size, decltype(cusolverDnCgetrf_bufferSize)>);
+static_assert(std::is_same_v<Forms<cuComplex>::Getrf, decltype(cusolverDnCgetrf)>);
+static_assert(std::is_same_v<Forms<cuComplex>::Getrs, decltype(cusolverDnCgetrs)>);
+
+template <class S> fdet_status run_one(const Runtime &self, const fdet_solver_call &call, int64_t w) {
+  using T = typename S::Type;
+  int32_t *const pivots = call.pivots + w * std::min(call.rows, call.columns);
+  if (call.routine == FDET_GETRF) {
+    return call_solver<typename Forms<T>::Getrf>(self, S::letter, "getrf", self.solver->handle, call.rows, call.columns,
+                                                 S::matrix(call.a, w), call.a.leading, static_cast<T *>(call.scratch),
+                                                 pivots, call.info + w);
+  }
+  return call_solver<typename Forms<T>::Getrs>(self, S::letter, "getrs", self.solver->handle, operation_of(call),
+                                               call.rows, call.sides, S::matrix(call.a, w), call.a.leading, pivots,
+                                               S::matrix(call.b, w), call.b.leading, call.info + w);
+}
+
+template <class S> fdet_status run_batched(const Runtime &self, const fdet_solver_call &call) {
+  using T = typename S::Type;
+  const auto *const a = reinterpret_cast<T *const *>(call.a_pointers);
+  if (call.routine == FDET_GETRF) {
+    const auto getrf = S::pick(cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched, cublasZgetrfBatched);
+    return check(self, getrf(self.blas, call.rows, a, call.a.leading, call.pivots, call.info, call.count), S::letter,
+                 "getrfBatched");
+  }
+  const auto getrs = S::pick(cublasSgetrsBatched, cublasDgetrsBatched, cublasCgetrsBatched, cublasZgetrsBatched);
+  int bad_argument = 0; // the status tells it too
+  const cublasStatus_t status =
+      getrs(self.blas, operation_of(call), call.rows, call.sides, a, call.a.leading, call.pivots,
+            reinterpret_cast<T *const *>(call.b_pointers), call.b.leading, &bad_argument, call.count);
+  return check(self, status, S::letter, "getrsBatched");
+}
+
+} // namespace
+
+void close_solver(Runtime &self) {
+  if (!self.solver) return;
+  if (self.solver->handle) call_solver<decltype(cusolverDnDestroy)>(self, 0, "Destroy", self.solver->handle);
+  self.host->release(self.host->context, FDET_MEMORY_HOST, self.solver, sizeof *self.solver);
+}
+
+} // namespace port
+
+fdet_status fdet_port_solver_scratch(fdet_port *port, const fdet_solver_call *call, size_t *bytes) {
+  port::Runtime &self = port::runtime(port);
+  *bytes = 0;
+  if (!port::goes_one_by_one(*call, 1)) return FDET_OK; // the last chunk may be as small as that
+  return port::with_scalar(self, call->type, [&](auto scalar) {
+    using T = typename decltype(scalar)::Type;
+    fdet_status status = port::ready_solver(self);
+    if (status || call->routine != FDET_GETRF) return status;
+    int scalars = 0;
+    status = port::call_solver<typename port::Forms<T>::Size>(self, scalar.letter, "getrf_bufferSize",
+                                                              self.solver->handle, call->rows, call->columns,
+                                                              static_cast<T *>(nullptr), call->a.leading, &scalars);
+    *bytes = sizeof(T) * static_cast<size_t>(scalars);
+    return status;
+  });
+}
+
+fdet_status fdet_port_solver(fdet_port *port, const fdet_solver_call *call) {
+  port::Runtime &self = port::runtime(port);
+  return port::with_scalar(self, call->type, [&](auto scalar) {
+    if (!port::goes_one_by_one(*call, call->count)) return port::run_batched<decltype(scalar)>(self, *call);
+    fdet_status status = port::ready_solver(self);
+    for (int64_t w = 0; !status && w < call->count; w++) status = port::run_one<decltype(scalar)>(self, *call, w);
+    return status;
+  });
+}
