@@ -77,7 +77,10 @@ private:
               .times(group, idle ? news : fresh + k * tile_columns * across + left, idle ? 0 : across, sums[half]);
         }
       }
-      group.sub_barrier();
+      if constexpr (width < team_threads)
+        group.barrier(); // a team is several sub-groups
+      else
+        group.sub_barrier();
       FDET_UNROLL
       for (int e = 0; e < 2 * blocks; e += 2) {
         const int s = e / 4 * tile_rows + seat.row(e % 4);
