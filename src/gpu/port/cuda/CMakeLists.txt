@@ -1,4 +1,4 @@
-fermidet_add_plugin(cuda runtime.cpp blas.cpp solver.cpp)
+fermidet_add_plugin(cuda ../common/streams.cpp runtime.cpp blas.cpp solver.cpp)
 set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE CUDA)
 set_target_properties(fermidet-cuda PROPERTIES CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON INSTALL_RPATH_USE_LINK_PATH ON)
 # 177 calls a constant of a kernel unused when the host names that kernel only for another constant.

@@ -1,0 +1,130 @@
+// Devices, memory and streams, on CUDA's run time or on HIP's.
+#include <new>
+
+#include "runtime.hpp"
+
+namespace port {
+
+bool succeeded(Error error) {
+  if (error != FDET_VENDOR(Success)) static_cast<void>(FDET_VENDOR(GetLastError)());
+  return error == FDET_VENDOR(Success);
+}
+
+fdet_status check(const fdet_port &port, Error error, const char *call) {
+  if (succeeded(error)) return FDET_OK;
+  return port.host->fail(error == FDET_VENDOR(ErrorMemoryAllocation) ? FDET_ERROR_MEMORY : FDET_ERROR_DEVICE,
+                         "%s failed with %s: %s", call, FDET_VENDOR(GetErrorName)(error),
+                         FDET_VENDOR(GetErrorString)(error));
+}
+
+namespace {
+
+using Stream = FDET_VENDOR(Stream_t);
+
+uint64_t capture_of(Stream stream) {
+  FDET_VENDOR(StreamCaptureStatus) status = FDET_VENDOR(StreamCaptureStatusNone);
+  unsigned long long id = 0;
+  succeeded(FDET_VENDOR(StreamGetCaptureInfo)(stream, &status, &id));
+  return status == FDET_VENDOR(StreamCaptureStatusNone) ? 0 : id + 1;
+}
+
+fdet_status start(Runtime &self) {
+  const Current current(self);
+  fdet_status status = read_limits(self);
+  if (!status) status = FDET_VENDOR_CALL(self, EventCreateWithFlags, &self.handover, FDET_VENDOR(EventDisableTiming));
+  self.stream = static_cast<Stream>(self.host->options.stream);
+  if (!status && !self.stream) {
+    // A blocking stream, so that a caller's work on the default stream is ordered with ours.
+    status = FDET_VENDOR_CALL(self, StreamCreate, &self.own_stream);
+    self.stream = self.own_stream;
+  }
+  return status ? status : open_libraries(self);
+}
+
+} // namespace
+} // namespace port
+
+using port::Current;
+using port::runtime;
+using port::succeeded;
+
+fdet_status fdet_port_count(fdet_fail_function *fail, int32_t *count) {
+  const port::Error error = FDET_VENDOR(GetDeviceCount)(count);
+  if (succeeded(error)) return FDET_OK;
+  return fail(FDET_ERROR_UNAVAILABLE, "no %s device: %sGetDeviceCount failed with %s: %s", FDET_VENDOR_NAME,
+              FDET_VENDOR_PREFIX, FDET_VENDOR(GetErrorName)(error), FDET_VENDOR(GetErrorString)(error));
+}
+
+fdet_status fdet_port_open(const fdet_host *host, int32_t ordinal, fdet_port **port) {
+  void *memory = nullptr;
+  if (const fdet_status status = host->acquire(host->context, FDET_MEMORY_HOST, sizeof(port::Runtime), &memory))
+    return status;
+  auto *self = new (memory) port::Runtime{};
+  self->host = host;
+  self->ordinal = ordinal;
+  const fdet_status status = port::start(*self);
+  if (status) fdet_port_close(self);
+  *port = status ? nullptr : self;
+  return status;
+}
+
+void fdet_port_close(fdet_port *port) {
+  port::Runtime &self = runtime(port);
+  const Current current(self);
+  port::close_libraries(self);
+  if (self.handover) succeeded(FDET_VENDOR(EventDestroy)(self.handover));
+  if (self.own_stream) succeeded(FDET_VENDOR(StreamDestroy)(self.own_stream));
+  self.host->release(self.host->context, FDET_MEMORY_HOST, &self, sizeof self);
+}
+
+fdet_status fdet_port_allocate(fdet_port *port, fdet_memory memory, size_t bytes, void **pointer) {
+  const Current current(runtime(port));
+  // In the relaxed mode, an allocation does not invalidate a capture that is under way.
+  FDET_VENDOR(StreamCaptureMode) mode = FDET_VENDOR(StreamCaptureModeRelaxed);
+  succeeded(FDET_VENDOR(ThreadExchangeStreamCaptureMode)(&mode));
+  const fdet_status status = memory == FDET_MEMORY_PINNED ? port::allocate_pinned(runtime(port), bytes, pointer)
+                                                          : FDET_VENDOR_CALL(*port, Malloc, pointer, bytes);
+  succeeded(FDET_VENDOR(ThreadExchangeStreamCaptureMode)(&mode));
+  return status;
+}
+
+void fdet_port_free(fdet_port *port, fdet_memory memory, void *pointer) {
+  const Current current(runtime(port));
+  succeeded(memory == FDET_MEMORY_PINNED ? port::free_pinned(pointer) : FDET_VENDOR(Free)(pointer));
+}
+
+fdet_status fdet_port_copy(fdet_port *port, void *to, const void *from, size_t bytes) {
+  const Current current(runtime(port));
+  return FDET_VENDOR_CALL(*port, MemcpyAsync, to, from, bytes, FDET_VENDOR(MemcpyDefault), runtime(port).stream);
+}
+
+fdet_status fdet_port_fill(fdet_port *port, void *to, int byte, size_t bytes) {
+  const Current current(runtime(port));
+  return FDET_VENDOR_CALL(*port, MemsetAsync, to, byte, bytes, runtime(port).stream);
+}
+
+fdet_status fdet_port_synchronize(fdet_port *port) {
+  const Current current(runtime(port));
+  return FDET_VENDOR_CALL(*port, StreamSynchronize, runtime(port).stream);
+}
+
+fdet_status fdet_port_set_stream(fdet_port *port, void *stream) {
+  port::Runtime &self = runtime(port);
+  auto *const next = static_cast<port::Stream>(stream);
+  if (next == self.stream) return FDET_OK;
+  const Current current(self);
+  if (!port::capture_of(self.stream) && !port::capture_of(next)) {
+    fdet_status status = FDET_VENDOR_CALL(self, EventRecord, self.handover, self.stream);
+    if (!status) status = FDET_VENDOR_CALL(self, StreamWaitEvent, next, self.handover, 0);
+    if (status) return status;
+  }
+  self.stream = next;
+  return port::bind_libraries(self);
+}
+
+void *fdet_port_stream(const fdet_port *port) { return static_cast<const port::Runtime *>(port)->stream; }
+
+uint64_t fdet_port_capture(fdet_port *port) {
+  const Current current(runtime(port));
+  return port::capture_of(runtime(port).stream);
+}
