@@ -69,6 +69,7 @@ fdet_status fdet_gpu_provide_elimination(fdet_device *device, const fdet_elimina
                        .inverting = inverting};
   FDET_TRY(fdet_gpu_lu_reserve(&plan, job->count));
   if (!plan.vendor_factors) return fdet_gpu_eliminate(device, job);
+  FDET_TRY(fdet_gpu_prepare_elimination(device, job)); /* so that the call is warm for a capture too */
   for (int64_t first = 0; first < job->count; first += plan.chunk) {
     const fdet_elimination part = part_of(*job, first, fdet_min(plan.chunk, job->count - first));
     FDET_TRY(fdet_gpu_lu_begin_chunk(&plan, part.count));

@@ -66,6 +66,7 @@ fdet_status run_groups(fdet_port *port, int64_t groups, int threads, size_t scra
 
 template <class Kernel, class Arguments>
 fdet_status launch(fdet_port *port, int64_t groups, int threads, size_t scratch_bytes, const Arguments &arguments) {
+  static_assert(Kernel::registers > 0, "the ports for GPUs need it");
   if (threads > Kernel::threads)
     return port->host->fail(FDET_ERROR_DEVICE, "a group of %d threads is past its kernel's bound", threads);
   census<Kernel>.launches++;

@@ -177,6 +177,33 @@ static void right_hand_sides(test *t) {
   }
 }
 
+/* On a GPU, these orders are past what one launch solves with many sides, and with few. */
+static void solves_in_blocks(test *t) {
+  static const int64_t shapes[][2] = {{140, 0}, {140, 19}, {520, 1}};
+  for (int64_t k = 0; k < LENGTH(shapes); k++) {
+    scope each = scope_begin(t);
+    const int64_t n = shapes[k][0];
+    problem p = {.a = random_matrices(t, 3, n, n), .info = (int32_t[]){FDET_INFO_NOT_FINITE, 0, FDET_INFO_BAD_INDEX}};
+    int32_t *pivots = scratch(t, 3 * n, sizeof *pivots);
+    for (int64_t i = 0; i < 3 * n; i++) pivots[i] = (int32_t)(i % n) + 1;
+    /* An upper triangle is its own factor. */
+    for (int64_t i = 0; i < n; i++) {
+      fill(column_range(row_range(p.a, i, 1), 0, i), 0);
+      fill(column_range(row_range(p.a, i, 1), i, 1), 2);
+    }
+    matrices lu = copy_of(t, p.a);
+    swap_rows(slice(p.a, 1), 1, n - 1);
+    pivots[n + 1] = (int32_t)n;
+    *at(lu, 0, n - 1, 0) = INFINITY;
+    pivots[3 * n - 1] = (int32_t)n + 1;
+    for (const char *operation = "NC"; *operation; operation++) {
+      factors f = put_factors(t, lu, pivots, *operation == 'N' ? COLUMN_MAJOR : ROW_POINTERS);
+      check_solve(t, &p, f, *operation, shapes[k][1], random_layout(t));
+    }
+    scope_end(t, each);
+  }
+}
+
 /* Of equal entries the first wins, and 3 + 3i beats 5 although its modulus is less. */
 static void choice_of_pivot(test *t) {
   for (const int64_t *n = few_orders(t); *n >= 0; n++) {
@@ -303,6 +330,7 @@ const test_case lu_cases[] = {{"lu/hard_matrices", hard_matrices, ALL_TYPES, OWN
                               {"lu/batch_sizes", batch_sizes, ALL_TYPES, ALL_PROVIDERS},
                               {"lu/rectangular", rectangular, ALL_TYPES, OWN | VENDOR},
                               {"lu/right_hand_sides", right_hand_sides, ALL_TYPES, ALL_PROVIDERS},
+                              {"lu/solves_in_blocks", solves_in_blocks, FLOAT64 | COMPLEX64, OWN | VENDOR},
                               {"lu/choice_of_pivot", choice_of_pivot, ALL_TYPES, OWN | VENDOR},
                               {"lu/not_finite", not_finite, ALL_TYPES, OWN | VENDOR},
                               {"lu/extreme_pivots", extreme_pivots, ALL_TYPES, OWN | VENDOR},

@@ -10,10 +10,9 @@
 #define FDET_VENDOR_NAME "CUDA"
 
 struct cublasContext;
+struct cusolverDnContext;
 
 namespace port {
-
-struct Solver;
 
 struct Runtime : fdet_port {
   int ordinal;
@@ -21,7 +20,8 @@ struct Runtime : fdet_port {
   cudaEvent_t handover;
   cublasContext *blas;
   void *blas_workspace;
-  Solver *solver; // made at its first use
+  void *solver_library; // loaded at its first use, and never unloaded
+  cusolverDnContext *solver;
 };
 
 fdet_status launch_function(fdet_port *port, const void *kernel, int64_t groups, int threads, size_t scratch_bytes,

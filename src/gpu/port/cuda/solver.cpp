@@ -6,18 +6,10 @@
 #include <cstdio>
 #include <cusolverDn.h>
 #include <dlfcn.h>
-#include <new>
 
 #include "libraries.hpp"
 
 namespace port {
-
-struct Solver {
-  void *library; // never unloaded
-  cusolverDnHandle_t handle;
-  cudaStream_t stream;
-};
-
 namespace {
 
 const char *name_of(cusolverStatus_t status) {
@@ -43,7 +35,7 @@ template <class Function, class... Arguments>
 fdet_status call_solver(const Runtime &self, char letter, const char *routine, Arguments... arguments) {
   char name[64];
   std::snprintf(name, sizeof name, "cusolverDn%.1s%s", &letter, routine);
-  const auto function = reinterpret_cast<Function *>(dlsym(self.solver->library, name));
+  const auto function = reinterpret_cast<Function *>(dlsym(self.solver_library, name));
   if (!function) return self.host->fail(FDET_ERROR_UNAVAILABLE, "cuSOLVER has no %s", name);
   const cusolverStatus_t status = function(arguments...);
   if (status == CUSOLVER_STATUS_SUCCESS) return FDET_OK;
@@ -51,29 +43,20 @@ fdet_status call_solver(const Runtime &self, char letter, const char *routine, A
                          "%s failed with %s (%d)", name, name_of(status), static_cast<int>(status));
 }
 
-fdet_status load_solver(Runtime &self) {
-  char file[32];
-  std::snprintf(file, sizeof file, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
-  void *const library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
-  if (!library) return self.host->fail(FDET_ERROR_UNAVAILABLE, "cannot load cuSOLVER: %s", dlerror());
-  void *memory = nullptr;
-  const fdet_status status = self.host->acquire(self.host->context, FDET_MEMORY_HOST, sizeof(Solver), &memory);
-  if (!status) self.solver = new (memory) Solver{library, nullptr, nullptr};
-  return status;
-}
-
-// Makes the handle, and points it at the port's stream.
+// Loads the library and makes the handle if need be, and points it at the port's stream.
 fdet_status ready_solver(Runtime &self) {
-  fdet_status status = self.solver ? FDET_OK : load_solver(self);
-  if (!status && !self.solver->handle) {
-    cusolverDnHandle_t handle = nullptr;
-    status = call_solver<decltype(cusolverDnCreate)>(self, 0, "Create", &handle);
-    if (!status) self.solver->handle = handle;
+  if (!self.solver_library) {
+    char file[32];
+    std::snprintf(file, sizeof file, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
+    self.solver_library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    if (!self.solver_library) return self.host->fail(FDET_ERROR_UNAVAILABLE, "cannot load cuSOLVER: %s", dlerror());
   }
-  if (status || self.solver->stream == self.stream) return status;
-  status = call_solver<decltype(cusolverDnSetStream)>(self, 0, "SetStream", self.solver->handle, self.stream);
-  if (!status) self.solver->stream = self.stream;
-  return status;
+  if (!self.solver) {
+    cusolverDnHandle_t handle = nullptr;
+    if (const fdet_status status = call_solver<decltype(cusolverDnCreate)>(self, 0, "Create", &handle)) return status;
+    self.solver = handle;
+  }
+  return call_solver<decltype(cusolverDnSetStream)>(self, 0, "SetStream", self.solver, self.stream);
 }
 
 // cuSOLVER fills the device with one matrix, and cuBLAS gives each a small part of it.
@@ -99,12 +82,12 @@ template <class S> fdet_status run_one(const Runtime &self, const fdet_solver_ca
   using T = typename S::Type;
   int32_t *const pivots = call.pivots + w * std::min(call.rows, call.columns);
   if (call.routine == FDET_GETRF) {
-    return call_solver<typename Forms<T>::Getrf>(self, S::letter, "getrf", self.solver->handle, call.rows, call.columns,
+    return call_solver<typename Forms<T>::Getrf>(self, S::letter, "getrf", self.solver, call.rows, call.columns,
                                                  S::matrix(call.a, w), call.a.leading, static_cast<T *>(call.scratch),
                                                  pivots, call.info + w);
   }
-  return call_solver<typename Forms<T>::Getrs>(self, S::letter, "getrs", self.solver->handle, operation_of(call),
-                                               call.rows, call.sides, S::matrix(call.a, w), call.a.leading, pivots,
+  return call_solver<typename Forms<T>::Getrs>(self, S::letter, "getrs", self.solver, operation_of(call), call.rows,
+                                               call.sides, S::matrix(call.a, w), call.a.leading, pivots,
                                                S::matrix(call.b, w), call.b.leading, call.info + w);
 }
 
@@ -127,9 +110,7 @@ template <class S> fdet_status run_batched(const Runtime &self, const fdet_solve
 } // namespace
 
 void close_solver(Runtime &self) {
-  if (!self.solver) return;
-  if (self.solver->handle) call_solver<decltype(cusolverDnDestroy)>(self, 0, "Destroy", self.solver->handle);
-  self.host->release(self.host->context, FDET_MEMORY_HOST, self.solver, sizeof *self.solver);
+  if (self.solver) call_solver<decltype(cusolverDnDestroy)>(self, 0, "Destroy", self.solver);
 }
 
 } // namespace port
@@ -143,9 +124,9 @@ fdet_status fdet_port_solver_scratch(fdet_port *port, const fdet_solver_call *ca
     fdet_status status = port::ready_solver(self);
     if (status || call->routine != FDET_GETRF) return status;
     int scalars = 0;
-    status = port::call_solver<typename port::Forms<T>::Size>(self, scalar.letter, "getrf_bufferSize",
-                                                              self.solver->handle, call->rows, call->columns,
-                                                              static_cast<T *>(nullptr), call->a.leading, &scalars);
+    status = port::call_solver<typename port::Forms<T>::Size>(self, scalar.letter, "getrf_bufferSize", self.solver,
+                                                              call->rows, call->columns, static_cast<T *>(nullptr),
+                                                              call->a.leading, &scalars);
     *bytes = sizeof(T) * static_cast<size_t>(scalars);
     return status;
   });
