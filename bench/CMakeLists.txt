@@ -25,4 +25,5 @@ if(FERMIDET_BUILD_TESTS)
   # Every suite checks what it times, and that is the test: no time is asserted.
   add_test(NAME bench_checks_its_results
            COMMAND fermidet_bench --suite all,nio,hybrid --shape 5x3,37x2 --effort 0)
+  set_tests_properties(bench_checks_its_results PROPERTIES PROCESSORS 2)
 endif()

@@ -4,11 +4,12 @@ function(add_example name source)
   add_dependencies(${name} fermidet_plugins)
 endfunction()
 
-# Each example checks itself. The exit status 77 means that its device is absent.
+# Each example checks itself. The exit status 77 means that its device is absent. Tests run side by side, so each
+# keeps to one thread.
 function(test_example name)
   if(FERMIDET_BUILD_TESTS)
     add_test(NAME example.${name} COMMAND ${ARGN})
-    set_tests_properties(example.${name} PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(example.${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT OMP_NUM_THREADS=1)
   endif()
 endfunction()
 
@@ -48,8 +49,9 @@ endif()
 
 if(MPI_C_FOUND)
   # Open MPI asks for these in a container, and on a machine with one core. Its own leaks are not the example's.
-  set_property(TEST example.sutherland PROPERTY ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-               OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1 LSAN_OPTIONS=detect_leaks=0)
+  set_property(TEST example.sutherland APPEND PROPERTY ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1
+               OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
+               LSAN_OPTIONS=detect_leaks=0)
   set_property(TEST example.sutherland PROPERTY PROCESSORS 2)
 endif()
 

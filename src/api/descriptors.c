@@ -21,11 +21,11 @@ fdet_batch fdet_column_major(fdet_type type, const void *data, int64_t count, in
 
 fdet_index fdet_row(int64_t row) { return (fdet_index){.bits = 64, .count = 1, .first = row}; }
 
-/* A null array must be refused later, not read as row 0 for everyone: hence the `first` that is out of range. */
+/* In these two, a null array must be refused later, not read as 0, 1, ...: hence the `first` that is out of range. */
 fdet_index fdet_row_each(const void *rows, int32_t bits) {
   return (fdet_index){.data = rows, .bits = bits, .count = 1, .stride = 1, .first = rows ? 0 : -1};
 }
 
 fdet_index fdet_list(const void *indices, int32_t bits, int64_t count) {
-  return (fdet_index){.data = indices, .bits = bits, .count = count};
+  return (fdet_index){.data = indices, .bits = bits, .count = count, .first = indices ? 0 : -1};
 }

@@ -340,6 +340,9 @@ static void bad_indices(test *t) {
   REFUSED(t, bad, "first", fdet_slater_inverse_rows(slater, 1, v.out));
   REFUSED(t, bad, "first", fdet_slater_inverse_rows(slater, -1, v.vector_out));
   REFUSED(t, bad, "walkers", fdet_slater_gather(slater, NULL));
+  const fdet_index null_list = fdet_list(NULL, 32, 1);
+  REFUSED(t, bad, "NULL", fdet_slater_gather(slater, &null_list));
+  REFUSED(t, bad, "NULL", fdet_slater_propose_rows(slater, &null_list, v.vector, NULL));
   REFUSED(t, bad, "walkers", fdet_slater_gather(slater, &(fdet_index){.count = COUNT + 1}));
   REFUSED(t, bad, "walkers", fdet_slater_load(slater, v.in, &(fdet_index){.count = COUNT, .first = 1}));
   REFUSED(t, bad, "bits", fdet_slater_accept(slater, &(fdet_mask){v.integers, 1}, NULL, 0));
