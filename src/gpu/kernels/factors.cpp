@@ -158,7 +158,7 @@ struct Addresses {
 };
 
 // One group to a matrix. It has work to do only if something is wrong.
-template <class T> struct Verdict {
+template <class T> struct Appraise {
   static constexpr int threads = 256, registers = 64, run_length = 32;
 
   template <class Visit> static FDET_DEVICE void each(const Group &group, fdet_batch view, int64_t w, Visit visit) {
@@ -220,5 +220,5 @@ fdet_status fdet_launch_addresses(fdet_port *port, const fdet_addressing *addres
 }
 
 fdet_status fdet_launch_verdict(fdet_port *port, const fdet_verdict *verdict) {
-  return fdet::launch_typed<fdet::Verdict>(port, verdict->result.type, verdict->result.count, *verdict);
+  return fdet::launch_typed<fdet::Appraise>(port, verdict->result.type, verdict->result.count, *verdict);
 }
