@@ -74,7 +74,7 @@ static void lay_out(plan *p, fdet_elimination job) {
 static fdet_status make_plan(fdet_device *device, const fdet_elimination *job, plan *p, int64_t *chunk) {
   const int64_t rows = job->a.rows, columns = job->a.columns;
   *p = (plan){.device = device, .panel = fdet_panel_columns(job->type, rows)};
-  p->block = fdet_round_up(fdet_tuned_elimination_block(job->type, fdet_min(rows, columns)), p->panel);
+  p->block = fdet_round_up(fdet_tuned_elimination_block(fdet_min(rows, columns)), p->panel);
   const int64_t scalars =
       (rows + p->block) * fdet_gpu_leading(job->type, columns) + p->block * fdet_gpu_leading(job->type, rows) + rows;
   const int64_t item_bytes = scalars * fdet_scalar_bytes(job->type) + (3 * rows + 1) * (int64_t)sizeof(int32_t);

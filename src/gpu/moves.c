@@ -1,35 +1,26 @@
-/* The schedules of single-row moves, of flushes, and of the ratios that change nothing. */
+/* The schedules of single-row moves, and of the ratios that change nothing. */
 #include "gpu/state.h"
-#include "gpu/tuning.h"
 
-fdet_status fdet_gpu_correct(fdet_device *device, fdet_batch dual, fdet_batch news, fdet_batch fresh,
-                             fdet_batch products) {
-  FDET_TRY(fdet_gpu_multiply(device, 1, news, fdet_transposed(dual), 0, products));
-  return fdet_gpu_multiply(device, -1, fdet_transposed(products), fresh, 1, dual);
+static fdet_backlog after_commit(const fdet_state *state) {
+  fdet_backlog b = state->backlog;
+  if (b.pending == 0) b.top = (int32_t)fdet_max(state->proposed_row, 0);
+  b.scattered |= state->windows.in_band == 0 || state->proposed_row != b.top + b.pending;
+  b.pending++;
+  return b;
 }
 
-static fdet_status flush_by_products(const fdet_state *state, int32_t depth) {
-  fdet_device *device = state->device;
-  const fdet_walkers *s = &state->walkers;
-  fdet_batch spare[3];
-  for (int i = 0; i < 3; i++)
-    spare[i] = fdet_gpu_block(fdet_gpu_padded(s->type, s->spare[i], s->count, s->delay, s->n), 0, depth, 0, s->n);
-  const fdet_batch core = {s->core, NULL, s->type, s->count, depth, depth, (int64_t)s->delay * s->delay, s->delay, 1};
-  FDET_TRY(fdet_launch_open_window(device->port, s, depth));
-  FDET_TRY(fdet_gpu_multiply(device, 1, core, spare[1], 0, spare[2]));
-  FDET_TRY(fdet_gpu_correct(device, fdet_gpu_squares(state, s->dual), spare[0], spare[2], spare[1]));
-  return fdet_launch_close_window(device->port, s, depth);
+static bool must_settle(const fdet_state *state, fdet_backlog b) {
+  return !b.scattered && b.pending > 0 && b.pending - b.settled == state->windows.in_band;
 }
 
-fdet_status fdet_gpu_flush(fdet_state *state) {
-  fdet_port *port = state->device->port;
-  const int32_t depth = state->most_pending;
-  if (depth == 0) return FDET_OK;
-  const int32_t threads = fdet_tuned_flush_threads(&port->limits, &state->walkers, depth);
-  FDET_TRY(threads ? fdet_launch_fused_flush(port, &state->walkers, depth, threads) : flush_by_products(state, depth));
-  state->most_pending = 0;
-  return FDET_OK;
+static bool must_flush(const fdet_state *state, fdet_backlog b) {
+  return b.pending >= (b.scattered ? state->windows.alone : state->walkers.delay);
 }
+
+/* Settled rows are right only for a proposal at the next row. */
+static bool leaves_band(fdet_backlog b, int32_t row) { return b.settled > 0 && row != b.top + b.pending; }
+
+static int32_t known_row(const fdet_index *row) { return row->data ? -1 : (int32_t)(row->first - row->base); }
 
 static fdet_decision decision_of(const fdet_commit *commit) {
   if (!commit) return (fdet_decision){0};
@@ -39,13 +30,14 @@ static fdet_decision decision_of(const fdet_commit *commit) {
                          .committed = commit->committed ? *commit->committed : (fdet_mask){0}};
 }
 
-/* Launches a move in which the windows do not fill before the end, and flushes if they may have filled by then. */
+/* Launches a move in which no flush falls due before the end, and then the flush that has. */
 static fdet_status launch_move(fdet_state *state, const fdet_move *move) {
   fdet_port *port = state->device->port;
   fdet_moving moving = {.walkers = state->walkers,
                         .before = decision_of(move->before),
                         .after = decision_of(move->after),
-                        .serial = state->serial};
+                        .serial = state->serial,
+                        .depth = state->backlog.pending - state->backlog.settled + 2};
   if (move->values) {
     moving.row = *move->row;
     moving.values = *move->values;
@@ -53,9 +45,11 @@ static fdet_status launch_move(fdet_state *state, const fdet_move *move) {
   }
   FDET_TRY(
       fdet_launch_move(port, &moving, fdet_tuned_move_threads(&port->limits, &state->walkers, state->walkers.count)));
-  state->serial += move->values != NULL;
-  state->most_pending += (move->before != NULL) + (move->after != NULL);
-  return state->most_pending == state->walkers.delay ? fdet_gpu_flush(state) : FDET_OK;
+  if (move->before) state->backlog = after_commit(state);
+  if (move->values) state->serial++, state->proposed_row = known_row(move->row);
+  if (move->after) state->backlog = after_commit(state);
+  if (must_flush(state, state->backlog)) return fdet_gpu_flush(state);
+  return must_settle(state, state->backlog) ? fdet_gpu_settle(state) : FDET_OK;
 }
 
 fdet_status fdet_gpu_move(fdet_state *state, const fdet_move *move) {
@@ -64,11 +58,18 @@ fdet_status fdet_gpu_move(fdet_state *state, const fdet_move *move) {
     const fdet_decision decision = decision_of(move->before);
     FDET_TRY(fdet_gpu_commit_block(state, &decision));
     rest.before = NULL;
-  } else if (move->before && state->most_pending + 1 == state->walkers.delay) {
+  }
+  if (!rest.values) return rest.before ? launch_move(state, &rest) : FDET_OK;
+  const int32_t row = known_row(move->row);
+  if (rest.before) {
+    const fdet_backlog then = after_commit(state);
+    if (!must_flush(state, then) && !must_settle(state, then) && !leaves_band(then, row))
+      return launch_move(state, &rest);
     FDET_TRY(launch_move(state, &(fdet_move){.before = move->before}));
     rest.before = NULL;
   }
-  return rest.before || rest.values ? launch_move(state, &rest) : FDET_OK;
+  if (leaves_band(state->backlog, row)) FDET_TRY(fdet_gpu_flush(state));
+  return launch_move(state, &rest);
 }
 
 static fdet_status probe(const fdet_state *state, const fdet_index *row, const fdet_batch *values,
@@ -78,7 +79,9 @@ static fdet_status probe(const fdet_state *state, const fdet_index *row, const f
                           .row = *row,
                           .list = walkers ? *walkers : (fdet_index){0},
                           .values = values ? *values : (fdet_batch){0},
-                          .out = *out};
+                          .out = *out,
+                          .band = fdet_gpu_band(state),
+                          .depth = state->backlog.pending + 1};
   if (out->columns == 0) return FDET_OK;
   for (; probing.first < out->count; probing.first += probing.count) {
     probing.count = fdet_min(state->walkers.count, out->count - probing.first);

@@ -32,7 +32,7 @@ fdet_status fdet_gpu_load(fdet_state *state, const fdet_contents *contents) {
     FDET_TRY(fdet_launch_claim(device->port, s, contents->walkers, (int32_t *)state->lists.data));
     job.slots.list = (const int32_t *)state->lists.data;
   }
-  if (!job.slots.list && count == s->count) state->most_pending = 0;
+  if (!job.slots.list && count == s->count) state->backlog = (fdet_backlog){0};
   FDET_TRY(copy_in(state, contents->matrix, s->matrix, job.slots));
   if (contents->dual) FDET_TRY(copy_in(state, contents->dual, s->dual, job.slots));
   if (!known) FDET_TRY(fdet_gpu_eliminate(device, &job));

@@ -7,7 +7,7 @@ typedef struct layout {
   char *base;
   int64_t matrices, bytes;
   int count;
-  int64_t offsets[16], sizes[16];
+  int64_t offsets[20], sizes[20];
 } layout;
 
 static void *place(layout *l, int64_t bytes_each) {
@@ -31,7 +31,9 @@ static layout lay_out(fdet_walkers *s, char *base, int64_t matrices) {
   s->terms = place(&l, (2 * delay + 1) * scalar);
   for (int i = 0; i < 3; i++) s->spare[i] = place(&l, delay * row);
   s->rows = place(&l, delay * index);
+  s->settled_rows = place(&l, delay * index);
   s->pending = place(&l, index);
+  s->settled = place(&l, index);
   s->marks = place(&l, index);
   s->proposal = place(&l, sizeof(fdet_proposal));
   s->determinants.sign = place(&l, fdet_parts(s->type) * (int64_t)sizeof(double));
@@ -70,7 +72,7 @@ fdet_status fdet_gpu_reserve(fdet_state *state, int64_t capacity) {
 
 fdet_status fdet_gpu_resize(fdet_state *state, int64_t walkers) {
   state->walkers.count = walkers * state->walkers.share;
-  state->most_pending = 0;
+  state->backlog = (fdet_backlog){0};
   return FDET_OK;
 }
 
@@ -92,7 +94,7 @@ fdet_status fdet_gpu_create(fdet_device *device, fdet_state_setup *setup, fdet_s
   const fdet_host *host = device->host;
   if (fdet_port_capture(device->port))
     return host->fail(FDET_ERROR_STATE, "cannot make a state while the stream is being captured");
-  if (setup->delay == 0) setup->delay = fdet_tuned_delay(&device->port->limits, setup->type, setup->n);
+  if (setup->delay == 0) setup->delay = fdet_tuned_delay(setup->n);
   void *memory = NULL;
   FDET_TRY(host->acquire(host->context, FDET_MEMORY_HOST, sizeof(fdet_state), &memory));
   fdet_state *self = memory;
@@ -104,6 +106,7 @@ fdet_status fdet_gpu_create(fdet_device *device, fdet_state_setup *setup, fdet_s
                                    .share = (int32_t)setup->determinants},
                        .inversion_type = setup->in_double ? fdet_double_of(setup->type) : setup->type,
                        .serial = 1};
+  self->windows = fdet_tuned_windows(setup->n, self->walkers.delay);
   const fdet_status status = start(self, setup);
   if (status)
     fdet_gpu_destroy(self);
@@ -130,12 +133,13 @@ fdet_status fdet_gpu_admit(fdet_state *state, bool proposal_live) {
   const uint64_t capture = fdet_port_capture(port);
   if (capture == state->capture) {
     const bool suspect = state->unsound_graph && !capture;
-    return suspect ? fdet_launch_check_pending(port, &state->walkers, state->most_pending, false) : FDET_OK;
+    return suspect ? fdet_launch_check_pending(port, &state->walkers, state->backlog.pending, false) : FDET_OK;
   }
   if (state->capture) {
     state->capture = 0;
-    if (state->most_pending > 0 || proposal_live) {
+    if (state->backlog.pending > 0 || proposal_live) {
       state->unsound_graph = true;
+      state->windows.in_band = 0;                    /* the host could not know where that graph leaves a band */
       if (!capture) FDET_TRY(fdet_gpu_flush(state)); /* the graph may have run once already */
       state->serial++;                               /* a commit of that proposal is flagged, not carried out */
       return fail(FDET_ERROR_STATE, "the graph captured last ended with updates pending or a proposal live: end a "
@@ -143,7 +147,7 @@ fdet_status fdet_gpu_admit(fdet_state *state, bool proposal_live) {
     }
   }
   if (!capture) return FDET_OK;
-  if (state->most_pending > 0 || proposal_live)
+  if (state->backlog.pending > 0 || proposal_live)
     return fail(FDET_ERROR_STATE,
                 "a capture began with updates pending or a proposal live: call fdet_slater_flush before it");
   state->capture = capture;

@@ -4,6 +4,14 @@
 
 #include "gpu/kernels/walkers.h"
 #include "gpu/operations.h"
+#include "gpu/tuning.h"
+
+/* The host never learns which moves were accepted, so it flushes by counting commits. All zero is a flushed state. */
+typedef struct fdet_backlog {
+  int32_t pending, settled; /* no matrix has more rows of either kind, nor more than the difference in its window */
+  int32_t top;              /* the first row that was committed */
+  bool scattered;           /* whether the rows were anything but top, top + 1 and so on, in every matrix */
+} fdet_backlog;
 
 struct fdet_state {
   fdet_device *device;
@@ -13,9 +21,10 @@ struct fdet_state {
   fdet_buffer arrays; /* all those of `walkers` */
   fdet_buffer lists;  /* of a load or a gather */
 
-  /* The host never learns which moves were accepted, so it flushes by counting: no matrix has more rows pending. */
-  int32_t most_pending;
-  uint64_t serial; /* of the latest proposal */
+  fdet_windows windows;
+  fdet_backlog backlog;
+  uint64_t serial;      /* of the latest proposal, */
+  int32_t proposed_row; /* and its row; -1 if only the device knows */
 
   fdet_buffer block_arrays;
   fdet_block_move block; /* the live proposal, if its serial is the latest */
@@ -32,6 +41,15 @@ static inline fdet_batch fdet_gpu_squares(const fdet_state *state, void *array) 
 /* dual -= (dual * news^T) * fresh, with `products` as room for the transpose of the first product. */
 fdet_status fdet_gpu_correct(fdet_device *device, fdet_batch dual, fdet_batch news, fdet_batch fresh,
                              fdet_batch products);
+
+/* The rows that know of the settled ones. */
+static inline fdet_band fdet_gpu_band(const fdet_state *state) {
+  const int32_t top = state->backlog.top;
+  return (fdet_band){top, (int32_t)fdet_min(state->walkers.delay, state->walkers.n - top)};
+}
+
+/* Flushes the window to the band alone. */
+fdet_status fdet_gpu_settle(fdet_state *state);
 
 fdet_status fdet_gpu_commit_block(fdet_state *state, const fdet_decision *decision);
 

@@ -3,10 +3,10 @@
 
 /* The first row that reaches n applies. */
 static const struct row {
-  int64_t n, delay, elimination_block, sweep_block;
+  int32_t n, delay, in_band, alone, elimination_block, sweep_block;
 } table[] = {
-    {48, 8, 64, 64},    {192, 16, 64, 64},    {256, 24, 64, 64},
-    {448, 32, 128, 64}, {1024, 48, 128, 128}, {FDET_MAX_ORDER, 64, 128, 128},
+    {80, 8, 0, 8, 64, 64},      {160, 32, 8, 16, 64, 64},      {256, 32, 8, 16, 64, 64},
+    {448, 64, 16, 24, 128, 64}, {1024, 128, 16, 32, 128, 128}, {FDET_MAX_ORDER, 128, 16, 64, 128, 128},
 };
 
 static const struct row *row_for(int64_t n) {
@@ -21,34 +21,34 @@ static int64_t even_piece(int64_t total, int64_t most, int64_t step) {
   return fdet_round_up((total + pieces - 1) / pieces, step);
 }
 
-int64_t fdet_tuned_elimination_block(fdet_type type, int64_t steps) {
-  (void)type;
-  return even_piece(steps, row_for(steps)->elimination_block, 16);
-}
+int64_t fdet_tuned_elimination_block(int64_t steps) { return even_piece(steps, row_for(steps)->elimination_block, 16); }
 
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n) {
   return even_piece(n, fdet_min(row_for(n)->sweep_block, fdet_largest_sweep_block(type)), 16);
 }
 
-int64_t fdet_tuned_delay(const fdet_limits *limits, fdet_type type, int64_t n) {
-  (void)limits, (void)type;
-  return fdet_max(fdet_min(row_for(n)->delay, n), 1);
+int64_t fdet_tuned_delay(int64_t n) { return fdet_max(fdet_min(row_for(n)->delay, n), 1); }
+
+fdet_windows fdet_tuned_windows(int64_t n, int32_t delay) {
+  const struct row *row = row_for(n);
+  /* The default delay is the band's, and too long for a window alone. Any other is taken at its word. */
+  return (fdet_windows){delay >= 2 * row->in_band ? row->in_band : 0, delay == row->delay ? row->alone : delay};
 }
 
 int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups) {
-  /* As many as let all groups run at once, but no more than the longest window has 64 bytes for. */
-  const int64_t at_once = (int64_t)1024 * limits->processors / groups;
-  const int64_t useful = (int64_t)walkers->delay * walkers->leading * fdet_scalar_bytes(walkers->type) / 32;
-  int32_t threads = (int32_t)fdet_max(limits->width, 32);
-  while (2 * (int64_t)threads <= fdet_min(fdet_min(at_once, useful), fdet_min(limits->threads, 1024))) threads *= 2;
-  return threads;
+  /* One to each 16 bytes of a row, or as many as let all groups run at once. */
+  const int64_t step = fdet_max(limits->width, 32), most = fdet_min(limits->threads, 1024);
+  const int64_t at_once = fdet_min(fdet_max((int64_t)1024 * limits->processors / groups / step, 1) * step, most);
+  return (int32_t)even_piece(fdet_max(walkers->leading * fdet_scalar_bytes(walkers->type) / 16, 1), at_once, step);
 }
 
-int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_walkers *walkers, int32_t depth) {
-  const int64_t bytes = fdet_fused_flush_bytes(walkers->type, walkers->n, depth);
-  const bool fills_device = 2 * walkers->count >= limits->processors || walkers->n <= 256;
-  if (depth > FDET_FUSED_DEPTH || bytes > limits->scratch_bytes || !fills_device) return 0;
-  const int64_t strips = (walkers->n + 15) / 16, most_teams = 2 * bytes > limits->scratch_bytes ? 16 : 8;
+int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing) {
+  const fdet_walkers *walkers = &flushing->walkers;
+  const int64_t bytes = fdet_fused_flush_bytes(walkers->type, walkers->n, flushing->depth);
+  const int64_t rows = fdet_max(fdet_rows_reached(flushing), 1);
+  const bool fills_device = 2 * walkers->count >= limits->processors || rows * walkers->n <= 256 * 256;
+  if (flushing->depth > FDET_FUSED_DEPTH || bytes > limits->scratch_bytes || !fills_device) return 0;
+  const int64_t strips = (rows + 15) / 16, most_teams = 2 * bytes > limits->scratch_bytes ? 16 : 8;
   return (int32_t)fdet_round_up(32 * even_piece(strips, most_teams, 1), 64);
 }
 

@@ -9,19 +9,26 @@
 #define FDET_LONGEST_WINDOW 256
 
 /* Columns in a block of a blocked elimination that takes `steps` steps. */
-int64_t fdet_tuned_elimination_block(fdet_type type, int64_t steps);
+int64_t fdet_tuned_elimination_block(int64_t steps);
 
 /* Rows in a block of a one-call sweep. */
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n);
 
 /* The default delay. It does not depend on the number of walkers, so that a restored run has the one that it had. */
-int64_t fdet_tuned_delay(const fdet_limits *limits, fdet_type type, int64_t n);
+int64_t fdet_tuned_delay(int64_t n);
+
+/* How long a window grows: before it is flushed to the band (0: there is no band), and when rows come out of order. */
+typedef struct fdet_windows {
+  int32_t in_band, alone;
+} fdet_windows;
+
+fdet_windows fdet_tuned_windows(int64_t n, int32_t delay);
 
 /* Threads in each of `groups` groups that work on a window. */
 int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups);
 
 /* Threads in a group of the fused flush; 0 where matrix products are faster, or it does not fit. */
-int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_walkers *walkers, int32_t depth);
+int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing);
 
 /* Whether a solve gives each of its right-hand sides a group of its own. */
 bool fdet_tuned_few_sides(int64_t n, int64_t sides);

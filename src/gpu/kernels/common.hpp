@@ -10,6 +10,10 @@
 #define FDET_GPU_TYPES 0x1e // bit t is set if fdet_type t is built
 #endif
 
+#ifndef FDET_IN_DEVICE_MEMORY
+#define FDET_IN_DEVICE_MEMORY(pointer) // a hint that a port may define: the pointer is not to scratch memory
+#endif
+
 namespace fdet {
 
 using port::Group;
@@ -23,11 +27,17 @@ public:
   FDET_DEVICE Matrix(const fdet_batch &view, int64_t w)
       : base(view.pointers ? static_cast<Real *>(view.pointers[w])
                            : static_cast<Real *>(view.data) + w * view.stride * parts),
-        down(view.row_stride * parts), across(view.column_stride * parts) {}
+        down(view.row_stride * parts), across(view.column_stride * parts) {
+    FDET_IN_DEVICE_MEMORY(base);
+  }
 
   FDET_DEVICE T get(int64_t i, int64_t j) const {
     const Real *at = base + i * down + j * across;
     return make<T>(at[0], at[parts - 1]);
+  }
+  // Zero past the given shape, which is not empty. It does not branch, so that many reads can be under way at once.
+  FDET_DEVICE T get_within(int i, int j, int rows, int columns) const {
+    return choose(i < rows && j < columns, get(lesser(i, rows - 1), lesser(j, columns - 1)), T{});
   }
   FDET_DEVICE void set(int64_t i, int64_t j, T value) const {
     Real *at = base + i * down + j * across;
@@ -63,12 +73,32 @@ template <class T> FDET_DEVICE T shuffle_xor(const Group &group, T value, int bi
     return group.shuffle_xor(value, bits);
 }
 
+// The calling thread's sub-group, in a way that lets the compiler see that all its lanes agree.
+FDET_DEVICE int sub_group_of(const Group &group) { return group.shuffle(group.thread() / width, 0); }
+
 // The sum over each run of `lanes` lanes (a power of two, at most the width), in all of them.
 template <class T> FDET_DEVICE T sum_over(const Group &group, T value, int lanes) {
   FDET_UNROLL
   for (int step = width / 2; step > 0; step /= 2)
     if (step < lanes) value = value + shuffle_xor(group, value, step);
   return value;
+}
+
+// The sums of `Count` values at once over each run of `Lanes` lanes. Lane l of a run gets that of value l * Count /
+// Lanes.
+template <int Lanes = width, class T, int Count> FDET_DEVICE T sum_each(const Group &group, T (&values)[Count]) {
+  FDET_UNROLL
+  for (int half = Count / 2; half > 0; half /= 2) {
+    const int bit = Lanes / Count * half;
+    const bool upper = (group.thread() & bit) != 0;
+    FDET_UNROLL
+    for (int i = 0; i < Count / 2; i++) {
+      if (i >= half) break;
+      const T low = values[i], high = values[i + half];
+      values[i] = choose(upper, high, low) + shuffle_xor(group, choose(upper, low, high), bit);
+    }
+  }
+  return sum_over(group, values[0], Lanes / Count);
 }
 
 // Whether consecutive threads should take consecutive rows of a view, and not consecutive columns.

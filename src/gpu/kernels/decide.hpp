@@ -6,15 +6,30 @@
 
 namespace fdet {
 
-// Whether power * log|ratio| > margin. A rough logarithm settles all but the close calls.
-template <class T> FDET_DEVICE bool passes(T ratio, double power, double margin) {
-  constexpr double log_two = 0.693147180559945309417, doubt = 1e-4;
-  const auto wide = convert<DoubleOf<T>>(ratio);
-  const int exponent = exponent_of(wide);
-  const double square = squared_modulus(scaled(wide, power_of_two<double>(-exponent)));
-  const double lead = power * log_two * (exponent + 0.5 * port::rough_log2(static_cast<float>(square))) - margin;
-  if (std::fabs(lead) > power * doubt && square > 0.5) return lead > 0;
-  return power * (exponent * log_two + 0.5 * std::log(square)) > margin;
+// What comes of a move's ratio.
+template <class T> struct Outcome {
+  bool moves, refused;
+  T inverse;
+};
+
+// Tests whether power * log|ratio| > margin. `to_bits` is 1 / (power * log 2), or near it: a rough logarithm settles
+// all but the close calls and the extreme ratios.
+template <class T> FDET_DEVICE Outcome<T> outcome_of(T ratio, double power, float to_bits, double margin) {
+  using R = RealOf<T>;
+  constexpr int fraction = leading_fraction_bits<R>;
+  constexpr float doubt = 1e-3F;
+  const uint32_t bits = leading_bits(is_complex<T> ? squared_modulus(ratio) : magnitude(ratio));
+  const float logarithm = static_cast<float>(static_cast<int>(bits >> fraction) - exponent_bias<R>) +
+                          port::rough_log2(bit_cast<float>((bits << (23 - fraction) & 0x7fffffU) | 0x3f800000U));
+  const float lead = (is_complex<T> ? logarithm / 2 : logarithm) - static_cast<float>(margin) * to_bits;
+  const T inverse = plain_reciprocal(ratio);
+  if (__builtin_expect(is_ordinary<R>(bits) && std::fabs(lead) > doubt, true)) return {lead > 0, false, inverse};
+
+  Determinant<T> factor;
+  factor.take(ratio);
+  const double exact = is_zero(ratio) ? -INFINITY : is_finite(ratio) ? factor.logarithm() : magnitude(ratio);
+  const bool wanted = power * exact > margin;
+  return {wanted && can_apply(ratio), wanted && !can_apply(ratio), Divisor<T>::of(ratio).reciprocal()};
 }
 
 // A crew of Down x Across threads holds the table, each thread every Down-th row and every Across-th column.
@@ -41,6 +56,11 @@ public:
   template <class Barrier>
   FDET_DEVICE T decide(Barrier barrier, Shared &shared, const fdet_sweeping &sweeping, const Walker<T> &walker,
                        int first, int count, double margin) {
+    constexpr double log_two = 0.693147180559945309417;
+    // Out of this range the margin would not survive in single precision, and NaN makes every call a close one.
+    const float to_bits = sweeping.power > 1e-6 && sweeping.power < 1e6
+                              ? port::reciprocal(static_cast<float>(sweeping.power * log_two))
+                              : NAN;
     T mine{};
     FDET_UNROLL
     for (int start = 0; start < K; start += stretch) {
@@ -60,10 +80,9 @@ public:
         if (me == s) shared.margin[s % 2] = margin;
         barrier();
 
-        const T ratio = row[s], inverse = Divisor<T>::of(ratio).reciprocal();
-        const bool wanted = passes(ratio, sweeping.power, shared.margin[s % 2]);
-        const bool moves = wanted && !is_zero(ratio) && is_finite(ratio) && is_finite(inverse);
-        if (wanted && !moves && me == 0) walker.flag(FDET_INFO_REFUSED);
+        const T ratio = row[s];
+        const auto [moves, refused, inverse] = outcome_of(ratio, sweeping.power, to_bits, shared.margin[s % 2]);
+        if (refused && me == 0) walker.flag(FDET_INFO_REFUSED);
         // The column becomes the identity's, which drops a rejected proposal even if it is NaN.
         FDET_UNROLL
         for (int r = 0; r < rows; r++) value[r][j] = choose(in_column, make<T>(r == i && in_row), value[r][j]);

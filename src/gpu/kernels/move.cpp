@@ -5,87 +5,168 @@
 namespace fdet {
 namespace {
 
-template <class T> struct Move {
+// A move is a short chain of trips to memory, so whatever does not depend on another read is asked for at the start.
+template <class T> class Move {
+public:
   static constexpr int threads = 1024, registers = 64;
 
+  static FDET_DEVICE void run(const Group &group, const fdet_moving &moving) {
+    const fdet_walkers &state = moving.walkers;
+    // Alternate moves go through memory in opposite orders, and so start with what the cache still holds.
+    const bool backwards = moving.serial % 2 != 0, proposes = moving.values.rows > 0;
+    Move self(group, moving, backwards ? state.count - 1 - group.index() : group.index());
+    const int row = proposes ? static_cast<int>(fdet_index_at(&moving.row, self.window.owner(), 0, state.n)) : -1;
+    const Columns columns = self.fetch(row, group.thread());
+    const Offer former = self.recall();
+    const Prospect prospect = self.look_at(moving.before);
+    self.share_window();
+    group.barrier();
+
+    const Verdict verdict =
+        moving.before.given ? self.judge(moving.before, prospect, former, moving.serial) : Verdict::keep;
+    const T own = self.exchange(columns, is_stored(verdict) ? former.proposal.row : -1, row);
+    if (moving.before.given) self.commit(moving.before, verdict, prospect, former);
+    if (!proposes) return;
+    group.barrier();
+    const Offer offer = self.propose(row, own, backwards);
+    if (moving.after.given) self.commit_at_once(offer);
+  }
+
+private:
   struct Offer {
     fdet_proposal proposal;
     T ratio;
   };
 
-  static FDET_DEVICE void run(const Group &group, const fdet_moving &moving) {
-    const fdet_walkers &state = moving.walkers;
-    // Alternate moves go through memory in opposite orders, and so start with what the cache still holds.
-    const bool backwards = moving.serial % 2 != 0;
-    Window<T> window(group, state, backwards ? state.count - 1 - group.index() : group.index());
-    const bool proposes = moving.values.rows > 0;
-    const int row = proposes ? static_cast<int>(fdet_index_at(&moving.row, window.owner(), 0, state.n)) : -1;
+  // What a commit reads: this lane's byte of the mask, and the determinant so far.
+  struct Prospect {
+    uint8_t wanted;
+    DoubleOf<T> sign;
+    double logarithm;
+  };
 
-    if (moving.before.given) {
-      const T *const terms = window.terms();
-      for (int s = group.thread(); s < state.delay; s += group.threads())
-        window.weights[s] = terms[s], window.overlaps[s] = terms[state.delay + s];
-      commit(window, moving.before, {window.proposal(), terms[2 * state.delay]}, moving.serial);
-    }
-    if (!proposes) return;
-    const Offer offer = propose(window, moving, row, backwards);
-    if (moving.after.given) commit(window, moving.after, offer, offer.proposal.serial);
+  // One packet each of the former candidate, the new one, and the row of the dual that would enter the window.
+  struct Columns {
+    Packet<T> former, candidate, entering;
+  };
+
+  FDET_DEVICE Move(const Group &whole, const fdet_moving &given, int64_t w)
+      : group(whole), moving(given), state(given.walkers), window(whole, given.walkers, w, given.depth) {}
+
+  FDET_DEVICE Offer recall() const { return {window.proposal(), window.terms()[2 * state.delay]}; }
+
+  FDET_DEVICE Prospect look_at(const fdet_decision &decision) const {
+    const int bytes = decision.mask.bits / 8;
+    const auto *const mask = static_cast<const uint8_t *>(decision.mask.data);
+    return {mask ? mask[int64_t{window.owner()} * bytes + (group.thread() & (bytes - 1))] : uint8_t{1},
+            load_sign<DoubleOf<T>>(state.determinants.sign, window.w), state.determinants.logabsdet[window.w]};
   }
 
-  static FDET_DEVICE void commit(Window<T> &window, const fdet_decision &decision, const Offer &offer,
-                                 uint64_t serial) {
-    const Group &group = window.group;
-    const Verdict verdict = window.judge(decision, offer.proposal, serial, offer.ratio);
-    const int row = offer.proposal.row;
-    group.barrier();
-    window.record(group, decision, verdict, row, offer.ratio);
-    if (verdict == Verdict::force || verdict == Verdict::void_proposal) window.size = 0;
-    if (is_stored(verdict)) {
-      // By entries, as `propose` writes them: a thread then overwrites only what it has read itself.
-      const T *const from = window.candidate();
-      copy_each(
-          group.thread(), window.state.n, group.threads(), [&](int j) { return from[j]; }, window.matrix(row));
+  FDET_DEVICE void share_window() const {
+    FDET_NO_UNROLL
+    for (int s = group.thread(); s < lesser(window.depth, state.delay); s += group.threads()) {
+      const T weight = window.terms()[s], reach = window.terms()[state.delay + s];
+      window.slot_rows[s] = window.rows()[s], window.weights[s] = weight, window.reaches[s] = reach;
     }
+  }
+
+  FDET_DEVICE Columns fetch(int row, int j) const {
+    Columns columns{};
+    if (j >= window.packets) return columns;
+    columns.former = packets_of(window.candidate())[j];
+    if (moving.values.rows == 0) return columns;
+    columns.entering = packets_of(window.dual(greater(row, 0)))[j];
+    const Matrix<T> values(moving.values, window.w);
+    FDET_UNROLL
+    for (int e = 0; e < Packet<T>::size; e++)
+      columns.candidate.item[e] = values.get(0, lesser(j * Packet<T>::size + e, state.n - 1));
+    return columns;
+  }
+
+  // Stores the former candidate as row `stored`, if that is one, and keeps the new candidate in its place. Returns this
+  // thread's share of the new one's overlap with the entering row.
+  FDET_DEVICE T exchange(Columns columns, int stored, int row) const {
+    T own{};
+    FDET_NO_UNROLL
+    for (int j = group.thread(); j < window.packets; j += group.threads()) {
+      if (j != group.thread()) columns = fetch(row, j);
+      if (stored >= 0) packets_of(window.matrix(stored))[j] = columns.former;
+      if (moving.values.rows == 0) continue;
+      FDET_UNROLL
+      for (int e = 0; e < Packet<T>::size; e++)
+        columns.candidate.item[e] = choose(j * Packet<T>::size + e < state.n, columns.candidate.item[e], T{});
+      packets_of(window.candidate())[j] = columns.candidate;
+      own = dot_add(columns.candidate, columns.entering, own);
+    }
+    return own;
+  }
+
+  FDET_DEVICE Verdict judge(const fdet_decision &decision, const Prospect &prospect, const Offer &offer,
+                            uint64_t serial) const {
+    return verdict_on(decision, group.sub_count(prospect.wanted != 0) > 0, offer.proposal, serial, offer.ratio);
+  }
+
+  // All but storing the row.
+  FDET_DEVICE void commit(const fdet_decision &decision, Verdict verdict, const Prospect &prospect,
+                          const Offer &offer) {
+    broke = verdict == Verdict::force || verdict == Verdict::void_proposal;
+    if (broke) group.barrier(), window.outside = window.size = 0;
+    window.record(group, decision, verdict, offer.proposal.row, offer.ratio);
     if (verdict != Verdict::apply) return;
-    window.absorb(row, offer.proposal.slot, offer.ratio);
-    if (group.thread() == group.threads() - 1) {
-      Determinant<T> factor;
-      factor.take(offer.ratio);
-      window.multiply_determinant(factor.sign(), factor.logarithm());
-    }
+    window.absorb(offer.proposal.row, offer.proposal.slot, offer.ratio);
+    if (group.thread() != group.threads() - 1) return;
+    Determinant<T> factor;
+    factor.take(offer.ratio);
+    window.set_determinant(prospect.sign * factor.sign(), prospect.logarithm + factor.logarithm());
   }
 
-  static FDET_DEVICE Offer propose(Window<T> &window, const fdet_moving &moving, int row, bool backwards) {
-    const Group &group = window.group;
-    const fdet_walkers &state = moving.walkers;
-    const Matrix<T> values(moving.values, window.w), ratios(moving.ratios, window.w);
-    const int wanted = static_cast<int>(moving.ratios.columns);
-    T *const candidate = window.candidate(), *const terms = window.terms();
-    copy_each(
-        group.thread(), state.n, group.threads(), [&](int j) { return values.get(0, j); }, candidate);
+  FDET_DEVICE void commit_at_once(const Offer &offer) {
+    const Prospect prospect = look_at(moving.after);
+    const Verdict verdict = judge(moving.after, prospect, offer, offer.proposal.serial);
     group.barrier();
+    if (is_stored(verdict))
+      copy_row(window.matrix(offer.proposal.row), window.candidate(), state.leading, group.thread(), group.threads());
+    commit(moving.after, verdict, prospect, offer);
+  }
 
+  FDET_DEVICE Offer propose(int row, T own, bool backwards) const {
+    const Matrix<T> ratios(moving.ratios, window.w);
+    const int wanted = static_cast<int>(moving.ratios.columns);
     Offer offer{{row, 0, moving.serial + 1}, not_a_number<T>()};
-    if (row >= 0) {
-      const int slot = offer.proposal.slot = window.express(row, candidate, backwards),
-                count = greater(window.size, slot + 1);
+    const bool sound = row >= 0 && !broke;
+    if (sound) {
+      const int slot = offer.proposal.slot = window.slot_of(row);
+      window.cross(window.candidate(), window.dual(row), own, backwards);
+      window.weigh(slot);
       T sum{};
-      for (int s = group.thread() % width; s < count; s += width)
-        sum = multiply_add(window.weights[s], window.overlaps[s], sum);
+      FDET_NO_UNROLL
+      for (int s = group.thread() % width; s < greater(window.size, slot + 1); s += width) {
+        sum = multiply_add(window.weights[s], window.overlap(s), sum);
+        if (group.thread() < width)
+          window.terms()[s] = window.weights[s], window.terms()[state.delay + s] = window.reaches[s];
+      }
       offer.ratio = sum_over(group, sum, width);
-      for (int s = group.thread(); s < count; s += group.threads())
-        terms[s] = window.weights[s], terms[state.delay + s] = window.overlaps[s];
-      if (wanted > 1) window.write_ratios(row, slot, window.line(), values, 1, wanted, ratios);
+      if (wanted > 1) {
+        window.write_ratios(slot == window.size ? window.dual(row) : nullptr, window.line(),
+                            Matrix<T>(moving.values, window.w), 1, wanted, ratios);
+      }
     }
-    for (int v = group.thread(); v < (row >= 0 ? lesser(wanted, 1) : wanted); v += group.threads())
+    FDET_NO_UNROLL
+    for (int v = group.thread(); v < (sound ? lesser(wanted, 1) : wanted); v += group.threads())
       ratios.set(0, v, offer.ratio);
     if (group.thread() == 0) {
       window.proposal() = offer.proposal;
-      terms[2 * state.delay] = offer.ratio;
+      window.terms()[2 * state.delay] = offer.ratio;
       if (row < 0) window.flag(FDET_INFO_BAD_INDEX);
     }
     return offer;
   }
+
+  const Group &group;
+  const fdet_moving &moving;
+  const fdet_walkers &state;
+  Window<T> window;
+  bool broke = false; // in this launch, after the entering row was read
 };
 
 template <class T> struct Probe {
@@ -101,13 +182,35 @@ template <class T> struct Probe {
       if (w >= 0 && group.thread() == 0) Walker<T>(state, w).flag(FDET_INFO_BAD_INDEX);
       return;
     }
-    Window<T> window(group, state, w);
-    group.barrier();
-    const int slot = window.express(row, nullptr, false), vectors = static_cast<int>(probing.values.rows);
-    if (vectors == 0) return window.each_of_true_row(row, slot, [&](int j, T entry) { out.set(0, j, entry); });
+    Window<T> window(group, state, w, probing.depth);
     // A matrix may be listed many times, so the room for the true row goes with the group, not with the matrix.
-    window.write_ratios(row, slot, Walker<T>(state, group.index()).line(), Matrix<T>(probing.values, item), 0, vectors,
-                        out);
+    T *const line = Walker<T>(state, group.index()).line();
+    const bool behind = window.outside > 0 && (row < probing.band.top || row >= probing.band.top + probing.band.rows);
+    if (behind) catch_up(window, row, line);
+    T *const entering = behind ? line : window.dual(row);
+
+    for (int s = group.thread(); s < window.size; s += group.threads()) window.slot_rows[s] = window.rows()[s];
+    group.barrier();
+    const int slot = window.slot_of(row), vectors = static_cast<int>(probing.values.rows);
+    window.cross(entering, entering, T{}, false);
+    window.weigh(slot);
+    const T *const start = slot == window.size ? entering : nullptr;
+    if (vectors == 0) return window.each_of_true_row(start, [&](int j, T entry) { out.set(0, j, entry); });
+    window.write_ratios(start, line, Matrix<T>(probing.values, item), 0, vectors, out);
+  }
+
+  // Applies the settled rows to a row outside the band. They are a window whose core is the identity.
+  static FDET_DEVICE void catch_up(Window<T> settled, int row, T *line) {
+    const Group &group = settled.group;
+    settled.size = settled.outside;
+    for (int s = group.thread(); s < settled.size; s += group.threads())
+      settled.slot_rows[s] = settled.settled_rows()[s];
+    group.barrier();
+    settled.cross(settled.dual(row), settled.dual(row), T{}, false);
+    for (int s = group.thread(); s < settled.size; s += group.threads()) settled.weights[s] = -settled.crossing(s);
+    group.barrier();
+    settled.each_of_true_row(settled.dual(row), [&](int j, T entry) { line[j] = entry; });
+    group.barrier();
   }
 };
 
@@ -115,7 +218,10 @@ template <template <class> class Kernel, class Arguments>
 fdet_status launch_on_windows(fdet_port *port, int64_t groups, int threads, const Arguments &arguments) {
   return by_type(port, arguments.walkers.type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
-    return port::launch<Kernel<T>>(port, groups, threads, Window<T>::scratch_bytes(arguments.walkers.delay), arguments);
+    constexpr size_t most_bytes = size_t{48} << 10;
+    while (Window<T>::scratch_bytes(arguments.depth, threads / width) > most_bytes) threads -= port::widest;
+    return port::launch<Kernel<T>>(port, groups, threads, Window<T>::scratch_bytes(arguments.depth, threads / width),
+                                   arguments);
   });
 }
 

@@ -19,76 +19,116 @@ struct Steps {
   int first, count, offset;
 };
 
-template <class T, int Rows> struct Tall {
-  static constexpr int threads = panel_threads, registers = 128, columns = columns_for(sizeof(T), Rows);
-  using Held = Panel<T, Rows, columns>;
+// The steps are a loop, since code that runs only once waits for its own instructions. So each step shifts the columns
+// one to the left, and every few steps a loop over fewer columns takes over.
+template <class T, int Rows> class Tall {
+  static constexpr int columns = columns_for(sizeof(T), Rows), stage = columns > 8 ? 8 : columns;
+  using Crew = GroupCrew<panel_threads>;
+
+public:
+  static constexpr int threads = panel_threads, registers = 128;
 
   struct Shared {
-    Step<T, columns> steps[columns];
-    Bid<typename Held::Bits> board[threads / 16];
+    Step<T, columns> step;
+    T pivots[columns];
+    int swaps[columns], rows[columns];
+    typename Crew::Board board;
   };
 
-  static FDET_DEVICE void load_row(const T *from, int count, T (&row)[columns]) {
-    constexpr int size = Packet<T>::size;
+  static FDET_DEVICE void run(const Group &group, const Steps &steps) {
+    Tall self(group, steps);
+    self.load();
     FDET_UNROLL
-    for (int c = 0; c < columns; c += columns < size ? 1 : size) {
-      if constexpr (columns < size) {
-        row[c] = c < count ? from[c] : T{};
-      } else {
-        const Packet<T> packet = c < count ? *reinterpret_cast<const Packet<T> *>(from + c) : Packet<T>{};
+    for (int done = 0; done < columns; done += stage) {
+      FDET_NO_UNROLL
+      for (int j = done; j < lesser(done + stage, steps.count); j++) self.take_step(j, columns - done);
+    }
+    self.finish();
+  }
+
+private:
+  FDET_DEVICE Tall(const Group &whole, const Steps &given)
+      : group(whole), steps(given), blocked(given.blocked), shared(*static_cast<Shared *>(whole.scratch())),
+        rows(static_cast<int>(blocked.work.rows)), leading(static_cast<int>(blocked.work.row_stride)),
+        lists(int64_t{whole.index()} * rows),
+        work(static_cast<T *>(blocked.work.data) + whole.index() * blocked.work.stride + given.first),
+        multipliers(static_cast<T *>(blocked.multipliers.data) + whole.index() * blocked.multipliers.stride +
+                    given.offset * blocked.multipliers.column_stride) {}
+
+  FDET_DEVICE int row(int r) const { return r * group.threads() + group.thread(); }
+
+  // Rows and columns past the panel's end hold copies of others, and never reach a result.
+  FDET_DEVICE void load() {
+    constexpr int size = columns < Packet<T>::size ? 1 : Packet<T>::size;
+    using Run = std::conditional_t<size == 1, T, Packet<T>>;
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) {
+      const int i = lesser(row(r), rows - 1), position = steps.first == 0 ? i : blocked.positions[lists + i];
+      panel.position[r] = row(r) < rows ? position : -1;
+      FDET_UNROLL
+      for (int c = 0; c < columns; c += size) {
+        const Run run = *reinterpret_cast<const Run *>(work + i * leading + (c < steps.count ? c : 0));
         FDET_UNROLL
-        for (int e = 0; e < size; e++) row[c + e] = packet.item[e];
+        for (int e = 0; e < size; e++) {
+          if constexpr (size == 1)
+            panel.value[r][c] = run;
+          else
+            panel.value[r][c + e] = run.item[e];
+        }
       }
     }
   }
 
-  static FDET_DEVICE void run(const Group &group, const Steps &steps) {
-    const fdet_blocked &blocked = steps.blocked;
-    const int rows = static_cast<int>(blocked.work.rows), first = steps.first, count = steps.count;
-    const int64_t item = group.index(), leading = blocked.work.row_stride;
-    const bool jordan = blocked.job.goal == FDET_GOAL_INVERSE;
-    T *const work = static_cast<T *>(blocked.work.data) + item * blocked.work.stride + first;
-    int32_t *const positions = blocked.positions + item * rows;
-    Shared &shared = *static_cast<Shared *>(group.scratch());
-
-    Held panel;
+  FDET_DEVICE void take_step(int j, int live) {
+    const fdet_goal goal = blocked.job.goal;
+    const int k = steps.first + j;
+    panel.template take_step<false>(Crew(group, shared.board), shared.step, k, 0, 0, live, goal);
+    if (group.thread() == 0) shared.pivots[j] = shared.step.row[0], shared.swaps[j] = shared.step.swap;
+    T *const column = multipliers + j * blocked.multipliers.column_stride;
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      const int i = r * group.threads() + group.thread();
-      panel.position[r] = i >= rows ? -1 : first == 0 ? i : positions[i];
-      load_row(work + i * leading, i < rows ? count : 0, panel.value[r]);
-    }
-    panel.template eliminate<false>(GroupCrew<typename Held::Bits>(group, shared.board), shared.steps, first, count,
-                                    jordan);
-
-    const Matrix<T> multipliers(blocked.multipliers, item);
-    FDET_UNROLL
-    for (int r = 0; r < Rows; r++) {
-      const int i = r * group.threads() + group.thread(), position = panel.position[r];
-      if (i >= rows) continue;
-      positions[i] = position;
-      if (position >= first && position < first + count) blocked.rows[item * rows + position] = i;
+      T(&value)[columns] = panel.value[r];
+      const int position = panel.position[r];
+      if (position >= 0) column[row(r)] = choose(takes_part(position, k, goal == FDET_GOAL_INVERSE), value[0], T{});
+      if (goal == FDET_GOAL_FACTORS && position >= steps.first) work[row(r) * leading + j] = value[0];
       FDET_UNROLL
-      for (int c = 0; c < columns; c++) {
-        if (c >= count) break;
-        multipliers.set(i, steps.offset + c, choose(takes_part(position, first + c, jordan), panel.value[r][c], T{}));
-        if (blocked.job.goal == FDET_GOAL_FACTORS && position >= first) work[i * leading + c] = panel.value[r][c];
-      }
+      for (int c = 1; c < columns; c++)
+        if (c < live) value[c - 1] = value[c];
     }
-    if (const int c = group.thread(); c < count) {
-      static_cast<T *>(blocked.pivots)[item * rows + first + c] = shared.steps[c].row[c];
-      blocked.swaps[item * rows + first + c] = shared.steps[c].swap;
-    }
-    if (first == 0 && group.thread() == 0) blocked.overflowed[item] = 0;
-    if (!jordan) return;
+  }
 
+  FDET_DEVICE void finish() const {
+    const int first = steps.first, count = steps.count;
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) {
+      const int position = panel.position[r];
+      if (position >= 0) blocked.positions[lists + row(r)] = position;
+      if (position >= first && position < first + count) shared.rows[position - first] = row(r);
+    }
+    if (first == 0 && group.thread() == 0) blocked.overflowed[group.index()] = 0;
     group.barrier();
+
     const int c = group.thread() % columns;
     if (c >= count) return;
-    const int pivot_row = blocked.rows[item * rows + first + c];
+    const int pivot_row = shared.rows[c];
+    if (group.thread() < columns) {
+      static_cast<T *>(blocked.pivots)[lists + first + c] = shared.pivots[c];
+      blocked.swaps[lists + first + c] = shared.swaps[c];
+      blocked.rows[lists + first + c] = pivot_row;
+    }
+    if (blocked.job.goal != FDET_GOAL_INVERSE) return;
     for (int i = group.thread() / columns; i < rows; i += group.threads() / columns)
       work[i * leading + c] = make<T>(i == pivot_row);
   }
+
+  const Group &group;
+  const Steps &steps;
+  const fdet_blocked &blocked;
+  Shared &shared;
+  const int rows, leading;
+  const int64_t lists; // where this matrix's entries start in the arrays by step and by row
+  T *const work, *const multipliers;
+  Panel<T, Rows, columns, Rows * panel_threads> panel;
 };
 
 template <class T, int Rows = 1> fdet_status launch_tall(fdet_port *port, const Steps &steps) {

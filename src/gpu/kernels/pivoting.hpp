@@ -9,16 +9,7 @@
 
 namespace fdet {
 
-// A thread's best row: the largest size wins, then the first position. NaN is the largest of all, so it becomes a
-// pivot and is noticed. A size of 0 means that the thread has no row to offer.
-template <class Bits> struct Bid {
-  Bits size;
-  int position;
-
-  FDET_DEVICE bool beats(Bid other) const {
-    return size > other.size || (size == other.size && position < other.position);
-  }
-};
+constexpr uint32_t all_ones_over(uint32_t value) { return value ? 2 * all_ones_over(value / 2) + 1 : 0; }
 
 // Each run of `Lanes` lanes is a crew.
 template <int Lanes> class LaneCrew {
@@ -26,125 +17,181 @@ public:
   explicit FDET_DEVICE LaneCrew(const Group &within) : group(within) {}
   FDET_DEVICE void barrier() const { group.sub_barrier(); }
 
-  // The leading 32 bits nearly always decide, and take one reduction.
-  template <class Bits> FDET_DEVICE bool wins(Bid<Bits> bid) const {
-    constexpr int low_bits = 8 * sizeof(Bits) - 32;
-    bool leads = is_largest(static_cast<uint32_t>(bid.size >> low_bits));
-    if (group.sub_count(leads) == width / Lanes) return leads;
-    if constexpr (low_bits > 0) leads = is_largest(leads ? static_cast<uint32_t>(bid.size) : 0) && leads;
-    return is_largest(leads ? ~static_cast<uint32_t>(bid.position) : 0) && leads;
+  FDET_DEVICE uint32_t max(uint32_t value) const {
+    if constexpr (Lanes == width) return group.sub_max(value);
+    FDET_UNROLL
+    for (int step = Lanes / 2; step > 0; step /= 2) value = greater(value, group.shuffle_xor(value, step));
+    return value;
   }
+
+  // Crews that share a sub-group branch together: whether a thread of any of them, or any of them as a whole, says so.
+  FDET_DEVICE bool any_thread(bool value) const { return group.sub_count(value) != 0; }
+  FDET_DEVICE bool any_crew(bool value) const { return Lanes == width ? value : any_thread(value); }
 
 private:
-  FDET_DEVICE bool is_largest(uint32_t mine) const {
-    if constexpr (Lanes == width) return mine == group.sub_max(mine);
-    uint32_t most = mine;
-    FDET_UNROLL
-    for (int step = Lanes / 2; step > 0; step /= 2) most = greater(most, group.shuffle_xor(most, step));
-    return mine == most;
-  }
-
   Group group;
 };
 
-// The whole group is one crew. `board` is scratch memory with a place for each sub-group.
-template <class Bits> class GroupCrew {
+// The whole group, of at most `Threads`, is one crew. A barrier must part two calls of `max`.
+template <int Threads> class GroupCrew {
 public:
-  FDET_DEVICE GroupCrew(const Group &whole, Bid<Bits> *places) : group(whole), board(places) {}
+  using Board = uint32_t[Threads / width];
+
+  FDET_DEVICE GroupCrew(const Group &whole, Board &places) : group(whole), board(places) {}
   FDET_DEVICE void barrier() const { group.barrier(); }
 
-  FDET_DEVICE bool wins(Bid<Bits> bid) const {
-    const bool leads = LaneCrew<width>(group).wins(bid);
-    if (leads) board[group.thread() / width] = bid;
+  FDET_DEVICE uint32_t max(uint32_t value) const {
+    value = group.sub_max(value);
+    if (group.thread() % width == 0) board[group.thread() / width] = value;
     group.barrier();
-    const Bid<Bits> mine = board[group.thread() / width];
-    bool beaten = false;
-    for (int other = group.thread() % width; other < group.threads() / width; other += width)
-      beaten |= board[other].beats(mine);
-    return group.sub_count(beaten) == 0 && leads;
+    FDET_UNROLL
+    for (int first = 0; first < Threads / width; first += width)
+      value = greater(value, board[lesser(first + group.thread() % width, group.threads() / width - 1)]);
+    return group.sub_max(value);
   }
+
+  FDET_DEVICE bool any_thread(bool value) const { return group.barrier_any(value); }
+  FDET_DEVICE bool any_crew(bool value) const { return value; }
 
 private:
   Group group;
-  Bid<Bits> *board;
+  Board &board;
 };
 
 // What a pivot's holder tells its crew.
 template <class T, int Columns> struct alignas(16) Step {
   T row[Columns];
-  Divisor<T> pivot;
-  int swap; // the row's position before the step
+  T inverse; // of the pivot, scaled as its column was
+  int swap;  // the row's position before the step
 };
 
 // Whether the row at this position, after step k, had a multiple of the pivot row subtracted.
-FDET_DEVICE bool takes_part(int position, int k, bool jordan) { return position > k || (jordan && position != k); }
+FDET_DEVICE bool takes_part(int position, int k, bool jordan) { return position > (jordan ? -1 : k) && position != k; }
 
-// `Rows` rows to a thread. A row of padding has position -1.
-template <class T, int Rows, int Columns> struct Panel {
-  using Bits = BitsOf<RealOf<T>>;
-
+// `Rows` rows to a thread, and at most `Height` in all. A row of padding has position -1.
+//
+// Each row bids one word: the leading bits of its entry's magnitude, and then its position, so that one reduction finds
+// a pivot that is the largest to within a few percent. LU factors need LAPACK's very pivot, and look again where two
+// bids come that close. NaN is the largest of all, so it becomes a pivot and is noticed.
+template <class T, int Rows, int Columns, int Height> struct Panel {
   T value[Rows][Columns];
   int position[Rows];
 
-  // Takes steps [first, first + count) on columns 0 to count - 1, leaving the multipliers in place of the entries that
-  // they removed. steps[j].row gets the pivot row from column j on, or with `Whole` all of it. With `Invert`, the panel
-  // is a whole matrix, and its eliminated columns become those of the inverse.
+  // Takes steps [first, first + count) on columns 0 to count - 1. steps[j].row gets the pivot row from column j on, or
+  // with `Whole` all of it.
   template <bool Whole, bool Invert = false, class Crew>
-  FDET_DEVICE void eliminate(const Crew &crew, Step<T, Columns> *steps, int first, int count, bool jordan) {
+  FDET_DEVICE void eliminate(const Crew &crew, Step<T, Columns> *steps, int first, int count, fdet_goal goal) {
     FDET_UNROLL
     for (int j = 0; j < Columns; j++) {
       if (j >= count) break;
-      publish_pivot(crew, steps[j], first + j, j, Whole ? 0 : j);
-      crew.barrier();
-      subtract_pivot_row<Invert>(steps[j], first + j, j, jordan);
+      take_step<Invert>(crew, steps[j], first + j, j, Whole ? 0 : j, Columns, goal);
+    }
+  }
+
+  // Takes step k on column j, leaving the multipliers in place of the entries that they removed. Only columns [from,
+  // to) take part. With `Invert`, the panel is a whole matrix, and its eliminated columns become those of the inverse.
+  template <bool Invert, class Crew>
+  FDET_DEVICE void take_step(const Crew &crew, Step<T, Columns> &step, int k, int j, int from, int to, fdet_goal goal) {
+    T column[Rows];
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) column[r] = value[r][j];
+    const Choice choice = find_pivot(crew, column, k, goal == FDET_GOAL_FACTORS);
+    bool takes[Rows];
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) {
+      const bool holds = position[r] == choice.swap;
+      if (holds) {
+        FDET_UNROLL
+        for (int c = 0; c < Columns; c++)
+          if (c >= from && c < to) step.row[c] = value[r][c];
+      }
+      position[r] = holds ? k : position[r] == k ? choice.swap : position[r];
+      takes[r] = takes_part(position[r], k, goal == FDET_GOAL_INVERSE);
+      column[r] = choose(takes[r], column[r], T{});
+    }
+    if (choice.mine) step.inverse = choice.inverse, step.swap = choice.swap;
+    crew.barrier();
+
+    const T inverse = step.inverse;
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) {
+      column[r] = column[r] * inverse;
+      value[r][j] = Invert ? choose(takes[r], -column[r], make<T>(1)) : choose(takes[r], column[r], value[r][j]);
+    }
+    FDET_UNROLL
+    for (int c = 0; c < Columns; c++) {
+      if (Invert ? c == j : c <= j || c >= to) continue;
+      const T entry = step.row[c];
+      FDET_UNROLL
+      for (int r = 0; r < Rows; r++) value[r][c] = multiply_add(-column[r], entry, value[r][c]);
     }
   }
 
 private:
-  template <class Crew>
-  FDET_DEVICE void publish_pivot(const Crew &crew, Step<T, Columns> &step, int k, int j, int from) {
-    Bid<Bits> best{0, INT32_MAX};
-    T candidate = value[0][j];
+  using Bits = BitsOf<RealOf<T>>;
+  static constexpr uint32_t offered = 1U << 31, tags = all_ones_over(Height - 1);
+
+  struct Choice {
+    int swap;
+    bool mine; // whether this thread holds the pivot,
+    T inverse; // and if so its reciprocal
+  };
+
+  template <class Crew> FDET_DEVICE Choice find_pivot(const Crew &crew, T (&column)[Rows], int k, bool exactly) const {
+    uint32_t bids[Rows], own = 0;
+    T candidate = column[0];
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      constexpr Bits offered = Bits{1} << (8 * sizeof(Bits) - 1);
-      const Bid<Bits> bid{position[r] >= k ? bit_cast<Bits>(magnitude(value[r][j])) | offered : 0, position[r]};
-      const bool better = r == 0 || bid.beats(best);
-      best = {better ? bid.size : best.size, better ? bid.position : best.position};
-      candidate = choose(better, value[r][j], candidate);
+      const uint32_t size = leading_bits(is_complex<T> ? magnitude(column[r]) : real(column[r]));
+      bids[r] = position[r] >= k ? (size | offered | tags) ^ position[r] : 0;
+      if (r > 0) candidate = choose(bids[r] > own, column[r], candidate);
+      own = greater(own, bids[r]);
     }
-    const Divisor<T> pivot = Divisor<T>::of(candidate); // in every thread, to overlap the search
-    if (!crew.wins(best)) return;
-    step.pivot = pivot;
-    step.swap = best.position;
-    FDET_UNROLL
-    for (int r = 0; r < Rows; r++) {
-      if (Rows > 1 && position[r] != best.position) continue;
+    const T inverse = plain_reciprocal(candidate); // in every thread, to overlap the search
+    const uint32_t best = crew.max(own);
+    const Choice usual{static_cast<int>(~best & tags), own == best, inverse};
+
+    const bool extreme = !is_ordinary<T>(best & ~offered);
+    bool again = crew.any_crew(extreme);
+    if (exactly) {
+      bool close = false;
       FDET_UNROLL
-      for (int c = 0; c < Columns; c++)
-        if (c >= from) step.row[c] = value[r][c];
+      for (int r = 0; r < Rows; r++) close |= (bids[r] ^ best) - 1 < tags;
+      again |= crew.any_thread(close);
     }
+    if (!__builtin_expect(again, false)) return usual;
+    return look_again(crew, column, k, extreme || exactly ? -1 : usual.swap, extreme);
   }
 
-  template <bool Invert> FDET_DEVICE void subtract_pivot_row(const Step<T, Columns> &step, int k, int j, bool jordan) {
-    const Divisor<T> pivot = step.pivot;
-    const int swap = step.swap;
-    T factor[Rows];
+  // Finds the first of the largest entries, unless `swap` is settled. An extreme column is scaled by a power of two, so
+  // that no multiplier overflows or underflows on the way. A zero pivot gives multipliers of zero.
+  template <class Crew>
+  FDET_DEVICE Choice look_again(const Crew &crew, T (&column)[Rows], int k, int swap, bool extreme) const {
+    constexpr int low_bits = 8 * sizeof(Bits) - 32;
+    const auto size = [&](int r) { return position[r] >= k ? bit_cast<Bits>(magnitude(column[r])) : 0; };
+    const auto max = [&](uint32_t word) { return crew.barrier(), crew.max(word); };
+    Bits own = 0;
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) own = greater(own, size(r));
+    Bits largest = Bits{max(static_cast<uint32_t>(own >> low_bits))} << low_bits;
+    if constexpr (low_bits > 0) largest |= max(own >= largest ? static_cast<uint32_t>(own) : 0);
+    uint32_t first = 0;
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++)
+      first = position[r] >= k && size(r) == largest ? greater(first, ~0U - position[r]) : first;
+    first = ~max(first);
+
+    Choice choice{swap < 0 ? static_cast<int>(first) : swap, false, T{}};
+    const auto scale = power_of_two<RealOf<T>>(extreme ? -exponent_of(bit_cast<RealOf<T>>(largest)) : 0);
+    T pivot{};
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      position[r] = position[r] == swap ? k : position[r] == k ? swap : position[r];
-      const bool takes = takes_part(position[r], k, jordan);
-      const T multiplier = pivot.divide(value[r][j]);
-      factor[r] = choose(takes, -multiplier, T{});
-      value[r][j] = Invert ? choose(takes, -multiplier, make<T>(1)) : choose(takes, multiplier, value[r][j]);
+      column[r] = scaled(column[r], scale);
+      choice.mine |= position[r] == choice.swap;
+      pivot = choose(position[r] == choice.swap, column[r], pivot);
     }
-    FDET_UNROLL
-    for (int c = 0; c < Columns; c++) {
-      if (Invert ? c == j : c <= j) continue;
-      const T entry = step.row[c];
-      FDET_UNROLL
-      for (int r = 0; r < Rows; r++) value[r][c] = multiply_add(factor[r], entry, value[r][c]);
-    }
+    choice.inverse = choose(is_zero(pivot), T{}, plain_reciprocal(pivot));
+    return choice;
   }
 };
 

@@ -28,7 +28,8 @@ struct Bound {
 template <class T> struct CheckPending : Small {
   static FDET_DEVICE void run(const Group &group, const Bound &bound) {
     const Walker<T> walker(bound.walkers, group.index());
-    if (group.barrier_any(walker.pending() > bound.most)) walker.break_as(group, FDET_INFO_UNFLUSHED);
+    if (group.barrier_any(walker.pending() > bound.most || walker.settled() > 0))
+      walker.break_as(group, FDET_INFO_UNFLUSHED);
     if (bound.cancel && group.thread() == 0) walker.proposal().serial = 0;
   }
 };
@@ -107,7 +108,7 @@ template <class T> struct Settle {
     const int32_t info = group.barrier_any(spoiled) && stated <= 0 ? FDET_INFO_NOT_FINITE : stated;
     if (fdet_is_broken(info)) walker.spoil_dual(group);
     if (group.thread() != 0) return;
-    walker.pending() = 0;
+    walker.pending() = walker.settled() = 0;
     store_determinant(state.determinants, w, settling.inspect ? info : 0, sign, logarithm);
     walker.info() = info;
   }

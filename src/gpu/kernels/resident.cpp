@@ -28,7 +28,7 @@ public:
       } block;
       T staged[staged_lines][N + 1];
     };
-    T pivots[N], reciprocals[N];
+    T pivots[N];
     int positions[N], swaps[N], rows[N];
     int32_t info;
   };
@@ -38,12 +38,13 @@ public:
     if (w < 0) return;
     Resident self(group, job, w);
     self.load();
+    const int sub_group = sub_group_of(group);
     FDET_NO_UNROLL
     for (int first = 0; first < self.steps; first += depth) {
       self.share_panel(first / depth);
       group.barrier();
       // The sub-groups take turns, since groups that share a processor would all load the same one of its schedulers.
-      if (group.thread() / width == (first / depth + group.index()) % (threads / width)) self.eliminate_panel(first);
+      if (sub_group == (first / depth + group.index()) % (threads / width)) self.eliminate_panel(first);
       group.barrier();
       const Tile<T> multipliers = self.take_panel(first);
       group.barrier();
@@ -71,35 +72,36 @@ private:
       FDET_UNROLL
       for (int j = 0; j < tiles; j++) {
         FDET_UNROLL
-        for (int e = 0; e < 4; e++)
-          tile[j].entry[e] =
-              convert<T>(row(e) < rows && column(j, e) < columns ? a.get(row(e), column(j, e)) : Stored{});
+        for (int e = 0; e < 4; e++) tile[j].entry[e] = convert<T>(a.get_within(row(e), column(j, e), rows, columns));
       }
     });
     if (group.thread() < N) shared.positions[group.thread()] = group.thread() < rows ? group.thread() : -1;
   }
 
+  // For an inverse, the panel's columns should become the identity's. They become zero: the ones lie in rows that are
+  // never pivot rows again, and so can wait until the end.
   FDET_DEVICE void share_panel(int current) {
     FDET_UNROLL
     for (int j = 0; j < tiles; j++) {
       if (j != current) continue;
       FDET_UNROLL
       for (int e = 0; e < 4; e++) shared.block.panel[seat.column(e)][row(e)] = tile[j].entry[e];
+      tile[j] = {};
     }
   }
 
   FDET_DEVICE void eliminate_panel(int first) {
     const int lane = group.thread() % width, count = lesser(depth, steps - first);
-    Panel<T, rows_to_a_lane, depth> panel;
+    Panel<T, rows_to_a_lane, depth, N> panel;
     FDET_UNROLL
     for (int r = 0; r < rows_to_a_lane; r++) {
       const int i = r * width + lane;
       const bool exists = N % width == 0 || i < N;
       panel.position[r] = exists ? shared.positions[i] : -1;
       FDET_UNROLL
-      for (int c = 0; c < depth; c++) panel.value[r][c] = exists ? shared.block.panel[c][i] : T{};
+      for (int c = 0; c < depth; c++) panel.value[r][c] = shared.block.panel[c][exists ? i : 0];
     }
-    panel.template eliminate<true>(LaneCrew<width>(group), shared.block.steps, first, count, jordan);
+    panel.template eliminate<true>(LaneCrew<width>(group), shared.block.steps, first, count, job.goal);
     FDET_UNROLL
     for (int r = 0; r < rows_to_a_lane; r++) {
       const int i = r * width + lane;
@@ -111,27 +113,24 @@ private:
     if (lane < count) {
       const Step<T, depth> &step = shared.block.steps[lane];
       shared.pivots[first + lane] = step.row[lane];
-      shared.reciprocals[first + lane] = step.pivot.reciprocal();
       shared.swaps[first + lane] = step.swap;
     }
   }
 
-  // Returns the negated multipliers, puts in their place the factors or the identity's columns, and shares the pivot
-  // rows.
+  // Returns the negated multipliers, takes back the panel if factors are wanted, and shares the pivot rows.
   FDET_DEVICE Tile<T> take_panel(int first) {
     const int position[2] = {shared.positions[row(0)], shared.positions[row(2)]};
     Tile<T> multipliers, kept;
     FDET_UNROLL
     for (int e = 0; e < 4; e++) {
       const int k = first + seat.column(e);
-      const T value = shared.block.panel[seat.column(e)][row(e)];
-      multipliers.entry[e] = choose(k < steps && takes_part(position[e / 2], k, jordan), -value, T{});
-      kept.entry[e] = choose(jordan, make<T>(position[e / 2] == k), value);
+      kept.entry[e] = shared.block.panel[seat.column(e)][row(e)];
+      multipliers.entry[e] = choose(k < steps && takes_part(position[e / 2], k, jordan), -kept.entry[e], T{});
     }
-    FDET_UNROLL
-    for (int j = 0; j < tiles; j++) {
+    if (job.goal == FDET_GOAL_FACTORS) {
       FDET_UNROLL
-      for (int e = 0; e < 4; e++) tile[j].entry[e] = choose(j == first / depth, kept.entry[e], tile[j].entry[e]);
+      for (int at = 0; at < 4 * tiles; at++)
+        tile[at / 4].entry[at % 4] = choose(at / 4 == first / depth, kept.entry[at % 4], tile[at / 4].entry[at % 4]);
     }
     FDET_UNROLL
     for (int half = 0; half < 2; half++) {
@@ -150,7 +149,7 @@ private:
     T x[depth];
     FDET_UNROLL
     for (int i = 0; i < depth; i++) {
-      T sum = shared.block.top[i][c];
+      T sum = choose(c == first + i, make<T>(1), shared.block.top[i][c]);
       FDET_UNROLL
       for (int l = 0; l < i; l++) sum = multiply_add(-shared.block.steps[i].row[l], x[l], sum);
       x[i] = choose(first + i < steps, sum, T{});
@@ -177,11 +176,12 @@ private:
       FDET_UNROLL
       for (int half = 0; half < 2; half++) {
         if (row(2 * half) >= rows) continue;
-        const T scale = jordan ? shared.reciprocals[shared.positions[row(2 * half)]] : make<T>(1);
+        const int own = jordan ? shared.positions[row(2 * half)] : -1;
+        const T scale = jordan ? Divisor<T>::of(shared.pivots[own]).reciprocal() : make<T>(1);
         FDET_UNROLL
         for (int at = 0; at < 2 * tiles; at++) {
           T &value = tile[at / 2].entry[2 * half + at % 2];
-          value = value * scale;
+          value = multiply_add(value, scale, choose(column(at / 2, at % 2) == own, scale, T{}));
           overflowed |= !can_store(job.out.type, value);
         }
       }

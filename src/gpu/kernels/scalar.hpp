@@ -113,6 +113,25 @@ template <class R> FDET_DEVICE R power_of_two(int exponent) {
   return bit_cast<R>(static_cast<BitsOf<R>>(exponent + exponent_bias<R>) << fraction_bits<R>);
 }
 
+// The sign, the exponent and the start of the fraction.
+template <class R> FDET_DEVICE uint32_t leading_bits(R x) {
+  return static_cast<uint32_t>(bit_cast<BitsOf<R>>(x) >> (8 * sizeof(R) - 32));
+}
+template <class R> constexpr int leading_fraction_bits = fraction_bits<R> % 32;
+
+// Whether a number whose magnitude has these leading bits is far enough from overflow and underflow for the next one.
+template <class T> FDET_DEVICE bool is_ordinary(uint32_t bits) {
+  using R = RealOf<T>;
+  constexpr uint32_t reach = (is_complex<T> ? exponent_bias<R> / 2 : exponent_bias<R>)-4;
+  return bits - ((exponent_bias<R> - reach) << leading_fraction_bits<R>) < 2 * reach << leading_fraction_bits<R>;
+}
+template <class T> FDET_DEVICE T plain_reciprocal(T x) {
+  if constexpr (is_complex<T>)
+    return scaled(conjugate(x), port::reciprocal(squared_modulus(x)));
+  else
+    return port::reciprocal(x);
+}
+
 // Division by one number, many times. Both sides are first scaled by a power of two, so that nothing overflows or
 // underflows unless the quotient does. Dividing by zero gives zero.
 template <class T> struct Divisor {
@@ -121,13 +140,7 @@ template <class T> struct Divisor {
 
   static FDET_DEVICE Divisor of(T x) {
     const auto by = power_of_two<RealOf<T>>(-exponent_of(x));
-    const T near_one = scaled(x, by);
-    T inverted;
-    if constexpr (is_complex<T>)
-      inverted = scaled(conjugate(near_one), port::reciprocal(squared_modulus(near_one)));
-    else
-      inverted = port::reciprocal(near_one);
-    return {choose(is_zero(x), T{}, inverted), by};
+    return {choose(is_zero(x), T{}, plain_reciprocal(scaled(x, by))), by};
   }
   FDET_DEVICE T divide(T x) const { return scaled(x, scale) * inverse; }
   FDET_DEVICE T reciprocal() const { return scaled(inverse, scale); }

@@ -1,72 +1,131 @@
 // Forward substitution on the pivot rows of a block. Multiplying by the triangle's inverse would be quicker, and loses
-// digits on ill-conditioned matrices. A thread holds a run of one column; the triangle passes through scratch memory.
-#include "common.hpp"
+// digits on ill-conditioned matrices. A team holds a run of rows of 16 columns, as transposed tiles, so that a tile
+// that is solved is the left factor for the later ones. The triangle passes through scratch memory.
 #include "eliminate.h"
+#include "tile.hpp"
 
 namespace fdet {
 namespace {
 
-template <class T> struct Substitute {
-  static constexpr int threads = 256, registers = 128, run_rows = sizeof(T) > 8 ? 16 : 32;
+template <class T> class Substitute {
+  static constexpr int run_rows = sizeof(T) > 8 ? 32 : 64, tiles = run_rows / tile_columns,
+                       leading = run_rows + pad_across<T>;
+
+public:
+  static constexpr int threads = 256, registers = 128;
 
   struct Shared {
-    alignas(16) T triangle[run_rows][run_rows]; // by columns
+    alignas(16) T triangle[run_rows][leading]; // negated, by columns
     int rows[run_rows];
   };
 
   static FDET_DEVICE void run(const Group &group, const fdet_substitution &job) {
-    const int depth = static_cast<int>(job.target.rows),
-              across = static_cast<int>(pieces(job.target.columns, group.threads()));
-    const int64_t item = group.index() / across;
-    const int column = group.index() % across * group.threads() + group.thread();
-    const bool active = column < job.target.columns;
-    const Matrix<T> triangle(job.triangle, item), source(job.source, item), target(job.target, item);
-    const int32_t *const rows = job.rows + item * job.rows_stride;
-    Shared &shared = *static_cast<Shared *>(group.scratch());
-
-    for (int first = 0; first < depth; first += run_rows) {
-      const int count = lesser(run_rows, depth - first), mine = group.thread() % run_rows;
-      const int my_row = rows[first + lesser(mine, count - 1)];
-      if (group.thread() < run_rows) shared.rows[mine] = my_row;
-      group.barrier();
-      T x[run_rows];
-      FDET_UNROLL
-      for (int i = 0; i < run_rows; i++) x[i] = active && i < count ? source.get(shared.rows[i], column) : T{};
-
+    Substitute self(group, job);
+    for (int first = 0; first < self.depth; first += run_rows) {
+      const int count = lesser(run_rows, self.depth - first);
+      self.load(first, count);
       for (int left = 0; left <= first; left += run_rows) {
         if (left > 0) group.barrier();
-        FDET_UNROLL_4
-        for (int l = group.thread() / run_rows; l < run_rows; l += group.threads() / run_rows)
-          shared.triangle[l][mine] = mine < count && left + l < first + mine ? -triangle.get(my_row, left + l) : T{};
+        self.share_triangle(first, count, left);
         group.barrier();
-        if (left < first && active) add_solved(shared, target, left, column, x);
+        if (left < first) self.add_solved(left);
       }
-
-      FDET_UNROLL
-      for (int l = 0; l < run_rows; l++) {
-        if (l >= count) break;
-        if (active) target.set(first + l, column, x[l]);
-        FDET_UNROLL
-        for (int i = l + 1; i < run_rows; i++) x[i] = multiply_add(shared.triangle[l][i], x[l], x[i]);
-      }
+      self.solve(first, count);
     }
   }
 
-  static FDET_DEVICE void add_solved(const Shared &shared, const Matrix<T> &target, int left, int column,
-                                     T (&x)[run_rows]) {
+private:
+  FDET_DEVICE Substitute(const Group &whole, const fdet_substitution &given)
+      : group(whole), job(given), shared(*static_cast<Shared *>(whole.scratch())), seat(whole),
+        depth(static_cast<int>(given.target.rows)), columns(static_cast<int>(given.target.columns)),
+        across(static_cast<int>(pieces(columns, whole.threads() / 2))), item(whole.index() / across),
+        start(whole.index() % across * (whole.threads() / 2) + whole.thread() / team_threads * tile_rows) {}
+
+  FDET_DEVICE int column(int e) const { return start + seat.row(e); }
+  FDET_DEVICE int step(int b, int e) const { return b * tile_columns + seat.column(e); }
+
+  FDET_DEVICE void load(int first, int count) {
+    if (first > 0) group.barrier();
+    if (const int i = group.thread(); i < run_rows)
+      shared.rows[i] = job.rows[item * job.rows_stride + first + lesser(i, count - 1)];
+    group.barrier();
+    const Matrix<T> source(job.source, item);
+    FDET_UNROLL
+    for (int b = 0; b < tiles; b++) {
+      if (b * tile_columns >= count) break;
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) x[b].entry[e] = source.get(shared.rows[step(b, e)], lesser(column(e), columns - 1));
+    }
+  }
+
+  FDET_DEVICE void share_triangle(int first, int count, int left) const {
     constexpr int together = 8;
-    FDET_NO_UNROLL
-    for (int from = 0; from < run_rows; from += together) {
-      T solved[together];
+    const Matrix<T> triangle(job.triangle, item);
+    const int i = group.thread() % run_rows, row = shared.rows[i], stride = group.threads() / run_rows;
+    const int known = i >= count ? 0 : left < first ? run_rows : i;
+    const int wanted = left < first ? run_rows : static_cast<int>(fdet_round_up(count, tile_columns));
+    for (int from = group.thread() / run_rows; from < wanted; from += together * stride) {
+      T values[together];
       FDET_UNROLL
-      for (int l = 0; l < together; l++) solved[l] = target.get(left + from + l, column);
+      for (int u = 0; u < together; u++)
+        values[u] = triangle.get(row, left + (from + u * stride < known ? from + u * stride : 0));
       FDET_UNROLL
-      for (int l = 0; l < together; l++) {
-        FDET_UNROLL
-        for (int i = 0; i < run_rows; i++) x[i] = multiply_add(shared.triangle[from + l][i], solved[l], x[i]);
+      for (int u = 0; u < together; u++) {
+        const int l = from + u * stride;
+        if (l < wanted) shared.triangle[l][i] = choose(l < known, -values[u], T{});
       }
     }
   }
+
+  // Each thread reads back what it wrote itself.
+  FDET_DEVICE void add_solved(int left) {
+    const Matrix<T> target(job.target, item);
+    FDET_NO_UNROLL
+    for (int a = 0; a < tiles; a++) {
+      Tile<T> solved;
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) solved.entry[e] = target.get_within(left + step(a, e), column(e), depth, columns);
+      const Factor<T> factor(group, solved);
+      FDET_UNROLL
+      for (int b = 0; b < tiles; b++)
+        factor.times(group, &shared.triangle[a * tile_columns][b * tile_columns], leading, x[b]);
+    }
+  }
+
+  FDET_DEVICE void solve(int first, int count) {
+    const Matrix<T> target(job.target, item);
+    const int quad = group.thread() % width / 4 * 4;
+    FDET_UNROLL
+    for (int a = 0; a < tiles; a++) {
+      if (a * tile_columns >= count) break;
+      T(&entry)[4] = x[a].entry;
+      FDET_UNROLL
+      for (int l = 0; l < tile_columns - 1; l++) {
+        const Pair<T> pair = load_pair(&shared.triangle[a * tile_columns + l][step(a, 0)]);
+        FDET_UNROLL
+        for (int e = 0; e < 4; e += 2) {
+          const T solved = shuffle(group, entry[e + l % 2], quad + l / 2);
+          entry[e] = multiply_add(pair.first, solved, entry[e]);
+          entry[e + 1] = multiply_add(pair.second, solved, entry[e + 1]);
+        }
+      }
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++)
+        if (step(a, e) < count && column(e) < columns) target.set(first + step(a, e), column(e), entry[e]);
+      const Factor<T> factor(group, x[a]);
+      FDET_UNROLL
+      for (int b = a + 1; b < tiles; b++)
+        if (b * tile_columns < count)
+          factor.times(group, &shared.triangle[a * tile_columns][b * tile_columns], leading, x[b]);
+    }
+  }
+
+  const Group &group;
+  const fdet_substitution &job;
+  Shared &shared;
+  const Seat seat;
+  const int depth, columns, across, item, start;
+  Tile<T> x[tiles] = {};
 };
 
 } // namespace
@@ -77,9 +136,9 @@ fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *sub
   const fdet_batch &target = substitution->target;
   return by_type(port, target.type, [&](auto tag) {
     using Kernel = Substitute<typename decltype(tag)::Type>;
-    const int64_t even_share = pieces(target.columns, pieces(target.columns, Kernel::threads));
+    const int64_t wanted = 2 * target.columns, even_share = pieces(wanted, pieces(wanted, Kernel::threads));
     const auto threads = static_cast<int>(fdet_round_up(even_share, 64));
-    return port::launch<Kernel>(port, target.count * pieces(target.columns, threads), threads,
-                                sizeof(typename Kernel::Shared), *substitution);
+    return port::launch<Kernel>(port, target.count * pieces(wanted, threads), threads, sizeof(typename Kernel::Shared),
+                                *substitution);
   });
 }

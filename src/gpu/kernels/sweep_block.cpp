@@ -22,7 +22,9 @@ template <class T, int K> struct Decide {
     const Walker<T> walker(sweeping.walkers, block.first_matrix + item);
     const int n = sweeping.walkers.n, first = block.first, count = static_cast<int>(block.products.rows),
               me = group.thread();
-    const Matrix<T> products(block.products, item), core(block.core, item);
+    fdet_batch diagonal = block.products;
+    diagonal.data = static_cast<T *>(diagonal.data) + first;
+    const Matrix<T> square(diagonal, item), core(block.core, item);
     double *const margins = block.margins + item * n;
     const auto margin_of = [&](int i) {
       return first == 0 || sweeping.coupling.rows == 0 ? fdet_real_at(&sweeping.thresholds, walker.w, 0, i)
@@ -31,7 +33,7 @@ template <class T, int K> struct Decide {
     Shared &shared = *static_cast<Shared *>(group.scratch());
 
     Decider table(me);
-    table.each([&](int r, int c, T &entry) { entry = r < count && c < count ? products.get(c, first + r) : T{}; });
+    table.each([&](int r, int c, T &entry) { entry = square.get_within(c, r, count, count); });
     const T ratio = table.decide([&] { group.barrier(); }, shared.decider, sweeping, walker, first, count,
                                  me < count ? margin_of(first + me) : 0);
     table.each([&](int r, int c, const T &entry) {

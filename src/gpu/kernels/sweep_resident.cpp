@@ -26,13 +26,14 @@ public:
   static FDET_DEVICE void run(const Group &group, const fdet_sweeping &sweeping) {
     Sweep self(group, sweeping);
     self.load();
+    const int sub_group = sub_group_of(group);
     FDET_NO_UNROLL
     for (int first = 0; first < self.n; first += depth) {
       self.share_proposals(first);
       group.barrier();
       const Tile<T> products = self.multiply(first);
       group.barrier();
-      if (group.thread() / width == (first / depth + group.index()) % (threads / width)) self.decide(first);
+      if (sub_group == (first / depth + group.index()) % (threads / width)) self.decide(first);
       group.barrier();
       self.make_fresh(first);
       group.barrier();
@@ -57,8 +58,7 @@ private:
     const Matrix<T> proposals(sweeping.proposals, walker.w);
     const int j = group.thread() % N;
     FDET_UNROLL
-    for (int u = 0; u < fetched; u++)
-      next[u] = first + fetched_row(u) < n && j < n ? proposals.get(first + fetched_row(u), j) : T{};
+    for (int u = 0; u < fetched; u++) next[u] = proposals.get(lesser(first + fetched_row(u), n - 1), lesser(j, n - 1));
   }
 
   FDET_DEVICE void load() {
@@ -66,16 +66,21 @@ private:
     FDET_UNROLL
     for (int at = 0; at < 2 * tiles; at++) {
       const int half = at % 2, j = at / 2;
-      const Pair<T> pair = row(half) < n && column(j) < n ? load_pair(walker.dual(row(half)) + column(j)) : Pair<T>{};
-      tile[j].entry[2 * half] = pair.first, tile[j].entry[2 * half + 1] = pair.second;
+      const bool exists = row(half) < n && column(j) < n;
+      const Pair<T> pair = load_pair(walker.dual(lesser(row(half), n - 1)) + (column(j) < n ? column(j) : 0));
+      tile[j].entry[2 * half] = choose(exists, pair.first, T{});
+      tile[j].entry[2 * half + 1] = choose(exists, pair.second, T{});
     }
     if (group.thread() < n)
       shared.margins[group.thread()] = fdet_real_at(&sweeping.thresholds, walker.w, 0, group.thread());
   }
 
+  // The padding is zeroed only here, so that nothing waits for the next block's proposals.
   FDET_DEVICE void share_proposals(int first) {
+    const int j = group.thread() % N;
     FDET_UNROLL
-    for (int u = 0; u < fetched; u++) shared.proposals[fetched_row(u)][group.thread() % N] = next[u];
+    for (int u = 0; u < fetched; u++)
+      shared.proposals[fetched_row(u)][j] = choose(first + fetched_row(u) < n && j < n, next[u], T{});
     fetch_proposals(first + depth);
   }
 

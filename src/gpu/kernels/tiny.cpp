@@ -21,23 +21,22 @@ template <class T, int N> struct Tiny {
     const int64_t w = item < job.count ? slot_of(job.slots, item) : -1;
     Shared &shared = static_cast<Shared *>(group.scratch())[group.thread() / N];
 
-    Panel<T, 1, N> panel = {{}, {lane < rows ? lane : -1}};
+    Panel<T, 1, N, N> panel = {{}, {lane < rows ? lane : -1}};
     T(&row)[N] = panel.value[0];
     if (w >= 0 && lane < rows) {
       with_storage<T>(job.a.type, [&](auto tag) {
         const Matrix<typename decltype(tag)::Type> a(job.a, w);
         FDET_UNROLL
-        for (int c = 0; c < N; c++)
-          if (c < columns) row[c] = convert<T>(a.get(lane, c));
+        for (int c = 0; c < N; c++) row[c] = convert<T>(a.get_within(lane, c, rows, columns));
       });
     }
 
     const LaneCrew<N> crew(group);
     const bool invert = job.goal == FDET_GOAL_INVERSE;
     if (invert)
-      panel.template eliminate<true, true>(crew, shared.steps, 0, steps, true);
+      panel.template eliminate<true, true>(crew, shared.steps, 0, steps, FDET_GOAL_INVERSE);
     else
-      panel.template eliminate<false>(crew, shared.steps, 0, steps, false);
+      panel.template eliminate<false>(crew, shared.steps, 0, steps, job.goal);
 
     Determinant<T> determinant;
     if (lane < steps) {
@@ -50,7 +49,7 @@ template <class T, int N> struct Tiny {
     const int position = panel.position[0];
     int overflowed = 0;
     if (job.goal != FDET_GOAL_DETERMINANT && lane < rows) {
-      const T scale = invert ? shared.steps[position].pivot.reciprocal() : T{};
+      const T scale = invert ? Divisor<T>::of(shared.steps[position].row[position]).reciprocal() : T{};
       FDET_UNROLL
       for (int c = 0; c < N; c++) {
         if (invert) row[c] = row[c] * scale;

@@ -15,6 +15,14 @@ template <class T> FDET_DEVICE bool can_apply(T ratio) {
   return !is_zero(ratio) && is_finite(ratio) && is_finite(Divisor<T>::of(ratio).reciprocal());
 }
 
+template <class T>
+FDET_DEVICE Verdict verdict_on(const fdet_decision &decision, bool wanted, const fdet_proposal &offer, uint64_t serial,
+                               T ratio) {
+  if (offer.serial != serial) return Verdict::void_proposal;
+  if (!wanted || offer.row < 0) return Verdict::keep;
+  return can_apply(ratio) ? Verdict::apply : decision.force ? Verdict::force : Verdict::refuse;
+}
+
 template <class T> class Walker {
 public:
   using Wide = DoubleOf<T>;
@@ -32,15 +40,14 @@ public:
   FDET_DEVICE T *terms() const { return static_cast<T *>(state.terms) + w * (2 * state.delay + 1); }
   FDET_DEVICE int32_t *rows() const { return state.rows + w * state.delay; }
   FDET_DEVICE int32_t &pending() const { return state.pending[w]; }
+  FDET_DEVICE int32_t *settled_rows() const { return state.settled_rows + w * state.delay; }
+  FDET_DEVICE int32_t &settled() const { return state.settled[w]; }
   FDET_DEVICE int32_t &info() const { return state.determinants.info[w]; }
   FDET_DEVICE fdet_proposal &proposal() const { return state.proposal[w]; }
   FDET_DEVICE int owner() const { return state.share == 1 ? static_cast<int>(w) : static_cast<int>(w) / state.share; }
 
   FDET_DEVICE Verdict judge(const fdet_decision &decision, const fdet_proposal &offer, uint64_t serial, T ratio) const {
-    const bool wanted = fdet_mask_at(&decision.mask, owner());
-    if (offer.serial != serial) return Verdict::void_proposal;
-    if (!wanted || offer.row < 0) return Verdict::keep;
-    return can_apply(ratio) ? Verdict::apply : decision.force ? Verdict::force : Verdict::refuse;
+    return verdict_on(decision, fdet_mask_at(&decision.mask, owner()), offer, serial, ratio);
   }
 
   // The whole group carries out a verdict, except for storing the move and applying it to the dual and the determinant.
@@ -56,24 +63,29 @@ public:
   FDET_DEVICE void break_as(const Group &group, int32_t code) const {
     spoil_dual(group);
     if (group.thread() != 0) return;
-    pending() = 0;
+    pending() = settled() = 0;
     if (!fdet_is_broken(info())) store_determinant(state.determinants, w, code, Wide{}, 0);
   }
 
   FDET_DEVICE void spoil_dual(const Group &group) const {
-    for (int i = 0; i < state.n; i++)
+    FDET_NO_UNROLL
+    for (int i = 0; i < state.n; i++) {
+      FDET_NO_UNROLL
       for (int j = group.thread(); j < state.n; j += group.threads()) dual(i)[j] = not_a_number<T>();
+    }
   }
 
-  // These two are for one thread.
+  // These three are for one thread.
   FDET_DEVICE void flag(int32_t code) const {
     if (!fdet_is_broken(info())) info() = code;
   }
   FDET_DEVICE void multiply_determinant(Wide sign, double logarithm) const {
     const fdet_determinants &to = state.determinants;
-    const Wide former = load_sign<Wide>(to.sign, w);
-    to.logabsdet[w] += logarithm;
-    store_sign(to.sign, w, Determinant<T>::phase_of(former * sign));
+    set_determinant(load_sign<Wide>(to.sign, w) * sign, to.logabsdet[w] + logarithm);
+  }
+  FDET_DEVICE void set_determinant(Wide sign, double logarithm) const {
+    state.determinants.logabsdet[w] = logarithm;
+    store_sign(state.determinants.sign, w, Determinant<T>::phase_of(sign));
   }
 
   const fdet_walkers &state;
@@ -87,7 +99,7 @@ template <class T, class Get> FDET_DEVICE void copy_each(int start, int count, i
   for (int first = start; first < count; first += together * step) {
     T values[together];
     FDET_UNROLL
-    for (int u = 0; u < together; u++) values[u] = first + u * step < count ? get(first + u * step) : T{};
+    for (int u = 0; u < together; u++) values[u] = get(first + u * step < count ? first + u * step : first);
     FDET_UNROLL
     for (int u = 0; u < together; u++)
       if (first + u * step < count) to[first + u * step] = values[u];

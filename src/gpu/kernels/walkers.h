@@ -1,12 +1,17 @@
 /* A state as its kernels see it, and their launches.
  *
- * The window of a matrix holds only the rows that moved since its last flush: rows[s] for each slot s < pending. Then
- * the true dual(rows[s], :) is the sum over t of core(s, t) * dual(rows[t], :), where `dual` is as the flush left it.
+ * The window of a matrix holds only the rows that moved since its last flush: rows[s] for each slot s. Then the true
+ * dual(rows[s], :) is the sum over t of core(s, t) * dual(rows[t], :), where `dual` is as the flush left it.
+ *
+ * While rows move in order, a short window is flushed to a *band* of consecutive rows alone. Its rows are then
+ * *settled*: the band knows of them, and the rest of the dual does not yet. `pending` counts both kinds of row.
+ *
  * A broken matrix has nothing pending, and a dual that is all NaN. The padding of every row is zero. */
 #ifndef FDET_GPU_KERNELS_WALKERS_H
 #define FDET_GPU_KERNELS_WALKERS_H
 
 #include "arithmetic.h"
+#include "views.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -23,17 +28,21 @@ typedef struct fdet_walkers {
   fdet_type type;
   int32_t n, leading, delay, share; /* `share` matrices make a walker */
   int64_t count;
-  void *matrix, *dual;    /* n x leading */
-  void *core;             /* delay x delay */
-  void *candidate, *line; /* leading: the proposed row, and room for a true row of the dual */
-  void *terms;            /* 2 * delay + 1: the proposal's row of the core, its overlaps with the window, its ratio */
-  void *spare[3];         /* delay x leading, for a flush by matrix products */
-  int32_t *rows;          /* delay */
-  int32_t *pending, *marks;
+  void *matrix, *dual;          /* n x leading */
+  void *core;                   /* delay x delay */
+  void *candidate, *line;       /* leading: the proposed row, and room for a true row of the dual */
+  void *terms;                  /* 2 * delay + 1: the proposal's row of the core, its reaches, its ratio */
+  void *spare[3];               /* delay x leading, for a flush by matrix products */
+  int32_t *rows, *settled_rows; /* delay */
+  int32_t *pending, *settled, *marks;
   fdet_proposal *proposal;
   fdet_determinants determinants;
   int32_t *bad_walker; /* the device's one flag */
 } fdet_walkers;
+
+typedef struct fdet_band {
+  int32_t top, rows;
+} fdet_band;
 
 typedef struct fdet_decision {
   bool given, force;
@@ -47,6 +56,7 @@ typedef struct fdet_moving {
   fdet_index row;
   fdet_batch values, ratios;
   uint64_t serial; /* of the live proposal; a new one gets the next */
+  int32_t depth;   /* more than the slots that a window can have before its last commit */
 } fdet_moving;
 
 fdet_status fdet_launch_move(fdet_port *port, const fdet_moving *moving, int32_t threads);
@@ -58,20 +68,39 @@ typedef struct fdet_probing {
   fdet_index row, list;
   fdet_batch values, out;
   int64_t first, count;
+  fdet_band band;
+  int32_t depth; /* more than the rows that a matrix can have pending */
 } fdet_probing;
 
 fdet_status fdet_launch_probe(fdet_port *port, const fdet_probing *probing, int32_t threads);
 
-/* A flush in one kernel, for at most `depth` pending rows. It needs depth <= FDET_FUSED_DEPTH, and its scratch memory.
- */
+/* The three kinds of flush: the window to all rows, the window to the band, and the settled rows to the rest. */
+typedef enum fdet_reach { FDET_TO_ALL, FDET_TO_BAND, FDET_TO_REST } fdet_reach;
+
+typedef struct fdet_flushing {
+  fdet_walkers walkers;
+  fdet_reach reach;
+  fdet_band band;
+  int32_t depth; /* the most rows that any matrix has to apply */
+} fdet_flushing;
+
+FDET_INLINE int32_t fdet_rows_reached(const fdet_flushing *flushing) {
+  const int32_t n = flushing->walkers.n, band = flushing->band.rows;
+  return flushing->reach == FDET_TO_ALL ? n : flushing->reach == FDET_TO_BAND ? band : n - band;
+}
+
+/* A flush in one kernel. It needs depth <= FDET_FUSED_DEPTH, and its scratch memory. */
 #define FDET_FUSED_DEPTH 32
 int64_t fdet_fused_flush_bytes(fdet_type type, int64_t n, int64_t depth);
-fdet_status fdet_launch_fused_flush(fdet_port *port, const fdet_walkers *walkers, int32_t depth, int32_t threads);
+fdet_status fdet_launch_fused_flush(fdet_port *port, const fdet_flushing *flushing, int32_t threads);
 
-/* The two ends of a flush by matrix products. The first copies the window's new rows to spare[0] and its stale rows to
- * spare[1], and pads these and the core with zeros to `depth`. The second stores spare[2] as the window's true rows. */
-fdet_status fdet_launch_open_window(fdet_port *port, const fdet_walkers *walkers, int32_t depth);
-fdet_status fdet_launch_close_window(fdet_port *port, const fdet_walkers *walkers, int32_t depth);
+/* The two ends of a window's flush by matrix products. The first copies its new rows to spare[0] and its stale rows to
+ * spare[1], and pads these and the core with zeros to the depth. The second stores spare[2] as its true rows. */
+fdet_status fdet_launch_open_window(fdet_port *port, const fdet_flushing *flushing);
+fdet_status fdet_launch_close_window(fdet_port *port, const fdet_flushing *flushing);
+
+/* Between the products of a flush to the rest: zeroes row s of spare[0] unless row band.top + s moved. */
+fdet_status fdet_launch_drop_unmoved(fdet_port *port, const fdet_flushing *flushing);
 
 /* fdet_sweep, by value. There is a coupling if it has rows. */
 typedef struct fdet_sweeping {
@@ -131,7 +160,8 @@ fdet_status fdet_launch_drift(fdet_port *port, const fdet_walkers *walkers, doub
 /* Makes identities of matrices that are all zero. */
 fdet_status fdet_launch_identities(fdet_port *port, const fdet_walkers *walkers);
 
-/* Breaks, as unflushed, the matrices with more than `most` rows pending; with `cancel`, voids the proposals too. */
+/* Breaks, as unflushed, the matrices with more than `most` rows pending, or any settled; with `cancel`, voids the
+ * proposals too. */
 fdet_status fdet_launch_check_pending(fdet_port *port, const fdet_walkers *walkers, int32_t most, bool cancel);
 
 /* Turns a list of walkers to load into slots, one a matrix. Only the last entry for a walker keeps its slots. */

@@ -1,156 +1,172 @@
-// The window of one matrix, worked on by one group. The long rows stay in device memory, where short runs of lanes
-// take one dot product each; the vectors with an entry to a slot live in scratch memory.
+// The window of one matrix, worked on by one group. The long rows stay in device memory, and a thread keeps to the same
+// columns of all of them; the vectors with an entry to a slot live in scratch memory.
 #pragma once
 
 #include "walker.hpp"
 
 namespace fdet {
 
-template <class T> class Window : public Walker<T> {
-public:
-  static size_t scratch_bytes(int delay) { return (3 * size_t(delay) + 4) * sizeof(T) + delay * sizeof(int); }
+template <class T> FDET_DEVICE T dot_add(const Packet<T> &a, const Packet<T> &b, T sum) {
+  FDET_UNROLL
+  for (int e = 0; e < Packet<T>::size; e++) sum = multiply_add(a.item[e], b.item[e], sum);
+  return sum;
+}
 
-  // Starts to read the window; a barrier must follow.
-  FDET_DEVICE Window(const Group &whole, const fdet_walkers &of, int64_t index)
-      : Walker<T>(of, index), group(whole), weights(static_cast<T *>(whole.scratch())),
-        overlaps(weights + of.delay + 1), crossings(overlaps + of.delay + 1),
-        slot_rows(reinterpret_cast<int *>(crossings + of.delay + 2)), size(this->pending()) {
-    for (int s = group.thread(); s < of.delay; s += group.threads()) slot_rows[s] = this->rows()[s];
+template <class T> FDET_DEVICE Packet<T> *packets_of(T *row) { return reinterpret_cast<Packet<T> *>(row); }
+
+// Room for one sub-group's sums: an overlap and a crossing for each slot, in whole rounds, and the entering overlap.
+FDET_INLINE int sums_for(int depth) { return 2 * depth + 8; }
+
+template <class T> class Window : public Walker<T> {
+  static constexpr int together = sizeof(T) > 8 ? 2 : 4, core_lanes = 4;
+
+public:
+  // `depth` is the most slots that the launch can meet or make.
+  static size_t scratch_bytes(int depth, int sub_groups) {
+    return (2 * size_t(depth) + size_t(sub_groups) * sums_for(depth)) * sizeof(T) + depth * sizeof(int);
   }
 
-  // Finds the weights of the stale rows in the true row `row` of the dual and, given a candidate, those rows' overlaps
-  // with it. Returns the row's slot, which is `size` if the row is not in the window. Ends with a barrier.
-  FDET_DEVICE int express(int row, const T *candidate, bool backwards) {
+  FDET_DEVICE Window(const Group &whole, const fdet_walkers &of, int64_t index, int most)
+      : Walker<T>(of, index), group(whole), depth(most), packets(of.leading / Packet<T>::size),
+        weights(static_cast<T *>(whole.scratch())), reaches(weights + most), sums(reaches + most),
+        slot_rows(reinterpret_cast<int *>(sums + whole.threads() / width * sums_for(most))), outside(this->settled()),
+        size(this->pending() - outside) {}
+
+  // The slot of a row, which is `size` if the row is not in the window.
+  FDET_DEVICE int slot_of(int row) const {
     uint32_t found = 0;
     for (int s = group.thread() % width; s < size; s += width) found = slot_rows[s] == row ? s + 1 : found;
     found = group.sub_max(found);
-    const int slot = found ? static_cast<int>(found) - 1 : size;
-
-    // Even products are overlaps, and odd ones the new rows' crossings with the stale row that enters.
-    const int step = candidate && slot == size ? 1 : 2, start = candidate ? 0 : 1;
-    const int count = slot < size ? (candidate ? size : 0) : candidate ? 2 * size + 1 : size;
-    each_sum(
-        count, backwards,
-        [&](int item, int lane, int lanes) {
-          const int product = start + item * step, s = product / 2;
-          if (product % 2) return dot(this->matrix(slot_rows[s]), this->dual(row), lane, lanes);
-          return dot(this->dual(s < size ? slot_rows[s] : row), candidate, lane, lanes);
-        },
-        [&](int item, T sum) {
-          const int product = start + item * step;
-          (product % 2 ? crossings : overlaps)[product / 2] = sum;
-        });
-    group.barrier();
-
-    if (slot < size) {
-      for (int t = group.thread(); t < size; t += group.threads()) weights[t] = this->core(slot)[t];
-    } else {
-      each_sum(
-          size, false,
-          [&](int t, int lane, int lanes) {
-            T sum{};
-            FDET_UNROLL_4
-            for (int s = lane; s < size; s += lanes) sum = multiply_add(crossings[s], this->core(s)[t], sum);
-            return sum;
-          },
-          [&](int t, T sum) { weights[t] = -sum; }, core_lanes);
-      if (group.thread() == 0) weights[size] = make<T>(1);
-    }
-    group.barrier();
-    return slot;
+    return found ? static_cast<int>(found) - 1 : size;
   }
 
-  // After `express`: hands each entry of the true row to use(column, entry).
-  template <class Use> FDET_DEVICE void each_of_true_row(int row, int slot, Use use) const {
+  // Finds each stale row's overlap with `candidate`, and each new row's crossing with the row of the dual that would
+  // enter. `own` is this thread's share of the overlap of those two. Ends with a barrier.
+  FDET_DEVICE void cross(T *candidate, T *entering, T own, bool backwards) const {
+    const int lane = group.thread() % width, sub_groups = group.threads() / width, stride = sums_for(depth);
+    T *const mine = sums + group.thread() / width * stride;
+    own = sum_over(group, own, width);
+    if (lane == 0) mine[0] = own;
+    const Packet<T> *const stale = packets_of(this->dual(0)), *const news = packets_of(this->matrix(0));
+    const int rounds = (size + together - 1) / together;
+    FDET_NO_UNROLL
+    for (int round = 0; round < rounds; round++) {
+      const int first = (backwards ? rounds - 1 - round : round) * together;
+      int offsets[together];
+      FDET_UNROLL
+      for (int u = 0; u < together; u++) offsets[u] = slot_rows[lesser(first + u, size - 1)] * packets;
+      T parts[2 * together] = {};
+      FDET_NO_UNROLL
+      for (int j = group.thread(); j < packets; j += group.threads()) {
+        const Packet<T> near[2] = {packets_of(candidate)[j], packets_of(entering)[j]};
+        FDET_UNROLL
+        for (int u = 0; u < 2 * together; u++) {
+          const Packet<T> far = (u % 2 ? news : stale)[offsets[u / 2] + j];
+          parts[u] = dot_add(far, near[u % 2], parts[u]);
+        }
+      }
+      const T sum = sum_each(group, parts);
+      constexpr int run = width / (2 * together);
+      if (lane % run == 0) mine[1 + 2 * first + lane / run] = sum;
+    }
+    group.barrier();
+    if (sub_groups == 1) return;
+    for (int i = group.thread(); i <= 2 * size; i += group.threads()) {
+      T sum = sums[i];
+      FDET_UNROLL_4
+      for (int other = 1; other < sub_groups; other++) sum = sum + sums[other * stride + i];
+      sums[i] = sum;
+    }
+    group.barrier();
+  }
+
+  FDET_DEVICE T overlap(int slot) const { return sums[slot < size ? 1 + 2 * slot : 0]; }
+  FDET_DEVICE T crossing(int slot) const { return sums[2 + 2 * slot]; }
+
+  // After `cross`: finds the weights of the stale rows in the true row of this slot, and the reach of the candidate,
+  // which is its product with each true row of the window. Ends with a barrier.
+  FDET_DEVICE void weigh(int slot) const {
+    const T *const core = this->core(0);
+    const int lane = group.thread() % core_lanes, leading = this->state.delay;
+    for (int first = 0; first < size; first += group.threads() / core_lanes) {
+      const int t = first + group.thread() / core_lanes, at = lesser(t, size - 1);
+      T parts[2] = {};
+      FDET_UNROLL_4
+      for (int s = lane; s < size; s += core_lanes) {
+        const T factor = choose(slot < size, make<T>(s == slot), -crossing(s));
+        parts[0] = multiply_add(factor, core[s * leading + at], parts[0]);
+        parts[1] = multiply_add(core[at * leading + s], overlap(s), parts[1]);
+      }
+      const T sum = sum_each<core_lanes>(group, parts);
+      if (t < size && lane % 2 == 0) (lane == 0 ? weights : reaches)[t] = sum;
+    }
+    if (group.thread() == 0 && slot == size) weights[size] = make<T>(1), reaches[size] = T{};
+    group.barrier();
+  }
+
+  // Hands use(column, entry) each entry of the weighted sum of the stale rows and, if there is one, the entering row.
+  template <class Use> FDET_DEVICE void each_of_true_row(const T *entering, Use use) const {
     for (int j = group.thread(); j < this->state.n; j += group.threads()) {
-      T sum = slot == size ? this->dual(row)[j] : T{};
+      T sum = entering ? entering[j] : T{};
       FDET_UNROLL_4
       for (int s = 0; s < size; s++) sum = multiply_add(weights[s], this->dual(slot_rows[s])[j], sum);
       use(j, sum);
     }
   }
 
-  // After `express`: the ratios of vectors `first` and up, by way of the true row, which `line` has room for.
-  FDET_DEVICE void write_ratios(int row, int slot, T *line, const Matrix<T> &values, int first, int vectors,
+  // The ratios of vectors `first` and up, by way of the true row, which `line` has room for.
+  FDET_DEVICE void write_ratios(const T *entering, T *line, const Matrix<T> &values, int first, int vectors,
                                 const Matrix<T> &ratios) const {
-    each_of_true_row(row, slot, [&](int j, T entry) { line[j] = entry; });
+    each_of_true_row(entering, [&](int j, T entry) { line[j] = entry; });
     group.barrier();
-    each_sum(
-        vectors - first, false,
-        [&](int v, int lane, int lanes) {
-          T sum{};
-          FDET_UNROLL_4
-          for (int j = lane; j < this->state.n; j += lanes) sum = multiply_add(line[j], values.get(first + v, j), sum);
-          return sum;
-        },
-        [&](int v, T sum) { ratios.set(0, first + v, sum); });
+    int lanes = width;
+    while (lanes > 8 && lanes * (vectors - first) > group.threads()) lanes /= 2;
+    const int lane = group.thread() & (lanes - 1), run = group.thread() / lanes;
+    for (; first < vectors; first += group.threads() / lanes) {
+      const int v = lesser(first + run, vectors - 1);
+      T sum{};
+      FDET_UNROLL_4
+      for (int j = lane; j < this->state.n; j += lanes) sum = multiply_add(line[j], values.get(v, j), sum);
+      sum = sum_over(group, sum, lanes);
+      if (first + run < vectors && lane == 0) ratios.set(0, v, sum);
+    }
   }
 
-  // Takes into the core the move that `weights` and `overlaps` describe.
+  // Takes into the core the move that `weights` and `reaches` describe.
   FDET_DEVICE void absorb(int row, int slot, T ratio) {
-    const int grown = greater(size, slot + 1), lane = group.thread() % core_lanes;
+    constexpr int lanes = 8, rows_at_once = 2;
+    T *const core = this->core(0);
+    const int grown = greater(size, slot + 1), leading = this->state.delay, runs = group.threads() / lanes;
     const T inverse = Divisor<T>::of(ratio).reciprocal();
-    for (int first = 0; first < grown; first += group.threads() / core_lanes) {
-      const int s = first + group.thread() / core_lanes;
-      T *const entries = this->core(s);
-      const int known = s < size && s != slot ? size : 0;
-      T overlap{};
-      FDET_UNROLL_4
-      for (int t = lane; t < known; t += core_lanes) overlap = multiply_add(entries[t], overlaps[t], overlap);
-      overlap = choose(s == slot, make<T>(-1), sum_over(group, overlap, core_lanes));
-      if (s >= grown) continue;
-      FDET_UNROLL_4
-      for (int t = lane; t < grown; t += core_lanes)
-        entries[t] = multiply_add(-overlap, weights[t] * inverse, t < known ? entries[t] : T{});
+    FDET_NO_UNROLL
+    for (int t = group.thread() % lanes; t < grown; t += lanes) {
+      const T weight = weights[t] * inverse;
+      FDET_NO_UNROLL
+      for (int first = group.thread() / lanes; first < grown; first += rows_at_once * runs) {
+        T former[rows_at_once];
+        FDET_UNROLL
+        for (int u = 0; u < rows_at_once; u++) {
+          const int s = first + u * runs;
+          former[u] = core[(s < grown ? s : first) * leading + t];
+        }
+        FDET_UNROLL
+        for (int u = 0; u < rows_at_once; u++) {
+          const int s = first + u * runs;
+          if (s >= grown) break;
+          core[s * leading + t] =
+              choose(s == slot, weight, multiply_add(-reaches[s], weight, choose(t < size, former[u], T{})));
+        }
+      }
     }
-    if (group.thread() == 0) this->rows()[slot] = slot_rows[slot] = row, this->pending() = grown;
+    if (group.thread() == 0) this->rows()[slot] = slot_rows[slot] = row, this->pending() = outside + grown;
     size = grown;
   }
 
   const Group &group;
-  T *const weights, *const overlaps, *const crossings;
+  const int depth, packets;
+  T *const weights, *const reaches, *const sums;
   int *const slot_rows;
-  int size;
-
-private:
-  static constexpr int core_lanes = 4;
-
-  // Shares `count` sums among runs of lanes: part(item, lane, lanes) is a lane's part, and use(item, sum) runs once.
-  template <class Part, class Use>
-  FDET_DEVICE void each_sum(int count, bool backwards, Part part, Use use, int least_lanes = 8) const {
-    int lanes = width;
-    while (lanes > least_lanes && lanes * count > group.threads()) lanes /= 2;
-    const int lane = group.thread() & (lanes - 1), run = group.thread() / lanes, runs = group.threads() / lanes;
-    for (int first = 0; first < count; first += runs) {
-      const bool active = first + run < count;
-      const int item = backwards ? count - 1 - first - run : first + run;
-      const T sum = sum_over(group, active ? part(item, lane, lanes) : T{}, lanes);
-      if (active && lane == 0) use(item, sum);
-    }
-  }
-
-  FDET_DEVICE T dot(const T *far, const T *near, int lane, int lanes) const {
-    constexpr int together = 4;
-    const int packets = this->state.leading / Packet<T>::size;
-    T sums[Packet<T>::size] = {};
-    for (int first = lane; first < packets; first += together * lanes) {
-      Packet<T> a[together], b[together];
-      FDET_UNROLL
-      for (int u = 0; u < together; u++) {
-        const int j = first + u * lanes;
-        a[u] = j < packets ? reinterpret_cast<const Packet<T> *>(far)[j] : Packet<T>{};
-        b[u] = j < packets ? reinterpret_cast<const Packet<T> *>(near)[j] : Packet<T>{};
-      }
-      FDET_UNROLL
-      for (int u = 0; u < together; u++) {
-        FDET_UNROLL
-        for (int e = 0; e < Packet<T>::size; e++) sums[e] = multiply_add(a[u].item[e], b[u].item[e], sums[e]);
-      }
-    }
-    FDET_UNROLL
-    for (int e = 1; e < Packet<T>::size; e++) sums[0] = sums[0] + sums[e];
-    return sums[0];
-  }
+  int outside, size; // the pending rows that are settled, and those in the window
 };
 
 } // namespace fdet

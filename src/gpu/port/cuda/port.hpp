@@ -10,6 +10,7 @@
 #define FDET_UNROLL _Pragma("unroll")
 #define FDET_UNROLL_4 _Pragma("unroll 4")
 #define FDET_NO_UNROLL _Pragma("unroll 1")
+#define FDET_IN_DEVICE_MEMORY(pointer) __builtin_assume(__isGlobal(pointer))
 #define FDET_PORT_DOUBLE_TILES
 
 namespace port {
