@@ -15,7 +15,7 @@ static rows draw_rows(const twin *s, int64_t count, int64_t row) {
   for (int64_t w = 0; w < count; w++) r.values[w] = shared ? row : random_below(t, s->n);
   if (!shared) {
     r.index = *put_indices(t, r.values, count, 1);
-  } else if (one_in(t, 8)) {
+  } else if (!s->rows_by_number && one_in(t, 8)) {
     r.index = *put_list(t, &row, 1);
   } else if (one_in(t, 4)) {
     r.index.base = 1;

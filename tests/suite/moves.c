@@ -27,6 +27,33 @@ static void for_each_setting(test *t, void (*run)(twin *s)) {
 static void move_in_order(twin *s) { step_moves(s, 0, s->n + lesser(s->n, s->t->light ? 2 : 20)); }
 static void rows_in_order(test *t) { for_each_setting(t, move_in_order); }
 
+/* A GPU applies a run of consecutive rows to their neighbours first. Anything may come between two rows of such a run.
+ */
+static void interrupt_runs(test *t, int64_t n, int64_t delay) {
+  scope each = scope_begin(t);
+  twin *s = new_twin(t, n, 2, (fdet_slater_options){.delay = delay});
+  s->rows_by_number = true;
+  for (int64_t round = 0, row = 3; round < (t->light ? 4 : 12); round++) {
+    const int64_t count = 9 + random_below(t, 14);
+    describe(t, "n %ld, delay %ld, round %ld, %ld rows from %ld", n, s->delay, round, count, row);
+    step_moves(s, row, count);
+    row = (row + count) % n;
+    step_ratios(s, 2);
+    step_inverse_row(s);
+    if (round % 4 == 1) step_load(s);
+    if (round % 4 == 2) step_moves(s, one_in(t, 2) ? ANY_ROW : (row + n - 2) % n, 2);
+    if (round % 8 == 7) step_at_random(s);
+  }
+  check_twin(s);
+  scope_end(t, each);
+}
+
+static void interrupted_runs(test *t) {
+  interrupt_runs(t, 83, 0);
+  interrupt_runs(t, 90, 45);
+  if (!t->light) interrupt_runs(t, 270, 0);
+}
+
 static void move_at_random(twin *s) { step_moves(s, ANY_ROW, s->t->light ? s->delay + 3 : 2 * s->delay + 8); }
 static void rows_in_any_order(test *t) { for_each_setting(t, move_at_random); }
 
@@ -259,6 +286,7 @@ static void loads_in_double(test *t) {
 const test_case moves_cases[] = {{"moves/reported_faults", reported_faults, ALL_TYPES, AUTO},
                                  {"moves/new_state", new_state, ALL_TYPES, AUTO},
                                  {"moves/rows_in_order", rows_in_order, ALL_TYPES, AUTO},
+                                 {"moves/interrupted_runs", interrupted_runs, ALL_TYPES, AUTO},
                                  {"moves/rows_in_any_order", rows_in_any_order, ALL_TYPES, AUTO},
                                  {"moves/sweeps", sweeps, ALL_TYPES, AUTO},
                                  {"moves/sweep_thresholds", sweep_thresholds, ALL_TYPES, AUTO},
