@@ -107,36 +107,41 @@ contains
     status = slogdet(slater, .true., sign, logabsdet)
   end function
 
-  ! Calls a C function that writes one number for each matrix.
-  integer function read_each(slater, name, array, c_read) result(status)
+  ! Calls the C function of that name, which writes one number for each matrix.
+  ! gfortran 16 cannot pass a renamed C function as an argument.
+  integer function read_each(slater, name, array) result(status)
     type(fdet_slater), intent(in) :: slater
     character(*), intent(in) :: name
     type(*), target :: array(..)
-    procedure(c_info) :: c_read
     type(arguments) :: args
     type(c_ptr) :: address
     call begin(args, 'fdet_slater_' // name, slater)
     address = array_at(args, name, array, args%matrices)
     status = args%status
-    if (status == FDET_OK) status = noted(c_read(slater%handle, address))
+    if (status /= FDET_OK) return
+    select case (name)
+    case ('info'); status = noted(c_info(slater%handle, address))
+    case ('pending'); status = noted(c_pending(slater%handle, address))
+    case default; status = noted(c_drift(slater%handle, address))
+    end select
   end function
 
   integer function slater_info(slater, info) result(status)
     type(fdet_slater), intent(in) :: slater
     integer(c_int32_t), intent(inout), target :: info(..)
-    status = read_each(slater, 'info', info, c_info)
+    status = read_each(slater, 'info', info)
   end function
 
   integer function slater_pending(slater, pending) result(status)
     type(fdet_slater), intent(in) :: slater
     integer(c_int32_t), intent(inout), target :: pending(..)
-    status = read_each(slater, 'pending', pending, c_pending)
+    status = read_each(slater, 'pending', pending)
   end function
 
   integer function slater_drift(slater, drift) result(status)
     type(fdet_slater), intent(in) :: slater
     real(c_double), intent(inout), target :: drift(..)
-    status = read_each(slater, 'drift', drift, c_drift)
+    status = read_each(slater, 'drift', drift)
   end function
 
   integer function slater_refresh(slater, tolerance, mask) result(status)
@@ -172,35 +177,37 @@ contains
     status = noted(c_packed_bytes(slater%handle, int(walkers, c_int64_t), bytes))
   end function
 
-  ! Packs or unpacks.
-  integer function exchange(function, slater, buffer, walkers, c_exchange) result(status)
-    character(*), intent(in) :: function
+  integer function exchange(verb, slater, buffer, walkers) result(status)
+    character(*), intent(in) :: verb
     type(fdet_slater), intent(in) :: slater
     integer(c_int8_t), target :: buffer(:)
     integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    procedure(c_pack) :: c_exchange
     type(arguments), target :: args
     type(fdet_index), pointer :: list
     type(c_ptr) :: address
-    call begin(args, function, slater)
+    call begin(args, 'fdet_slater_' // verb, slater)
     list => list_from(args, walkers)
     address = array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t))
     status = args%status
-    if (status == FDET_OK) status = noted(c_exchange(slater%handle, list, address, size(buffer, kind=c_size_t)))
+    if (status /= FDET_OK) return
+    select case (verb)
+    case ('pack'); status = noted(c_pack(slater%handle, list, address, size(buffer, kind=c_size_t)))
+    case default; status = noted(c_unpack(slater%handle, list, address, size(buffer, kind=c_size_t)))
+    end select
   end function
 
   integer function slater_pack(slater, buffer, walkers) result(status)
     type(fdet_slater), intent(in) :: slater
     integer(c_int8_t), intent(inout), target :: buffer(:)
     integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('fdet_slater_pack', slater, buffer, walkers, c_pack)
+    status = exchange('pack', slater, buffer, walkers)
   end function
 
   integer function slater_unpack(slater, buffer, walkers) result(status)
     type(fdet_slater), intent(in) :: slater
     integer(c_int8_t), intent(in), target :: buffer(:)
     integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('fdet_slater_unpack', slater, buffer, walkers, c_unpack)
+    status = exchange('unpack', slater, buffer, walkers)
   end function
 
   integer function packed_describe(buffer, shape) result(status)

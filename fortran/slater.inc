@@ -100,9 +100,8 @@ integer function ratios_at_row(slater, row, values, ratios, walkers, transposed)
   if (status == FDET_OK) status = noted(c_ratios(slater%handle, index, vectors, results, list))
 end function
 
-integer function propose_block(name, c_propose_block, slater, lines, values, ratio, transposed) result(status)
+integer function propose_block(name, slater, lines, values, ratio, transposed) result(status)
   character(*), intent(in) :: name
-  procedure(c_propose_rows) :: c_propose_block
   type(fdet_slater), intent(in) :: slater
   integer(c_int32_t), intent(in), target :: lines(..)
   NUMBER(wp), intent(in), target :: values(..)
@@ -116,7 +115,11 @@ integer function propose_block(name, c_propose_block, slater, lines, values, rat
   vectors => view_of(args, 'values', values, MATRIX, transposed)
   results => view_of(args, 'ratio', ratio, SCALAR)
   status = args%status
-  if (status == FDET_OK) status = noted(c_propose_block(slater%handle, index, vectors, results))
+  if (status /= FDET_OK) return
+  select case (name)
+  case ('rows'); status = noted(c_propose_rows(slater%handle, index, vectors, results))
+  case default; status = noted(c_propose_columns(slater%handle, index, vectors, results))
+  end select
 end function
 
 integer function propose_rows(slater, rows, values, ratio, transposed) result(status)
@@ -125,7 +128,7 @@ integer function propose_rows(slater, rows, values, ratio, transposed) result(st
   NUMBER(wp), intent(in), target :: values(..)
   NUMBER(wp), intent(inout), target, optional :: ratio(..)
   logical, intent(in), optional :: transposed
-  status = propose_block('rows', c_propose_rows, slater, rows, values, ratio, transposed)
+  status = propose_block('rows', slater, rows, values, ratio, transposed)
 end function
 
 integer function propose_columns(slater, columns, values, ratio, transposed) result(status)
@@ -134,7 +137,7 @@ integer function propose_columns(slater, columns, values, ratio, transposed) res
   NUMBER(wp), intent(in), target :: values(..)
   NUMBER(wp), intent(inout), target, optional :: ratio(..)
   logical, intent(in), optional :: transposed
-  status = propose_block('columns', c_propose_columns, slater, columns, values, ratio, transposed)
+  status = propose_block('columns', slater, columns, values, ratio, transposed)
 end function
 
 ! `terms` holds the layout of the thresholds, and that of the coupling if there is one.
@@ -180,9 +183,8 @@ integer function sweep_float64(slater, proposals, thresholds, coupling, power, a
   include 'sweep.inc'
 end function
 
-integer function ratios_of_all_rows(function, c_function, form, slater, values, ratios, transposed) result(status)
-  character(*), intent(in) :: function
-  procedure(c_row_ratios) :: c_function
+integer function ratios_of_all_rows(name, form, slater, values, ratios, transposed) result(status)
+  character(*), intent(in) :: name
   integer, intent(in) :: form(2)
   type(fdet_slater), intent(in) :: slater
   NUMBER(wp), intent(in), target :: values(..)
@@ -190,11 +192,15 @@ integer function ratios_of_all_rows(function, c_function, form, slater, values, 
   logical, intent(in), optional :: transposed
   type(arguments), target :: args
   type(fdet_batch), pointer :: vectors, results
-  call begin(args, function, slater)
+  call begin(args, 'fdet_slater_' // name, slater)
   vectors => view_of(args, 'values', values, form, transposed)
   results => view_of(args, 'ratios', ratios, MATRIX)
   status = args%status
-  if (status == FDET_OK) status = noted(c_function(slater%handle, vectors, results))
+  if (status /= FDET_OK) return
+  select case (name)
+  case ('row_ratios'); status = noted(c_row_ratios(slater%handle, vectors, results))
+  case default; status = noted(c_ratio_table(slater%handle, vectors, results))
+  end select
 end function
 
 integer function row_ratios(slater, values, ratios, transposed) result(status)
@@ -202,8 +208,7 @@ integer function row_ratios(slater, values, ratios, transposed) result(status)
   NUMBER(wp), intent(in), target :: values(..)
   NUMBER(wp), intent(inout), target :: ratios(..)
   logical, intent(in), optional :: transposed
-  status = ratios_of_all_rows('fdet_slater_row_ratios', c_row_ratios, MATRIX_OR_STACK, slater, values, ratios, &
-                              transposed)
+  status = ratios_of_all_rows('row_ratios', MATRIX_OR_STACK, slater, values, ratios, transposed)
 end function
 
 integer function ratio_table(slater, values, ratios, transposed) result(status)
@@ -211,7 +216,7 @@ integer function ratio_table(slater, values, ratios, transposed) result(status)
   NUMBER(wp), intent(in), target :: values(..)
   NUMBER(wp), intent(inout), target :: ratios(..)
   logical, intent(in), optional :: transposed
-  status = ratios_of_all_rows('fdet_slater_ratio_table', c_ratio_table, MATRIX, slater, values, ratios, transposed)
+  status = ratios_of_all_rows('ratio_table', MATRIX, slater, values, ratios, transposed)
 end function
 
 integer function inverse_row(slater, row, out) result(status)

@@ -4,7 +4,8 @@ target_link_libraries(fermidet_fortran_tests PRIVATE fermidet::fortran)
 add_test(NAME fortran.module COMMAND fermidet_fortran_tests)
 
 if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
-  target_compile_options(fermidet_fortran_tests PRIVATE -O0)
+  # One test passes an array of assumed size on purpose.
+  target_compile_options(fermidet_fortran_tests PRIVATE -O0 -Wno-surprising)
   add_test(NAME fortran.matches_header
            COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_Fortran_COMPILER} -DTOP=${PROJECT_SOURCE_DIR}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/matches_header.cmake)
