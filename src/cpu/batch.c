@@ -8,10 +8,11 @@ static const cpu_kernels *kernels_of(fdet_device *device, fdet_type type) {
   return cpu_kernels_for((cpu_device *)device, type);
 }
 
-/* The choice rests on the shape and the count alone, never on the values or the threads, so that bits repeat. */
-static bool suits_lanes(const cpu_kernels *kernels, const fdet_batch *a, fdet_type type) {
+/* The choice rests on the shape, the count and the cap, never on the values or the threads, so that bits repeat. */
+static bool suits_lanes(const cpu_team *team, const cpu_kernels *kernels, const fdet_batch *a, fdet_type type) {
   const int64_t n = a->rows, group_bytes = n * n * fdet_scalar_bytes(type) * kernels->lanes;
-  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && 2 * a->count > kernels->lanes;
+  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && 2 * a->count > kernels->lanes &&
+         (size_t)kernels->lanes_scratch(n) <= team->host.options.workspace_limit;
 }
 
 static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_batch *inverse,
@@ -21,7 +22,7 @@ static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_b
   const cpu_kernels *kernels = kernels_of(device, type);
   const cpu_invert_job job = {a, inverse, determinants ? determinants : &nowhere};
   const int64_t n = a->rows, work = n * n * (n + 16) / (inverse ? 1 : 3), lanes = kernels->lanes;
-  if (suits_lanes(kernels, a, type)) {
+  if (suits_lanes(team_of(device), kernels, a, type)) {
     const cpu_plan plan = {(a->count + lanes - 1) / lanes, work * lanes, kernels->lanes_scratch(n), false};
     return fdet_cpu_run(team_of(device), &plan, kernels->invert_lanes, &job);
   }

@@ -52,13 +52,19 @@ static size_t bytes_after(test *t, workload_setting setting, size_t limit) {
   return bytes;
 }
 
-static void workspace_limit(test *t) {
-  const int64_t n = t->light ? 20 : 140;
+static void check_workspace_limit(test *t, int64_t n) {
+  describe(t, "n %ld", n);
   const size_t limit = (size_t)(3 * n * n * element_bytes(t->type));
   size_t for_one = bytes_after(t, (workload_setting){.n = n, .count = 1}, 1);
   size_t for_many = bytes_after(t, (workload_setting){.n = n, .count = 16}, limit);
   CHECK(t, for_many <= for_one + limit, "%zu bytes under a limit of %zu; one matrix takes %zu", for_many, limit,
         for_one);
+}
+
+static void workspace_limit(test *t) {
+  check_workspace_limit(t, 8);
+  check_workspace_limit(t, 20);
+  if (!t->light) check_workspace_limit(t, 140);
 }
 
 /* 2 n^2 + 6 n delay + 2 delay^2 scalars a walker, with n padded, and O(n) more bytes. */
