@@ -54,8 +54,8 @@ void fdet_gpu_release(fdet_device *device, fdet_buffer *buffer) {
 fdet_status fdet_gpu_workspace(fdet_device *device, int64_t count, int64_t item_bytes, int arrays, int64_t *chunk) {
   const size_t slack = (size_t)arrays * FDET_GPU_ALIGNMENT, limit = device->host->options.workspace_limit;
   const size_t fit = limit > slack ? (limit - slack) / (size_t)fdet_max(item_bytes, 1) : 0;
-  const int64_t most = fit < (size_t)count ? fdet_max((int64_t)fit, 1) : count;
-  const int64_t chunks = (count + most - 1) / most;
+  const int64_t most = fdet_max(fit < (size_t)count ? (int64_t)fit : count, 1);
+  const int64_t chunks = fdet_max((count + most - 1) / most, 1);
   *chunk = (count + chunks - 1) / chunks; /* even chunks keep the last one from running a nearly empty device */
   const size_t bytes = (size_t)(*chunk * item_bytes) + slack;
   /* The contents are never needed again, and holding two blocks at once could pass the cap. */

@@ -141,6 +141,23 @@ static void queries_out_of_range(test *t) {
   check_bad_info(s, FDET_INFO_BAD_INDEX);
 }
 
+/* With no particles, every row is out of range. */
+static void moves_without_particles(test *t) {
+  fdet_slater *slater = new_slater(t, 0, 1, (fdet_slater_options){0});
+  const fdet_index *row = put_list(t, (const int64_t[]){0}, 1);
+  const fdet_batch *values = put(t, zeros(t, 1, 1, 0), ROW_MAJOR);
+  const fdet_batch *ratios[] = {output(t, 1, 1, 1, ROW_MAJOR), output(t, 1, 1, 1, ROW_MAJOR)};
+  const fdet_mask *committed = output_mask(t, 1);
+  OK(t, fdet_slater_update(slater, row, values, ratios[0], NULL, committed, FDET_FORCE));
+  OK(t, fdet_slater_ratios(slater, row, values, ratios[1], NULL));
+  OK(t, fdet_slater_inverse_row(slater, row, values));
+  OK(t, fdet_slater_flush(slater));
+  for (int64_t k = 0; k < LENGTH(ratios); k++) check_all_nan(t, "the ratio", get(t, ratios[k]));
+  check_mask(t, "committed", committed, (const bool[]){false}, 1);
+  check_info(t, slater, (const int32_t[]){FDET_INFO_BAD_INDEX});
+  check_determinant(t, 0, determinants_of(t, slater)[0], (determinant){1, 0}, 0);
+}
+
 /* The CPU refuses the call, and a GPU the next wait. */
 static void check_bad_walker_reported(test *t, fdet_status status) {
   if (!t->device->is_cpu) OK(t, status);
@@ -237,6 +254,7 @@ const test_case broken_cases[] = {{"broken/refused_moves", refused_moves, ALL_TY
                                   {"broken/forced_moves", forced_moves, ALL_TYPES, AUTO},
                                   {"broken/moves_out_of_range", moves_out_of_range, ALL_TYPES, AUTO},
                                   {"broken/queries_out_of_range", queries_out_of_range, ALL_TYPES, AUTO},
+                                  {"broken/moves_without_particles", moves_without_particles, ALL_TYPES, AUTO},
                                   {"broken/walkers_out_of_range", walkers_out_of_range, ALL_TYPES, AUTO},
                                   {"broken/refused_in_a_sweep", refused_in_a_sweep, ALL_TYPES, AUTO},
                                   {"broken/singular_from_the_start", singular_from_the_start, ALL_TYPES, AUTO},
