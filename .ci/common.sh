@@ -6,6 +6,10 @@ export JOBS=${JOBS:-$(nproc)}
 export CMAKE_BUILD_PARALLEL_LEVEL=$JOBS
 export FERMIDET_TOOLS=${FERMIDET_TOOLS:-$HOME/.cache/fermidet}
 
+# The flags that give fermidet_tests the data files, if `make test` has converted them.
+DATA=()
+if [[ -f build/data/benzene.bin ]]; then DATA=(--data build/data); fi
+
 # apt_install PACKAGE...: installs those of Debian's packages that are missing.
 apt_install() {
   local package missing=()

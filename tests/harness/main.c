@@ -28,14 +28,14 @@ typedef struct run {
 } run;
 
 static const test *running;
-static struct sigaction previous_action;
+static struct sigaction previous_actions[NSIG];
 
 /* Names the case, then lets the fault happen again under the previous handler, which may be a sanitizer's. */
 static void report_crash(int signal_number) {
   const char *const parts[] = {"CRASH ", running ? running->name : "", " (", running ? running->where : "", ")\n"};
   for (int64_t k = 0; k < LENGTH(parts); k++)
     if (write(STDOUT_FILENO, parts[k], strlen(parts[k])) < 0) break;
-  sigaction(signal_number, &previous_action, NULL);
+  sigaction(signal_number, &previous_actions[signal_number], NULL);
 }
 
 static bool is_selected(run *r, const char *name) {
@@ -186,7 +186,9 @@ int main(int count, char **arguments) {
     return EXIT_USAGE;
   }
   setvbuf(stdout, NULL, _IOLBF, 0);
-  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report_crash}, &previous_action);
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+  for (int64_t k = 0; k < LENGTH(faults); k++)
+    sigaction(faults[k], &(struct sigaction){.sa_handler = report_crash}, &previous_actions[faults[k]]);
   for (int k = 0; k < r.device_count; k++) run_named(&r, r.devices[k], true);
   for (const char *const *name = usual_devices; r.device_count == 0 && *name; name++) run_named(&r, *name, false);
   if (r.devices_opened == 0 && !r.failed) return EXIT_SKIPPED;

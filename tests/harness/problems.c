@@ -190,9 +190,10 @@ static void make_hard(test *t, problem *p, int64_t w, kind k) {
 
 problem hard_problem(test *t, int64_t n) {
   static const kind few[] = {DENSE, ZERO_HALF, WORST_CONDITIONED};
-  bool all = n <= (t->light ? 17 : 200);
-  problem p = new_problem(t, all ? KINDS : LENGTH(few), n);
-  for (int64_t w = 0; w < p.a.count; w++) make_hard(t, &p, w, all ? (kind)w : few[w]);
+  const bool all = n <= (t->light ? 17 : 200);
+  const int64_t count = all ? KINDS : LENGTH(few);
+  problem p = new_problem(t, count, n);
+  for (int64_t w = 0; w < count; w++) make_hard(t, &p, w, all ? (kind)w : few[w]);
   return p;
 }
 

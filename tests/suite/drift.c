@@ -22,7 +22,7 @@ static void estimates(test *t) {
     int64_t row = random_below(t, *n), spread = largest_exponent(t->type) * 2 / 3;
     for (int64_t w = 0; w < 4; w++) {
       matrices dual = transposed(slice(p.inverse, w));
-      if (w >= 2) add_multiple(row_range(dual, row, 1), error, row_range(dual, (row + 1) % *n, 1));
+      if (w >= 2) add_multiple(row_range(dual, row, 1), error, row_range(dual, row + 1 < *n ? row + 1 : 0, 1));
       for (int64_t i = 0; i < *n && w % 2; i++) {
         long double factor = ldexpl(1, (int)(random_below(t, 2 * spread) - spread));
         scale(row_range(slice(p.a, w), i, 1), factor);

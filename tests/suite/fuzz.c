@@ -152,7 +152,7 @@ static bool try_call(fuzzer *f, int64_t which) {
 
 static void random_calls(test *t) {
   int64_t calls = 0, successes = 0;
-  for (int64_t round = 0; round < (t->device->is_cpu ? 40 : 6); round++) {
+  for (int64_t round = 0; round < (t->device->is_cpu ? 40 : t->light ? 6 : 12); round++) {
     scope each = scope_begin(t);
     int64_t n = random_below(t, MOST_N + 1), count = 1 + random_below(t, MOST_WALKERS);
     const fdet_slater_options options = {.delay = random_below(t, n + 1), .determinants = 1 + one_in(t, 4)};

@@ -243,10 +243,13 @@ static void only_the_inverse_overflows(test *t) {
   }
 }
 
-static void check_literal(test *t, matrices a, const double *determinants, const int32_t *info) {
+enum { MOST_LITERALS = 3 };
+
+static void check_literal(test *t, matrices a, const double determinants[MOST_LITERALS],
+                          const int32_t info[MOST_LITERALS]) {
   problem p = easy_problem(t, a.count, a.rows);
   p.a = a;
-  for (int64_t w = 0; w < a.count; w++) {
+  for (int64_t w = 0; w < a.count && w < MOST_LITERALS; w++) {
     matrices inverse = slice(p.inverse, w);
     reference_invert(t, slice(a, w), &inverse);
     p.determinants[w] = times((determinant){1, 0}, determinants[w]);
@@ -258,8 +261,10 @@ static void check_literal(test *t, matrices a, const double *determinants, const
 
 /* Faults that users of other libraries have reported. */
 static void reported_faults(test *t) {
-  check_literal(t, literal(t, 1, 2, 2, (const double[]){0, 1, 1, 0}), (const double[]){-1}, (const int32_t[]){0});
-  check_literal(t, filled(t, 2, 1, 1, -0.25), (const double[]){-0.25, -0.25}, (const int32_t[]){0, 0});
+  check_literal(t, literal(t, 1, 2, 2, (const double[]){0, 1, 1, 0}), (const double[MOST_LITERALS]){-1},
+                (const int32_t[MOST_LITERALS]){0});
+  check_literal(t, filled(t, 2, 1, 1, -0.25), (const double[MOST_LITERALS]){-0.25, -0.25},
+                (const int32_t[MOST_LITERALS]){0});
   matrices a = small_example(t, 3);
   fill(slice(a, 1), 0.5);
   check_literal(t, a, (const double[]){18, 0, 18}, (const int32_t[]){0, 2, 0});

@@ -94,7 +94,7 @@ static packed continue_run(twin *s, uint64_t seed) {
 
 static void restored_run_repeats(test *t) {
   static const int64_t settings[][2] = {{6, 0}, {21, 8}, {70, 0}};
-  for (int64_t k = 0; k < LENGTH(settings) - t->light; k++) {
+  for (int64_t k = 0; k < (t->light ? 2 : LENGTH(settings)); k++) {
     scope each = scope_begin(t);
     describe(t, "n %ld, delay %ld", settings[k][0], settings[k][1]);
     const fdet_slater_options options = {.delay = settings[k][1]};
