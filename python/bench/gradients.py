@@ -1,0 +1,71 @@
+"""Races the value and gradient of the sum of log|det| against PyTorch's or JAX's own, in single precision."""
+
+import argparse
+import statistics
+import time
+
+import fermidet
+import numpy as np
+
+
+def torch_contestants(matrices, device):
+    import fermidet.torch
+    import torch
+
+    a = torch.from_numpy(matrices).to(device).requires_grad_()
+
+    def contestant(linalg):
+        def run():
+            value = linalg.slogdet(a).logabsdet.sum()
+            (gradient,) = torch.autograd.grad(value, a)
+            if a.is_cuda:
+                torch.cuda.synchronize()
+            return gradient
+
+        return run
+
+    return contestant(fermidet.torch), contestant(torch.linalg)
+
+
+def jax_contestants(matrices, device):
+    import fermidet.jax
+    import jax
+
+    a = jax.device_put(matrices, jax.devices(device)[0])
+
+    def contestant(linalg):
+        function = jax.jit(jax.value_and_grad(lambda x: linalg.slogdet(x).logabsdet.sum()))
+        return lambda: jax.block_until_ready(function(a))[1]
+
+    return contestant(fermidet.jax), contestant(jax.numpy.linalg)
+
+
+def seconds(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("framework", choices=["torch", "jax"])
+    parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
+    parser.add_argument("--batch", type=int, default=65536)
+    options = parser.parse_args()
+    print(f"{options.framework}, {options.batch} matrices, {fermidet.describe_device(options.device)}")
+    print("   n  fermidet, ms  its own, ms  ratio")
+    for n in (16, 32, 64):
+        distinct = np.random.default_rng(n).standard_normal((1024, n, n), np.float32)
+        contestants = {"torch": torch_contestants, "jax": jax_contestants}[options.framework]
+        runs = contestants(np.resize(distinct, (options.batch, n, n)), options.device)
+        ours, theirs = (np.array(run()[-64:].tolist()) for run in runs)
+        difference = np.median(abs(ours - theirs).max((1, 2)) / abs(theirs).max((1, 2)))
+        if not difference < 1e-3:
+            raise SystemExit(f"the gradients differ by {difference}")
+        rounds = [[seconds(run) for run in runs] for _ in range(21)]
+        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+        print(f"{n:4} {ours * 1e3:13.3f} {theirs * 1e3:12.3f} {theirs / ours:6.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+// What XLA calls for fermidet.jax, on its own threads and streams and without Python.
+#include <xla/ffi/api/ffi.h>
+
+#include "call.hpp"
+
+namespace binding {
+namespace {
+
+namespace ffi = xla::ffi;
+
+fdet_type scalar_type_of(ffi::DataType type) {
+  switch (type) {
+  case ffi::DataType::F32: return FDET_FLOAT32;
+  case ffi::DataType::F64: return FDET_FLOAT64;
+  case ffi::DataType::C64: return FDET_COMPLEX64;
+  case ffi::DataType::C128: return FDET_COMPLEX128;
+  default: throw std::invalid_argument("`a` must be float32, float64, complex64 or complex128");
+  }
+}
+
+// The results are the sign, logabsdet, scratch memory of three doubles a matrix and, if wanted, the transposed inverse.
+ffi::Error factor(const std::string &device, void *stream, const ffi::AnyBuffer &a, ffi::RemainingRets results) try {
+  const auto result = [&](size_t i) { return *results.get<ffi::AnyBuffer>(i).value(); };
+  const fdet_type type = scalar_type_of(a.element_type());
+  const auto count = static_cast<int64_t>(result(0).element_count());
+  const int64_t n = a.dimensions().back();
+  auto *const scratch = static_cast<double *>(result(2).untyped_data());
+  const Rounded sign{type, count, result(0).untyped_data(), is_single(type) ? scratch : nullptr};
+  const Rounded logabsdet{real_type(type), count, result(1).untyped_data(),
+                          is_single(type) ? scratch + 2 * count : nullptr};
+  const fdet_batch matrices = fdet_row_major(type, a.untyped_data(), count, n, n);
+  // A context for each of XLA's streams, which it may destroy at any time: the context never has to leave one.
+  shared_context(device, stream)->use([&](fdet_context *context) {
+    check(fdet_context_set_stream(context, stream));
+    if (results.size() > 3) {
+      const fdet_batch dual = fdet_row_major(type, result(3).untyped_data(), count, n, n);
+      check(fdet_invert(context, &matrices, &dual, sign.target(), logabsdet.target(), nullptr, FDET_TRANSPOSE));
+    } else {
+      check(fdet_slogdet(context, &matrices, sign.target(), logabsdet.target(), nullptr, 0));
+    }
+    sign.round(context);
+    logabsdet.round(context);
+  });
+  return ffi::Error::Success();
+} catch (const std::exception &failure) {
+  return ffi::Error::Internal(std::string("fermidet: ") + failure.what());
+}
+
+ffi::Error factor_on_cpu(ffi::AnyBuffer a, ffi::RemainingRets results) { return factor("cpu", nullptr, a, results); }
+
+ffi::Error factor_on_cuda(void *stream, int32_t ordinal, ffi::AnyBuffer a, ffi::RemainingRets results) {
+  return factor("cuda:" + std::to_string(ordinal), stream, a, results);
+}
+
+XLA_FFI_DEFINE_HANDLER(cpu_handler, factor_on_cpu, ffi::Ffi::Bind().Arg<ffi::AnyBuffer>().RemainingRets());
+XLA_FFI_DEFINE_HANDLER(cuda_handler, factor_on_cuda,
+                       ffi::Ffi::Bind()
+                           .Ctx<ffi::PlatformStream<void *>>()
+                           .Ctx<ffi::DeviceOrdinal>()
+                           .Arg<ffi::AnyBuffer>()
+                           .RemainingRets());
+
+} // namespace
+
+void bind_xla_handlers(nb::module_ &module) {
+  nb::dict handlers;
+  handlers["cpu"] = nb::capsule(reinterpret_cast<void *>(cpu_handler));
+  handlers["CUDA"] = nb::capsule(reinterpret_cast<void *>(cuda_handler));
+  module.attr("XLA_HANDLERS") = handlers;
+}
+
+} // namespace binding

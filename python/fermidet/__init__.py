@@ -1,0 +1,58 @@
+"""Determinants, inverses and delayed updates for quantum Monte Carlo.
+
+Everything here takes NumPy, PyTorch, CuPy and JAX arrays, and gives results of the same kind on the same device.
+`fermidet.torch` and `fermidet.jax` add derivatives, and `fermidet.pyqmc` has a wave function for PyQMC.
+"""
+
+from fermidet import _native
+from fermidet._devices import configure, describe_device, device_count
+from fermidet._errors import (
+    INFO_BAD_INDEX,
+    INFO_NOT_FINITE,
+    INFO_REFUSED,
+    INFO_UNFLUSHED,
+    SingularMatrixError,
+    UnavailableError,
+)
+from fermidet._matrix import (
+    InvertResult,
+    SlogdetResult,
+    convert,
+    geam,
+    invert,
+    lu_factor,
+    lu_invert,
+    lu_logdet,
+    lu_solve,
+    slogdet,
+)
+from fermidet._slater import Slater
+
+__version__: str = _native.VERSION
+
+MAX_ORDER: int = _native.MAX_ORDER
+"""The most rows or columns of a matrix that is factored, inverted or updated."""
+
+__all__ = [
+    "INFO_BAD_INDEX",
+    "INFO_NOT_FINITE",
+    "INFO_REFUSED",
+    "INFO_UNFLUSHED",
+    "MAX_ORDER",
+    "InvertResult",
+    "SingularMatrixError",
+    "Slater",
+    "SlogdetResult",
+    "UnavailableError",
+    "configure",
+    "convert",
+    "describe_device",
+    "device_count",
+    "geam",
+    "invert",
+    "lu_factor",
+    "lu_invert",
+    "lu_logdet",
+    "lu_solve",
+    "slogdet",
+]

@@ -1,0 +1,319 @@
+"""Slater matrices under Monte Carlo moves."""
+
+import operator
+from typing import Any, Self
+
+from fermidet import _native
+from fermidet._kinds import HOST, Array, Kind, find, kind_of
+from fermidet._matrix import Precision, SlogdetResult, outputs
+
+
+def _size(name: str, value: int | None, least: int) -> int:
+    """The C library's value of an option, where 0 is the default."""
+    if value is None:
+        return 0
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"`{name}` is {value!r}, and must be an integer or None")
+    if not least <= operator.index(value) < 2**63:
+        raise ValueError(f"`{name}` is {value}, and must be from {least} to 2**63 - 1, or None")
+    return operator.index(value)
+
+
+def _as_bytes(data: Any) -> memoryview:
+    try:
+        return memoryview(data).cast("B")
+    except TypeError as error:
+        raise TypeError(f"`data` must be bytes, or another contiguous buffer on the host: {error}") from error
+
+
+class Slater:
+    """The Slater matrices of W walkers, with their inverses and determinants, under Monte Carlo moves.
+
+    Row i of a matrix is the orbitals at particle i. The *ratio* of a vector at a row is the determinant with that row
+    replaced, over the present one. Accepted rows gather in a window, and a *flush* applies them to the inverse at
+    once. Every result takes the window into account.
+
+    With D determinants a walker, matrices, vectors and results have the leading axes (W, D) where the methods say W.
+    Rows and masks stay one a walker. Results have the kind, device and type of `a`, and arguments are converted to it.
+
+    A *proposal* lives until it is accepted. It survives `ratios`, `inverse_row`, `slogdet`, the properties and a call
+    that raises. Anything else cancels it, pickling and copying too.
+
+    Nothing raises for one bad walker: see `info`.
+
+    Args:
+        a: (W, n, n) or (W, D, n, n); it is copied.
+        delay: the most rows in the window. None lets the library choose.
+        capacity: walkers to reserve room for.
+        precision: "single" inverts single-precision matrices in single precision, not in double.
+    """
+
+    __module__ = "fermidet"
+
+    def __init__(
+        self, a: Array, delay: int | None = None, capacity: int | None = None, *, precision: Precision | None = None
+    ) -> None:
+        self._kind: Kind = kind_of(a, "a")
+        self._precision = precision
+        sizes = _size("delay", delay, 1), _size("capacity", capacity, 0)
+        self._state = _native.from_matrices(self._kind.place, a, *sizes, precision)
+
+    # ---- What it holds
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of `matrix()`."""
+        return self._state.shape
+
+    def __len__(self) -> int:
+        """The number of walkers."""
+        return self._state.shape[0]
+
+    @property
+    def dtype(self) -> Any:
+        """The type of the matrices, as their framework names it."""
+        return self._state.dtype
+
+    @property
+    def device(self) -> str:
+        """Such as "cpu" or "cuda:0"."""
+        return self._kind.device
+
+    @property
+    def delay(self) -> int:
+        """The most rows in the window."""
+        return self._state.delay
+
+    @property
+    def capacity(self) -> int:
+        """How many walkers fit without growing."""
+        return self._state.capacity
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the state holds, with its workspace."""
+        return self._state.nbytes
+
+    @property
+    def info(self) -> Array:
+        """(W,) int32: 0, the 1-based step at which the matrix is singular, or an `INFO_` code.
+
+        `INFO_REFUSED` and `INFO_BAD_INDEX` leave a matrix usable, and stay until its next refresh or load. With any
+        other code it is *broken*: its ratios are NaN, it takes forced moves only, and it recovers at a load, or at a
+        refresh once it is regular.
+        """
+        return self._state.info()
+
+    @property
+    def pending(self) -> Array:
+        """(W,) int32: the distinct rows accepted since the last flush."""
+        return self._state.pending()
+
+    def __repr__(self) -> str:
+        return f"<fermidet.Slater {self.shape} {self.dtype} on {self.device}, delay {self.delay}>"
+
+    def slogdet(self, *, out: tuple[Array, Array] | None = None) -> SlogdetResult:
+        """The sign and logabsdet of each matrix, both (W,)."""
+        sign, logabsdet = (None, None) if out is None else outputs(out, 2)
+        return tuple.__new__(SlogdetResult, self._state.slogdet(sign, logabsdet))
+
+    def matrix(self, *, out: Array | None = None) -> Array:
+        """A copy of the matrices, (W, n, n)."""
+        return self._state.matrix(out)
+
+    def inverse(self, transpose: bool = False, *, out: Array | None = None) -> Array:
+        """A copy of the inverses, (W, n, n); with `transpose`, transposed but not conjugated."""
+        return self._state.inverse(bool(transpose), out)
+
+    # ---- Moves
+
+    def propose(
+        self, row: int | Array, values: Array, accept: Array | None = None, *, out: Array | None = None
+    ) -> Array:
+        """Offers each matrix a new row, and returns the ratios.
+
+        Args:
+            row: an integer, or (W,).
+            values: (W, n), for ratios (W,). Or (W, m, n), for ratios (W, m): vector 0 is the candidate, and the others,
+                such as its gradient and Laplacian, ride along. The candidate is copied.
+            accept: (W,): first commit the live proposal where this is true, which on a GPU saves a launch.
+            out: an array for the ratios.
+        """
+        return self._state.propose(row, values, accept, out)
+
+    def propose_rows(self, rows: Array, values: Array, *, out: Array | None = None) -> Array:
+        """Offers k distinct rows at once, and returns the ratio, (W,). `rows` is (k,) or (W, k), `values` (W, k, n)."""
+        return self._state.propose_block(False, rows, values, out)
+
+    def propose_columns(self, columns: Array, values: Array, *, out: Array | None = None) -> Array:
+        """As `propose_rows`, where `values[w, j]` is the new column `columns[j]`."""
+        return self._state.propose_block(True, columns, values, out)
+
+    def accept(self, mask: Array | None = None, force: bool = False, *, out: Array | None = None) -> Array:
+        """Commits the live proposal where `mask`, (W,), is true or None. Returns where it did, (W,) bool.
+
+        A move whose ratio is zero or not finite is refused: the matrix keeps its state, and gets `INFO_REFUSED`. With
+        `force` the row is stored all the same, and the matrix becomes broken.
+
+        Raises:
+            RuntimeError: no proposal is live.
+        """
+        return self._state.accept(mask, bool(force), out)
+
+    def update(
+        self,
+        row: int | Array,
+        values: Array,
+        mask: Array | None = None,
+        force: bool = False,
+        *,
+        out: Array | None = None,
+    ) -> Array:
+        """`propose` and `accept` in one call. Returns the ratios."""
+        return self._state.update(row, values, mask, bool(force), out)
+
+    def sweep(
+        self,
+        proposals: Array,
+        thresholds: Array,
+        coupling: Array | None = None,
+        power: float = 2,
+        *,
+        out: Array | None = None,
+    ) -> Array:
+        """A Metropolis pass over all rows, for one determinant a walker. Returns which rows moved, (W, n) bool.
+
+        Row i is offered `proposals[w, i]`, and takes it when::
+
+            power * log|ratio| + sum(coupling[w, i, j] for the accepted j < i) > thresholds[w, i]
+
+        Args:
+            proposals: (W, n, n).
+            thresholds: (W, n), real, in units of log|psi|**2.
+            coupling: (W, n, n), real, in the same units. `power` scales neither.
+            power: finite and positive.
+            out: a contiguous array for the result.
+        """
+        return self._state.sweep(proposals, thresholds, coupling, float(power), out)
+
+    def flush(self) -> None:
+        """Applies the window to the inverses. A captured graph must start and end flushed; nothing else needs it."""
+        self._state.flush()
+
+    # ---- Ratios without a move
+
+    def ratios(
+        self, row: int | Array, values: Array, walkers: Array | None = None, *, out: Array | None = None
+    ) -> Array:
+        """The ratios (W, m) of `values` (W, m, n) at one row, or (W,) of (W, n).
+
+        With a list of `walkers`, which may repeat, `row`, `values` and the result follow the list.
+        """
+        return self._state.ratios(row, values, walkers, out)
+
+    def row_ratios(self, values: Array, *, out: Array | None = None) -> Array:
+        """Each row against its own vectors: (W, n, m, n) gives (W, n, m). That is the kinetic energy in one call."""
+        return self._state.ratios_of_all_rows(True, values, out)
+
+    def ratio_table(self, values: Array, *, out: Array | None = None) -> Array:
+        """Each row against the same vectors: (W, m, n) gives (W, n, m)."""
+        return self._state.ratios_of_all_rows(False, values, out)
+
+    def inverse_row(self, row: int | Array, *, out: Array | None = None) -> Array:
+        """(W, n): the vector for which `(inverse_row * values).sum(-1)` is the ratio at `row`."""
+        return self._state.inverse_row(row, out)
+
+    def inverse_rows(self, first: int, count: int, *, out: Array | None = None) -> Array:
+        """(W, count, n): `inverse_row` of `count` rows from `first` on."""
+        return self._state.inverse_rows(operator.index(first), operator.index(count), out)
+
+    # ---- Loading and trust
+
+    def load(
+        self,
+        a: Array,
+        walkers: Array | None = None,
+        inverse: Array | None = None,
+        *,
+        transpose: bool = False,
+        sign: Array | None = None,
+        logabsdet: Array | None = None,
+    ) -> None:
+        """Copies `a` into all walkers or the listed ones, inverts it, and resets their info.
+
+        Given an `inverse` (transposed, if `transpose`), it takes the caller's word for that, and for `sign` and
+        `logabsdet` if both are given too.
+        """
+        if inverse is None and (sign is not None or logabsdet is not None):
+            raise ValueError("`sign` and `logabsdet` need `inverse`")
+        self._state.load(a, walkers, inverse, sign, logabsdet, bool(transpose))
+
+    def drift(self) -> Array:
+        """(W,): an estimate, in O(n**2), of how far each matrix times its inverse is from the identity."""
+        return self._state.drift()
+
+    def refresh(self, tolerance: float = 0, mask: Array | None = None) -> None:
+        """Inverts afresh the matrices whose drift is over `tolerance` or NaN, or all for 0, where `mask` is true."""
+        self._state.refresh(float(tolerance), mask)
+
+    def synchronize(self) -> None:
+        """Waits for queued work. Raises if it failed, or if a list of walkers on the device held a bad entry."""
+        self._state.synchronize()
+
+    # ---- The population
+
+    def gather(self, indices: Array) -> None:
+        """Makes walker w a copy of the former walker `indices[w]`. The list may have any length."""
+        self._state.gather(indices)
+
+    def pack(self, walkers: Array | None = None) -> bytes:
+        """All walkers, or the listed ones, in the C library's format, which every device and later release reads."""
+        return self._state.pack(walkers)
+
+    def unpack(self, data: Any, walkers: Array | None = None) -> None:
+        """Restores packed walkers into the listed ones, or in place of all. Data that is refused changes nothing."""
+        self._state.unpack(_as_bytes(data), walkers)
+
+    @classmethod
+    def from_packed(
+        cls,
+        data: Any,
+        delay: int | None = None,
+        capacity: int | None = None,
+        *,
+        precision: Precision | None = None,
+        like: Array | None = None,
+    ) -> Self:
+        """A state of packed walkers, with the kind and device of the array `like`, or NumPy's.
+
+        It has an axis for the determinants if there are several, and the packed delay unless one is given.
+        """
+        slater = cls.__new__(cls)
+        kind = HOST if like is None else kind_of(like, "like")
+        slater._restore(kind, data, False, _size("delay", delay, 1), _size("capacity", capacity, 0), precision)
+        return slater
+
+    def _restore(
+        self, kind: Kind, data: Any, stacked: bool, delay: int, capacity: int, precision: Precision | None
+    ) -> None:
+        self._kind, self._precision = kind, precision
+        self._state = _native.from_packed(kind.place, _as_bytes(data), stacked, delay, capacity, precision)
+        if not kind.has_double() and self.dtype in (kind.dtype("float64"), kind.dtype("complex128")):
+            raise TypeError(f"the packed walkers have type {self.dtype}, for which JAX needs jax_enable_x64")
+
+    # Users store this dictionary: a later release may add keys, but must keep reading these.
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "packed": self.pack(),
+            "framework": self._kind.framework,
+            "device": self.device,
+            "stacked": len(self.shape) == 4,
+            "capacity": self.capacity,
+            "precision": self._precision,
+            "attributes": {k: v for k, v in vars(self).items() if k not in ("_kind", "_precision", "_state")},
+        }
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        kind = find(stored["framework"], stored["device"])
+        self._restore(kind, stored["packed"], stored["stacked"], 0, stored["capacity"], stored["precision"])
+        vars(self).update(stored["attributes"])

@@ -1,0 +1,130 @@
+"""fermidet.pyqmc.Slater against PyQMC's own checks and its own Slater."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from frameworks import need
+
+need("pyqmc")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pyscf")
+
+import fermidet.pyqmc  # noqa: E402
+import pyqmc.api  # noqa: E402
+import pyqmc.wf.slater  # noqa: E402
+import pyscf.mcscf  # noqa: E402
+import pyscf.pbc.gto  # noqa: E402
+import pyscf.pbc.scf  # noqa: E402
+from pyqmc.wf import testwf  # noqa: E402
+
+CLASSES = fermidet.pyqmc.Slater, pyqmc.wf.slater.Slater
+
+
+def water():
+    atoms = "O 0 0 0; H 0 0.757 0.587; H 0 -0.757 0.587"
+    molecule = pyscf.M(atom=atoms, basis="ccecp-cc-pvdz", ecp="ccecp", verbose=0)
+    return molecule, molecule.RHF().run(), {}
+
+
+def many_determinants():
+    molecule = pyscf.M(atom="Li 0 0 0; H 0 0.2 1.6", basis="sto-3g", verbose=0)
+    mean_field = molecule.RHF().run()
+    return molecule, mean_field, {"mc": pyscf.mcscf.CASCI(mean_field, 3, 2).run(), "tol": 1e-8}
+
+
+def one_spin_empty():
+    molecule = pyscf.M(atom="H 0 0 0; H 0.1 0.2 1", basis="6-31g", spin=2, verbose=0)
+    return molecule, molecule.UHF().run(), {}
+
+
+def complex_crystal():
+    cell = pyscf.pbc.gto.M(
+        atom="He 0 0 0", a=2.6 * np.eye(3), basis="gth-szv", pseudo="gth-pade", mesh=[11] * 3, verbose=0
+    )
+    mean_field = pyscf.pbc.scf.KRHF(cell, cell.make_kpts([2, 1, 1], scaled_center=[0.1, 0.2, 0.3])).run()
+    return pyqmc.api.get_supercell(cell, np.diag([2, 1, 1])), mean_field, {}
+
+
+@pytest.fixture(scope="module", params=[water, many_determinants, one_spin_empty, complex_crystal])
+def system(request):
+    return request.param()
+
+
+def start(system, walkers=8):
+    molecule, mean_field, options = system
+    np.random.seed(3)
+    configs = pyqmc.api.initial_guess(molecule, walkers)
+    return *(slater(molecule, mean_field, **options) for slater in CLASSES), configs
+
+
+def assert_same(ours, theirs):
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys()
+        ours, theirs = [ours[key] for key in theirs], list(theirs.values())
+    if isinstance(theirs, tuple | list):
+        for pair in zip(ours, theirs, strict=True):
+            assert_same(*pair)
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-8, atol=1e-10, equal_nan=False, strict=True)
+
+
+def test_pyqmcs_own_checks(system):
+    wf, _, configs = start(system)
+    assert (wf.dtype is complex) == hasattr(system[0], "a")
+    wf.recompute(configs)
+    testwf.test_mask(wf, 0, configs.make_irreducible(0, configs.configs[:, 0] + 0.1), np.arange(8) % 2 == 0)
+    if wf.dtype is float:  # these two drop imaginary parts
+        testwf.test_testvalue_many(wf, configs)
+        testwf.test_testvalue_aux(wf, configs, configs.copy())
+    for check in (testwf.test_updateinternals, testwf.test_wf_gradient_laplacian, testwf.test_wf_gradient_value):
+        assert max(check(wf, configs).values()) < 1e-8
+    assert testwf.test_wf_gradient(wf, configs) < 1e-5
+    assert testwf.test_wf_pgradient(wf, configs, delta=1e-7) < 1e-5
+
+
+def test_every_method_agrees_with_pyqmc(system):
+    ours, theirs, configs = start(system)
+    assert_same(ours.recompute(configs), theirs.recompute(configs))
+    electrons = np.arange(configs.configs.shape[1])
+    for e in electrons:
+        epos, mask = configs.make_irreducible(e, configs.configs[:, e] + 0.3), (np.arange(8) + e) % 3 > 0
+        for method in ("gradient", "gradient_value", "gradient_laplacian", "testvalue"):
+            assert_same(getattr(ours, method)(e, epos), getattr(theirs, method)(e, epos))
+        assert_same(ours.testvalue(e, epos, mask), theirs.testvalue(e, epos, mask))
+        assert_same(ours.testvalue(e, configs, mask), theirs.testvalue(e, configs, mask))
+        assert_same(ours.testvalue_many(electrons, epos), theirs.testvalue_many(electrons, epos))
+        saved = theirs.testvalue(e, epos)[1] if e % 2 else None
+        configs.move(e, epos, mask)
+        for wf in (ours, theirs):
+            wf.updateinternals(e, epos, configs, mask, saved)
+    for wf in (ours, copy.deepcopy(ours), pickle.loads(pickle.dumps(ours))):
+        assert_same(wf.value(), theirs.value())
+        assert_same(wf.pgradient(), theirs.pgradient())
+
+
+def test_vmc_energies_of_water_match():
+    system, energies = water(), []
+    for which in (0, 1):
+        *wfs, configs = start(system, walkers=20)
+        accumulators = {"energy": pyqmc.api.EnergyAccumulator(system[0])}
+        blocks, _ = pyqmc.api.vmc(wfs[which], configs, nblocks=3, nsteps_per_block=3, accumulators=accumulators)
+        energies.append(blocks["energytotal"])
+    np.testing.assert_allclose(*energies, rtol=1e-9)
+
+
+def test_one_of_several_determinants_may_be_zero():
+    molecule = pyscf.M(atom="He 0 0 0", basis="cc-pvdz", verbose=0)
+    mean_field = molecule.RHF().run()
+    mean_field.mo_coeff = np.eye(5)  # orbital 2 is p_x, which is exactly zero where x is
+    wf = fermidet.pyqmc.Slater(molecule, mean_field, determinants=[(0.8, [[0], [0]]), (0.6, [[2], [3]])])
+    configs = pyqmc.api.initial_guess(molecule, 2)
+    off_node = configs.make_irreducible(0, configs.configs[:, 0].copy())
+    on_node = configs.make_irreducible(0, off_node.configs * [[0, 1, 1], [1, 1, 1]])
+    before = wf.recompute(configs)
+    ratio, _ = wf.testvalue(0, on_node)
+    wf.updateinternals(0, on_node, configs)
+    assert_same(wf.testvalue(0, off_node)[0], 1 / ratio)
+    wf.updateinternals(0, off_node, configs)
+    assert_same(wf.value(), before)
+    assert_same(wf.testvalue(0, on_node)[0], ratio)
