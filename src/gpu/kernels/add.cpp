@@ -25,7 +25,9 @@ public:
       : start((view.pointers ? static_cast<Real *>(view.pointers[w])
                              : static_cast<Real *>(view.data) + w * view.stride * parts) +
               (i * view.row_stride + j * view.column_stride) * parts),
-        step(spacing * view.row_stride * parts), count(elements) {}
+        step(spacing * view.row_stride * parts), count(elements) {
+    FDET_IN_DEVICE_MEMORY(start);
+  }
 
   FDET_DEVICE void read(T (&values)[turns]) const {
     if (is_aligned())
