@@ -11,18 +11,28 @@ template <class T> struct VectorSolve {
   static constexpr int threads = FDET_VECTOR_SOLVE_ORDER, registers = 128;
   static constexpr int longest_band = sizeof(T) > 8 ? 8 : 16, band = longest_band < width ? longest_band : width;
 
-  // A band's columns in the order of its steps.
-  static FDET_DEVICE int column(int left, int step, bool lower) { return lower ? left + step : left + band - 1 - step; }
+  // The upper triangle is the lower one with the rows and columns numbered backwards, from -1. In those numbers, a turn
+  // takes the band that starts at `left`, and this thread's row is `row`.
+  struct Place {
+    int left, row;
+    bool lower, takes_part;
+  };
 
-  static FDET_DEVICE bool takes_part(int i, int n, int left, bool lower) {
-    return i < n && (lower ? i >= left : i < left + band);
+  static FDET_DEVICE Place place_of(const Turns &turns, int turn, int i, int n) {
+    const bool lower = turns.is_lower(turn);
+    const int left = lower ? turns.block(turn) * band : -(turns.block(turn) + 1) * band, row = lower ? i : -1 - i;
+    return {left, row, lower, i < n && row >= left};
   }
 
-  static FDET_DEVICE void fetch(const Matrix<T> &factors, int i, int n, int left, bool lower, T (&row)[band]) {
-    const int end = takes_part(i, n, left, lower) ? n : 0;
+  static FDET_DEVICE void fetch(fdet_batch view, int w, int i, Place place, T (&entries)[band]) {
+    if (!place.takes_part) return;
+    if (!place.lower) view.column_stride = -view.column_stride;
+    const Matrix<T> factors(view, w);
+    const int n = static_cast<int>(view.rows), first = place.lower ? place.left : place.left + 1;
+    const int begin = -n - place.left, end = n - place.left;
     FDET_UNROLL
     for (int step = 0; step < band; step++)
-      row[step] = column(left, step, lower) < end ? factors.get(i, column(left, step, lower)) : T{};
+      entries[step] = step >= begin && step < end ? factors.get(i, int64_t{first} + step) : T{};
   }
 
   static FDET_DEVICE void run(const Group &group, const fdet_solve &job) {
@@ -30,10 +40,10 @@ template <class T> struct VectorSolve {
     const int w = group.index() / sides, side = group.index() % sides;
     const Matrix<T> factors(job.factors, w), b(job.b, w);
     T *const solved = static_cast<T *>(group.scratch());
-    int *const swaps = reinterpret_cast<int *>(solved + group.threads());
+    int *const swaps = reinterpret_cast<int *>(solved + 2 * band);
     const Turns turns(job.triangles, (n + band - 1) / band);
-    T next[band];
-    fetch(factors, i, n, turns.block(turns.begin()) * band, turns.is_lower(turns.begin()), next);
+    T next[band] = {};
+    fetch(job.factors, w, i, place_of(turns, turns.begin(), i, n), next);
 
     Symptoms seen;
     const T entry = i < n ? factors.get(i, i) : make<T>(1);
@@ -50,29 +60,34 @@ template <class T> struct VectorSolve {
 
     FDET_NO_UNROLL
     for (int turn = turns.begin(); turn < turns.end(); turn++) {
-      const int left = turns.block(turn) * band;
-      const bool lower = turns.is_lower(turn), leads = i / width == left / width;
-      T row[band];
+      const Place place = place_of(turns, turn, i, n);
+      const int own = place.row - place.left;
+      const bool leads = i / width == turns.block(turn) * band / width;
+      T *const known = solved + turn % 2 * band; // negated; the next turn may write while others still read
+      T entries[band];
       FDET_UNROLL
-      for (int step = 0; step < band; step++) {
-        row[step] = -next[step];
-        seen.factors |= !is_finite(next[step]);
-      }
-      if (turn + 1 < turns.end()) fetch(factors, i, n, turns.block(turn + 1) * band, turns.is_lower(turn + 1), next);
+      for (int step = 0; step < band; step++) entries[step] = next[step];
+      if (turn + 1 < turns.end()) fetch(job.factors, w, i, place_of(turns, turn + 1, i, n), next);
       if (leads) {
-        const bool divides = lower == job.transposed;
+        const bool divides = place.lower == job.transposed;
+        const int first_lane = turns.block(turn) * band % width, reversal = place.lower ? 0 : band - 1;
         FDET_UNROLL
         for (int step = 0; step < band; step++) {
-          const int k = column(left, step, lower);
-          const T known = shuffle(group, divides ? diagonal.divide(x) : x, k % width);
-          if (lower ? i > k : i < k) x = multiply_add(row[step], known, x);
+          const T found = shuffle(group, divides ? diagonal.divide(x) : x, first_lane + (step ^ reversal));
+          if (place.takes_part && own > step) x = multiply_add(entries[step], -found, x);
         }
-        if (i >= left && i < left + band) solved[i] = x = divides ? diagonal.divide(x) : x;
+        if (own >= 0 && own < band) {
+          if (divides) x = diagonal.divide(x);
+          known[own] = -x;
+        }
       }
       group.barrier();
-      if (leads || !takes_part(i, n, left, lower)) continue;
+      if (!place.takes_part) continue;
       FDET_UNROLL
-      for (int step = 0; step < band; step++) x = multiply_add(row[step], solved[column(left, step, lower)], x);
+      for (int step = 0; step < band; step++) seen.factors |= !is_finite(entries[step]);
+      if (leads) continue;
+      FDET_UNROLL
+      for (int step = 0; step < band; step++) x = multiply_add(entries[step], known[step], x);
     }
 
     seen.result = !is_finite(x);
@@ -92,6 +107,6 @@ fdet_status fdet_launch_vector_solve(fdet_port *port, const fdet_solve *solve) {
   return by_type(port, solve->factors.type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
     return port::launch<VectorSolve<T>>(port, solve->factors.count * solve->b.columns, threads,
-                                        threads * (sizeof(T) + sizeof(int)), *solve);
+                                        2 * VectorSolve<T>::band * sizeof(T) + threads * sizeof(int), *solve);
   });
 }
