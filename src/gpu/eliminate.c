@@ -1,5 +1,5 @@
-/* The schedule of an elimination. A matrix too large for registers goes in blocks of columns. A block is halved down to
- * panels, so that all the work but the panels and a substitution is matrix products. */
+/* The schedule of an elimination. A matrix too large for one processor goes in blocks of columns. A block is halved
+ * down to panels, so that all the work but the panels and a substitution is matrix products. */
 #include "gpu/operations.h"
 #include "gpu/tuning.h"
 
@@ -81,19 +81,15 @@ static fdet_status make_plan(fdet_device *device, const fdet_elimination *job, p
   return fdet_gpu_workspace(device, job->count, item_bytes, WORK_ARRAYS, chunk);
 }
 
-static bool is_resident(const fdet_elimination *job) {
-  return fdet_max(job->a.rows, job->a.columns) <= fdet_resident_order(job->type);
-}
-
 fdet_status fdet_gpu_prepare_elimination(fdet_device *device, const fdet_elimination *job) {
   plan p;
   int64_t chunk = 0;
-  return is_resident(job) ? FDET_OK : make_plan(device, job, &p, &chunk);
+  return fdet_fits_resident(&device->port->limits, job) ? FDET_OK : make_plan(device, job, &p, &chunk);
 }
 
 fdet_status fdet_gpu_eliminate(fdet_device *device, const fdet_elimination *job) {
   if (fdet_max(job->a.rows, job->a.columns) <= FDET_TINY_ORDER) return fdet_launch_tiny(device->port, job);
-  if (is_resident(job)) return fdet_launch_resident(device->port, job);
+  if (fdet_fits_resident(&device->port->limits, job)) return fdet_launch_resident(device->port, job);
   plan p;
   int64_t chunk = 0;
   FDET_TRY(make_plan(device, job, &p, &chunk));

@@ -1,5 +1,5 @@
-/* The schedule of a sweep in one call: one kernel if the dual fits in registers, and otherwise, for each block of rows,
- * the decisions between matrix products. */
+/* The schedule of a sweep in one call: one kernel if the dual fits on a processor, and otherwise, for each block of
+ * rows, the decisions between matrix products. */
 #include "gpu/state.h"
 #include "gpu/tuning.h"
 
@@ -46,7 +46,7 @@ fdet_status fdet_gpu_sweep(fdet_state *state, const fdet_sweep *sweep) {
                                   sweep->coupling ? *sweep->coupling : (fdet_batch){0},
                                   sweep->accepted ? *sweep->accepted : (fdet_mask){0},
                                   sweep->power};
-  if (s->n <= fdet_resident_order(s->type)) {
+  if (fdet_fits_resident_sweep(&state->device->port->limits, s)) {
     FDET_TRY(fdet_gpu_flush(state));
     return fdet_launch_resident_sweep(state->device->port, &sweeping);
   }

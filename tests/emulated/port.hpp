@@ -15,6 +15,7 @@
 #define FDET_UNROLL_4
 #define FDET_NO_UNROLL
 #define FDET_PORT_DOUBLE_TILES
+#define FDET_PORT_SCRATCH_TILES
 
 namespace port {
 

@@ -22,9 +22,9 @@ typedef struct fdet_elimination {
   int64_t count;
 } fdet_elimination;
 
-/* The most rows or columns for several matrices to a sub-group, and for one matrix in a group's registers. */
+/* The most rows or columns for several matrices to a sub-group; and whether one matrix can stay on a processor. */
 #define FDET_TINY_ORDER 16
-int32_t fdet_resident_order(fdet_type type);
+bool fdet_fits_resident(const fdet_limits *limits, const fdet_elimination *job);
 
 fdet_status fdet_launch_tiny(fdet_port *port, const fdet_elimination *job);
 fdet_status fdet_launch_resident(fdet_port *port, const fdet_elimination *job);

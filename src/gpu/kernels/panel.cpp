@@ -5,10 +5,12 @@
 namespace fdet {
 namespace {
 
-constexpr int panel_threads = 512, tallest = FDET_MAX_ORDER / panel_threads;
+// Two rows to a thread at the least, so that reading the pivot row costs less than using it.
+constexpr int panel_threads = 384, shortest = 2, tallest = (FDET_MAX_ORDER + panel_threads - 1) / panel_threads;
 
+// The values take 128 registers, or half of that where the rows are so many that they need registers of their own.
 constexpr int columns_for(int64_t scalar_bytes, int rows_to_a_thread) {
-  const int columns = (scalar_bytes > 8 ? 16 : 32) / rows_to_a_thread;
+  const int columns = (scalar_bytes > 8 ? 32 : 64) / (rows_to_a_thread > 4 ? 2 : 1) / rows_to_a_thread;
   return columns < 1 ? 1 : columns;
 }
 
@@ -26,7 +28,7 @@ template <class T, int Rows> class Tall {
   using Crew = GroupCrew<panel_threads>;
 
 public:
-  static constexpr int threads = panel_threads, registers = 128;
+  static constexpr int threads = panel_threads, registers = sizeof(T) > 4 ? 168 : 112;
 
   struct Shared {
     Step<T, columns> step;
@@ -82,19 +84,13 @@ private:
   FDET_DEVICE void take_step(int j, int live) {
     const fdet_goal goal = blocked.job.goal;
     const int k = steps.first + j;
-    panel.template take_step<false>(Crew(group, shared.board), shared.step, k, 0, 0, live, goal);
-    if (group.thread() == 0) shared.pivots[j] = shared.step.row[0], shared.swaps[j] = shared.step.swap;
     T *const column = multipliers + j * blocked.multipliers.column_stride;
-    FDET_UNROLL
-    for (int r = 0; r < Rows; r++) {
-      T(&value)[columns] = panel.value[r];
+    panel.take_first_column(Crew(group, shared.board), shared.step, k, live, goal, [&](int r, T entry) {
       const int position = panel.position[r];
-      if (position >= 0) column[row(r)] = choose(takes_part(position, k, goal == FDET_GOAL_INVERSE), value[0], T{});
-      if (goal == FDET_GOAL_FACTORS && position >= steps.first) work[row(r) * leading + j] = value[0];
-      FDET_UNROLL
-      for (int c = 1; c < columns; c++)
-        if (c < live) value[c - 1] = value[c];
-    }
+      if (position >= 0) column[row(r)] = choose(takes_part(position, k, goal == FDET_GOAL_INVERSE), entry, T{});
+      if (goal == FDET_GOAL_FACTORS && position >= steps.first) work[row(r) * leading + j] = entry;
+    });
+    if (group.thread() == 0) shared.pivots[j] = shared.step.row[0], shared.swaps[j] = shared.step.swap;
   }
 
   FDET_DEVICE void finish() const {
@@ -131,7 +127,7 @@ private:
   Panel<T, Rows, columns, Rows * panel_threads> panel;
 };
 
-template <class T, int Rows = 1> fdet_status launch_tall(fdet_port *port, const Steps &steps) {
+template <class T, int Rows = shortest> fdet_status launch_tall(fdet_port *port, const Steps &steps) {
   const int64_t rows = steps.blocked.work.rows;
   if constexpr (Rows < tallest) {
     if (rows > int64_t{Rows} * panel_threads) return launch_tall<T, next_height(Rows)>(port, steps);
@@ -145,7 +141,7 @@ template <class T, int Rows = 1> fdet_status launch_tall(fdet_port *port, const 
 } // namespace fdet
 
 int32_t fdet_panel_columns(fdet_type type, int64_t rows) {
-  int height = 1;
+  int height = fdet::shortest;
   while (rows > int64_t{height} * fdet::panel_threads) height = fdet::next_height(height);
   return fdet::columns_for(fdet_scalar_bytes(type), height);
 }

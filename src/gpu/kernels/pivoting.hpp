@@ -77,25 +77,63 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
   T value[Rows][Columns];
   int position[Rows];
 
-  // Takes steps [first, first + count) on columns 0 to count - 1. steps[j].row gets the pivot row from column j on, or
-  // with `Whole` all of it.
-  template <bool Whole, bool Invert = false, class Crew>
-  FDET_DEVICE void eliminate(const Crew &crew, Step<T, Columns> *steps, int first, int count, fdet_goal goal) {
+  // Takes `count` steps on as many columns, leaving the multipliers in place of the entries that they removed. With
+  // `Invert`, the panel is a whole matrix, and its eliminated columns become those of the inverse.
+  template <bool Invert, class Crew>
+  FDET_DEVICE void eliminate(const Crew &crew, Step<T, Columns> *steps, int count, fdet_goal goal) {
     FDET_UNROLL
     for (int j = 0; j < Columns; j++) {
       if (j >= count) break;
-      take_step<Invert>(crew, steps[j], first + j, j, Whole ? 0 : j, Columns, goal);
+      take_step<Invert>(crew, steps[j], find_pivot(crew, j, j, goal), j, j, Columns, goal);
     }
   }
 
-  // Takes step k on column j, leaving the multipliers in place of the entries that they removed. Only columns [from,
-  // to) take part. With `Invert`, the panel is a whole matrix, and its eliminated columns become those of the inverse.
-  template <bool Invert, class Crew>
-  FDET_DEVICE void take_step(const Crew &crew, Step<T, Columns> &step, int k, int j, int from, int to, fdet_goal goal) {
-    T column[Rows];
+  // The same for all columns, from step `first`, without a branch. Returns false, and leaves nonsense, if some pivot
+  // needed a second look.
+  template <class Crew>
+  FDET_DEVICE bool eliminate_in_haste(const Crew &crew, Step<T, Columns> *steps, int first, fdet_goal goal) {
+    bool extreme = false, close = false;
     FDET_UNROLL
-    for (int r = 0; r < Rows; r++) column[r] = value[r][j];
-    const Choice choice = find_pivot(crew, column, k, goal == FDET_GOAL_FACTORS);
+    for (int j = 0; j < Columns; j++) {
+      const Choice choice = bid(crew, first + j, j);
+      extreme |= choice.extreme, close |= choice.close;
+      take_step<false>(crew, steps[j], choice, first + j, j, Columns, goal);
+    }
+    return !crew.any_thread(extreme || (close && goal == FDET_GOAL_FACTORS));
+  }
+
+  // For a loop over the steps: takes step k on column 0, hands that column to use(r, entry), and shifts the others of
+  // the first `live` to the left.
+  template <class Crew, class Use>
+  FDET_DEVICE void take_first_column(const Crew &crew, Step<T, Columns> &step, int k, int live, fdet_goal goal,
+                                     Use use) {
+    take_step<false>(crew, step, find_pivot(crew, k, 0, goal), k, 0, live, goal);
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) {
+      use(r, value[r][0]);
+      FDET_UNROLL
+      for (int c = 1; c < Columns; c++)
+        if (c < live) value[r][c - 1] = value[r][c];
+    }
+  }
+
+private:
+  using Bits = BitsOf<RealOf<T>>;
+  static constexpr uint32_t offered = 1U << 31, tags = all_ones_over(Height - 1);
+
+  struct Choice {
+    T column[Rows]; // scaled, if the pivot is extreme
+    int swap;
+    bool mine; // whether this thread holds the pivot,
+    T inverse; // and if so its reciprocal
+    bool extreme, close;
+  };
+
+  // Takes step k on column j, and updates the columns before `to`.
+  template <bool Invert, class Crew>
+  FDET_DEVICE void take_step(const Crew &crew, Step<T, Columns> &step, Choice choice, int k, int j, int to,
+                             fdet_goal goal) {
+    T(&column)[Rows] = choice.column;
     bool takes[Rows];
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
@@ -103,7 +141,7 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
       if (holds) {
         FDET_UNROLL
         for (int c = 0; c < Columns; c++)
-          if (c >= from && c < to) step.row[c] = value[r][c];
+          if ((Invert || c >= j) && c < to) step.row[c] = value[r][c];
       }
       position[r] = holds ? k : position[r] == k ? choice.swap : position[r];
       takes[r] = takes_part(position[r], k, goal == FDET_GOAL_INVERSE);
@@ -127,46 +165,40 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
     }
   }
 
-private:
-  using Bits = BitsOf<RealOf<T>>;
-  static constexpr uint32_t offered = 1U << 31, tags = all_ones_over(Height - 1);
-
-  struct Choice {
-    int swap;
-    bool mine; // whether this thread holds the pivot,
-    T inverse; // and if so its reciprocal
-  };
-
-  template <class Crew> FDET_DEVICE Choice find_pivot(const Crew &crew, T (&column)[Rows], int k, bool exactly) const {
-    uint32_t bids[Rows], own = 0;
-    T candidate = column[0];
+  template <class Crew> FDET_DEVICE Choice bid(const Crew &crew, int k, int j) const {
+    Choice choice;
+    uint32_t bids[Rows], own = 0, nearest = tags;
+    T candidate = value[0][j];
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      const uint32_t size = leading_bits(is_complex<T> ? magnitude(column[r]) : real(column[r]));
+      const T entry = choice.column[r] = value[r][j];
+      const uint32_t size = leading_bits(is_complex<T> ? magnitude(entry) : real(entry));
       bids[r] = position[r] >= k ? (size | offered | tags) ^ position[r] : 0;
-      if (r > 0) candidate = choose(bids[r] > own, column[r], candidate);
+      if (r > 0) candidate = choose(bids[r] > own, entry, candidate);
       own = greater(own, bids[r]);
     }
-    const T inverse = plain_reciprocal(candidate); // in every thread, to overlap the search
     const uint32_t best = crew.max(own);
-    const Choice usual{static_cast<int>(~best & tags), own == best, inverse};
-
-    const bool extreme = !is_ordinary<T>(best & ~offered);
-    bool again = crew.any_crew(extreme);
-    if (exactly) {
-      bool close = false;
-      FDET_UNROLL
-      for (int r = 0; r < Rows; r++) close |= (bids[r] ^ best) - 1 < tags;
-      again |= crew.any_thread(close);
-    }
-    if (!__builtin_expect(again, false)) return usual;
-    return look_again(crew, column, k, extreme || exactly ? -1 : usual.swap, extreme);
+    choice.inverse = plain_reciprocal(candidate); // in every thread, to overlap the search
+    FDET_UNROLL
+    for (int r = 0; r < Rows; r++) nearest = lesser(nearest, (bids[r] ^ best) - 1);
+    choice.swap = static_cast<int>(~best & tags), choice.mine = own == best;
+    choice.extreme = !is_ordinary<T>(best & ~offered), choice.close = nearest < tags;
+    return choice;
   }
 
-  // Finds the first of the largest entries, unless `swap` is settled. An extreme column is scaled by a power of two, so
-  // that no multiplier overflows or underflows on the way. A zero pivot gives multipliers of zero.
-  template <class Crew>
-  FDET_DEVICE Choice look_again(const Crew &crew, T (&column)[Rows], int k, int swap, bool extreme) const {
+  template <class Crew> FDET_DEVICE Choice find_pivot(const Crew &crew, int k, int j, fdet_goal goal) const {
+    Choice choice = bid(crew, k, j);
+    const bool exactly = goal == FDET_GOAL_FACTORS;
+    const bool again = exactly ? crew.any_thread(choice.extreme || choice.close) : crew.any_crew(choice.extreme);
+    if (__builtin_expect(again, false)) look_again(crew, choice, k, exactly);
+    return choice;
+  }
+
+  // Finds the first of the largest entries. An extreme column is scaled by a power of two, so that no multiplier
+  // overflows or underflows on the way. A zero pivot gives multipliers of zero. A crew that only keeps another company
+  // keeps its choice, so that its bits do not depend on that other.
+  template <class Crew> FDET_DEVICE void look_again(const Crew &crew, Choice &choice, int k, bool exactly) const {
+    T(&column)[Rows] = choice.column;
     constexpr int low_bits = 8 * sizeof(Bits) - 32;
     const auto size = [&](int r) { return position[r] >= k ? bit_cast<Bits>(magnitude(column[r])) : 0; };
     const auto max = [&](uint32_t word) { return crew.barrier(), crew.max(word); };
@@ -181,8 +213,9 @@ private:
       first = position[r] >= k && size(r) == largest ? greater(first, ~0U - position[r]) : first;
     first = ~max(first);
 
-    Choice choice{swap < 0 ? static_cast<int>(first) : swap, false, T{}};
-    const auto scale = power_of_two<RealOf<T>>(extreme ? -exponent_of(bit_cast<RealOf<T>>(largest)) : 0);
+    if (choice.extreme || exactly) choice.swap = static_cast<int>(first);
+    choice.mine = false;
+    const auto scale = power_of_two<RealOf<T>>(choice.extreme ? -exponent_of(bit_cast<RealOf<T>>(largest)) : 0);
     T pivot{};
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
@@ -191,7 +224,6 @@ private:
       pivot = choose(position[r] == choice.swap, column[r], pivot);
     }
     choice.inverse = choose(is_zero(pivot), T{}, plain_reciprocal(pivot));
-    return choice;
   }
 };
 

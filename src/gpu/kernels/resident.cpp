@@ -1,7 +1,8 @@
-// Elimination of a matrix that stays in one group's registers, as tiles: team t holds rows 16t to 16t + 15.
+// Elimination of a matrix that stays on one processor, as tiles: team t holds rows 16t to 16t + 15.
 //
-// It goes 8 columns at a time. One sub-group finds their pivots and multipliers; the pivot rows go to scratch memory
-// and are brought up to date by substitution; then every team subtracts the product of the two from its tiles.
+// It goes 8 columns at a time. One more sub-group, which holds no tiles, finds their pivots and multipliers; the pivot
+// rows go to scratch memory and are brought up to date by substitution; then every team subtracts the product of the
+// two from its tiles. The next 8 columns come first, so that their pivots are found while the others are updated.
 #include "resident.hpp"
 #include "pivoting.hpp"
 #include "slots.hpp"
@@ -11,23 +12,28 @@ namespace {
 
 template <class T, int N> class Resident {
   static constexpr int tiles = N / tile_columns, depth = tile_columns, leading = N + pad_across<T>;
-  static constexpr int rows_to_a_lane = (N + width - 1) / width;
-  static constexpr int lines_that_fit = (36 << 10) / ((N + 1) * sizeof(T)),
+  static constexpr int holders = N / tile_rows * team_threads, rows_to_a_lane = (N + width - 1) / width;
+  static constexpr int lines_that_fit = (N > 64 ? 24 << 10 : 36 << 10) / ((N + 1) * sizeof(T)),
                        passes = (N + lines_that_fit - 1) / lines_that_fit;
-  static constexpr int staged_lines = (N + passes - 1) / passes;
+  static constexpr int staged_lines = (N + passes - 1) / passes, words = sizeof(T) / 4;
+  static constexpr Budget budget =
+      Budget::of(holders + port::widest, tiles, 4 * words, 20 + (on_tensor_cores<T> ? 6 : 22) * words,
+                 30 + (9 * rows_to_a_lane + 4) * words);
+  using Held = Strip<T, N, budget.held>;
+  using Columns = Panel<T, rows_to_a_lane, depth, N>;
 
 public:
-  static constexpr int threads = N / tile_rows * team_threads;
-  static constexpr int registers = 44 + (N / 2 + (N + 31) / 32 * depth) * sizeof(T) / 4 * 7 / 8;
+  static constexpr int threads = holders + port::widest, registers = budget.registers;
 
   struct Shared {
     union {
       struct {
-        alignas(16) T panel[depth][leading], top[depth][leading];
+        alignas(16) T panels[2][depth][leading], top[depth][leading], triangle[depth][depth];
         Step<T, depth> steps[depth];
       } block;
       T staged[staged_lines][N + 1];
     };
+    typename Held::Room room;
     T pivots[N];
     int positions[N], swaps[N], rows[N];
     int32_t info;
@@ -37,20 +43,24 @@ public:
     const int64_t w = slot_of(job.slots, group.index());
     if (w < 0) return;
     Resident self(group, job, w);
-    self.load();
-    const int sub_group = sub_group_of(group);
+    Tile<T> multipliers{};
+    if (self.holds) self.load();
     FDET_NO_UNROLL
-    for (int first = 0; first < self.steps; first += depth) {
-      self.share_panel(first / depth);
+    for (int first = 0;; first += depth) {
       group.barrier();
-      // The sub-groups take turns, since groups that share a processor would all load the same one of its schedulers.
-      if (sub_group == (first / depth + group.index()) % (threads / width)) self.eliminate_panel(first);
+      if (self.holds) {
+        self.update(first, multipliers);
+      } else {
+        if (self.pivots && first < self.steps) self.eliminate_panel(first);
+        self.strip.forget();
+      }
+      if (first >= self.steps) break;
       group.barrier();
-      const Tile<T> multipliers = self.take_panel(first);
+      multipliers = self.holds ? self.take_panel(first) : Tile<T>{};
       group.barrier();
       self.substitute(first);
       group.barrier();
-      self.update(first / depth, multipliers);
+      if (self.holds && first + depth < self.steps) self.update_panel(first + depth, multipliers);
     }
     self.finish();
   }
@@ -60,185 +70,239 @@ private:
       : group(whole), job(given), shared(*static_cast<Shared *>(whole.scratch())), seat(whole), w(matrix),
         top_row(whole.thread() / team_threads * tile_rows), rows(static_cast<int>(given.a.rows)),
         columns(static_cast<int>(given.a.columns)), steps(lesser(rows, columns)),
-        jordan(given.goal == FDET_GOAL_INVERSE) {}
+        jordan(given.goal == FDET_GOAL_INVERSE), holds(sub_group_of(whole) < holders / width),
+        pivots(sub_group_of(whole) == holders / width), strip(whole, shared.room) {}
 
   FDET_DEVICE int row(int entry) const { return top_row + seat.row(entry); }
   FDET_DEVICE int column(int j, int entry) const { return j * tile_columns + seat.column(entry); }
 
+  // Entry (i, c) of the panel that starts at column `first`.
+  FDET_DEVICE T &panel_at(int first, int i, int c) const { return shared.block.panels[first / depth % 2][c][i]; }
+
+  FDET_DEVICE Tile<T> read_panel(int first) const {
+    Tile<T> tile;
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) tile.entry[e] = panel_at(first, row(e), seat.column(e));
+    return tile;
+  }
+
+  FDET_DEVICE void write_panel(int first, const Tile<T> &tile) const {
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) panel_at(first, row(e), seat.column(e)) = tile.entry[e];
+  }
+
   FDET_DEVICE void load() {
     with_storage<T>(job.a.type, [&](auto tag) {
-      using Stored = typename decltype(tag)::Type;
-      const Matrix<Stored> a(job.a, w);
+      const Matrix<typename decltype(tag)::Type> a(job.a, w);
       FDET_UNROLL
-      for (int j = 0; j < tiles; j++) {
+      for (int j = tiles - 1; j >= 0; j--) {
+        Tile<T> tile;
         FDET_UNROLL
-        for (int e = 0; e < 4; e++) tile[j].entry[e] = convert<T>(a.get_within(row(e), column(j, e), rows, columns));
+        for (int e = 0; e < 4; e++) tile.entry[e] = convert<T>(a.get_within(row(e), column(j, e), rows, columns));
+        strip.set(j, tile);
       }
     });
+    write_panel(0, strip.get(0));
     if (group.thread() < N) shared.positions[group.thread()] = group.thread() < rows ? group.thread() : -1;
   }
 
-  // For an inverse, the panel's columns should become the identity's. They become zero: the ones lie in rows that are
+  // Applies the steps before `first` to all but the panel that starts there, and shares the one after that.
+  //
+  // For an inverse, a panel's columns should become the identity's. They become zero: the ones lie in rows that are
   // never pivot rows again, and so can wait until the end.
-  FDET_DEVICE void share_panel(int current) {
+  FDET_DEVICE void update(int first, const Tile<T> &multipliers) {
+    const int current = first < steps ? first / depth : tiles;
+    const uint32_t used = (2U << (columns - 1) / depth) - 1, ahead = ~0U << first / depth;
+    const uint32_t wanted = first == 0 ? 0 : used & (jordan ? ~0U : ahead) & ~(1U << current);
+    const Factor<T> factor(group, multipliers);
+    FDET_UNROLL
+    for (int j = 0; j < tiles; j++) {
+      if ((wanted >> j & 1) == 0) continue;
+      Tile<T> tile = strip.get(j);
+      factor.times(group, &shared.block.top[0][j * tile_columns], leading, tile);
+      strip.set(j, tile);
+    }
     FDET_UNROLL
     for (int j = 0; j < tiles; j++) {
       if (j != current) continue;
-      FDET_UNROLL
-      for (int e = 0; e < 4; e++) shared.block.panel[seat.column(e)][row(e)] = tile[j].entry[e];
-      tile[j] = {};
+      strip.set(j, {});
+      if (j + 1 < tiles) write_panel((j + 1) * depth, strip.get(j + 1));
     }
   }
 
-  FDET_DEVICE void eliminate_panel(int first) {
-    const int lane = group.thread() % width, count = lesser(depth, steps - first);
-    Panel<T, rows_to_a_lane, depth, N> panel;
+  FDET_DEVICE void update_panel(int first, const Tile<T> &multipliers) const {
+    Tile<T> tile = read_panel(first);
+    Factor<T>(group, multipliers).times(group, &shared.block.top[0][first], leading, tile);
+    write_panel(first, tile);
+  }
+
+  // Calls visit(r, i) for each of the lane's rows that exists.
+  template <class Visit> FDET_DEVICE void each_row(Visit visit) const {
     FDET_UNROLL
-    for (int r = 0; r < rows_to_a_lane; r++) {
-      const int i = r * width + lane;
-      const bool exists = N % width == 0 || i < N;
-      panel.position[r] = exists ? shared.positions[i] : -1;
+    for (int r = 0; r < rows_to_a_lane; r++)
+      if (const int i = r * width + group.thread() % width; (r + 1) * width <= N || i < N) visit(r, i);
+  }
+
+  FDET_DEVICE Columns fetch_panel(int first) const {
+    Columns panel{};
+    panel.position[rows_to_a_lane - 1] = -1;
+    each_row([&](int r, int i) {
+      panel.position[r] = shared.positions[i];
       FDET_UNROLL
-      for (int c = 0; c < depth; c++) panel.value[r][c] = shared.block.panel[c][exists ? i : 0];
+      for (int c = 0; c < depth; c++) panel.value[r][c] = panel_at(first, i, c);
+    });
+    return panel;
+  }
+
+  FDET_DEVICE void eliminate_panel(int first) const {
+    const LaneCrew<width> crew(group);
+    const int count = lesser(depth, steps - first);
+    Columns panel = fetch_panel(first);
+    int written = 0;
+    if (count < depth || !panel.eliminate_in_haste(crew, shared.block.steps, first, job.goal)) {
+      crew.barrier();
+      panel = fetch_panel(first);
+      FDET_NO_UNROLL
+      for (; written < count; written++) {
+        panel.take_first_column(crew, shared.block.steps[written], first + written, depth, job.goal,
+                                [&](int r, T entry) {
+                                  const int i = r * width + group.thread() % width;
+                                  if (i < N) panel_at(first, i, written) = entry;
+                                });
+      }
     }
-    panel.template eliminate<true>(LaneCrew<width>(group), shared.block.steps, first, count, job.goal);
-    FDET_UNROLL
-    for (int r = 0; r < rows_to_a_lane; r++) {
-      const int i = r * width + lane;
-      if (N % width != 0 && i >= N) continue;
+    each_row([&](int r, int i) {
       shared.positions[i] = panel.position[r];
       FDET_UNROLL
-      for (int c = 0; c < depth; c++) shared.block.panel[c][i] = panel.value[r][c];
-    }
-    if (lane < count) {
-      const Step<T, depth> &step = shared.block.steps[lane];
-      shared.pivots[first + lane] = step.row[lane];
-      shared.swaps[first + lane] = step.swap;
-    }
+      for (int c = 0; c < depth; c++)
+        if (written + c < depth) panel_at(first, i, written + c) = panel.value[r][c];
+    });
   }
 
-  // Returns the negated multipliers, takes back the panel if factors are wanted, and shares the pivot rows.
+  // Returns the negated multipliers, shares the pivot rows, and takes back the panel if factors are wanted.
   FDET_DEVICE Tile<T> take_panel(int first) {
     const int position[2] = {shared.positions[row(0)], shared.positions[row(2)]};
-    Tile<T> multipliers, kept;
+    const Tile<T> panel = read_panel(first);
     FDET_UNROLL
-    for (int e = 0; e < 4; e++) {
-      const int k = first + seat.column(e);
-      kept.entry[e] = shared.block.panel[seat.column(e)][row(e)];
-      multipliers.entry[e] = choose(k < steps && takes_part(position[e / 2], k, jordan), -kept.entry[e], T{});
+    for (int e = 0; e < 4; e += 2) {
+      const int step = position[e / 2] - first;
+      if (step < 0 || step >= depth) continue;
+      store_pair(&shared.block.triangle[step][seat.column(0)], panel.entry[e], panel.entry[e + 1]);
+      FDET_UNROLL
+      for (int j = 0; j < tiles; j++) {
+        const Tile<T> tile = strip.get(j);
+        store_pair(&shared.block.top[step][column(j, 0)], tile.entry[e], tile.entry[e + 1]);
+      }
     }
     if (job.goal == FDET_GOAL_FACTORS) {
       FDET_UNROLL
-      for (int at = 0; at < 4 * tiles; at++)
-        tile[at / 4].entry[at % 4] = choose(at / 4 == first / depth, kept.entry[at % 4], tile[at / 4].entry[at % 4]);
-    }
-    FDET_UNROLL
-    for (int half = 0; half < 2; half++) {
-      const int step = position[half] - first;
-      if (step < 0 || step >= depth) continue;
-      FDET_UNROLL
       for (int j = 0; j < tiles; j++)
-        store_pair(&shared.block.top[step][column(j, 0)], tile[j].entry[2 * half], tile[j].entry[2 * half + 1]);
+        if (j == first / depth) strip.set(j, panel);
+    }
+    Tile<T> multipliers;
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) {
+      const int k = first + seat.column(e);
+      multipliers.entry[e] = choose(k < steps && takes_part(position[e / 2], k, jordan), -panel.entry[e], T{});
     }
     return multipliers;
   }
 
-  FDET_DEVICE void substitute(int first) {
+  FDET_DEVICE void substitute(int first) const {
+    if (const int j = group.thread() - holders; j >= 0 && j < depth) {
+      shared.pivots[first + j] = shared.block.triangle[j][j];
+      shared.swaps[first + j] = shared.block.steps[j].swap;
+    }
     const int c = group.thread();
     if (c >= N) return;
     T x[depth];
     FDET_UNROLL
     for (int i = 0; i < depth; i++) {
-      T sum = choose(c == first + i, make<T>(1), shared.block.top[i][c]);
+      x[i] = choose(c == first + i, make<T>(1), shared.block.top[i][c]);
       FDET_UNROLL
-      for (int l = 0; l < i; l++) sum = multiply_add(-shared.block.steps[i].row[l], x[l], sum);
-      x[i] = choose(first + i < steps, sum, T{});
+      for (int l = 0; l < i; l++) x[i] = multiply_add(-shared.block.triangle[i][l], x[l], x[i]);
     }
     FDET_UNROLL
-    for (int i = 0; i < depth; i++) shared.block.top[i][c] = x[i];
-  }
-
-  FDET_DEVICE void update(int current, const Tile<T> &multipliers) {
-    const Factor<T> factor(group, multipliers);
-    if (jordan) {
-      FDET_UNROLL
-      for (int j = 0; j < tiles; j++) factor.times(group, &shared.block.top[0][j * tile_columns], leading, tile[j]);
-      return;
-    }
-    FDET_UNROLL
-    for (int j = 1; j < tiles; j++)
-      if (j > current) factor.times(group, &shared.block.top[0][j * tile_columns], leading, tile[j]);
+    for (int i = 0; i < depth; i++) shared.block.top[i][c] = choose(first + i < steps, x[i], T{});
   }
 
   FDET_DEVICE void finish() {
-    bool overflowed = false;
-    if (job.goal != FDET_GOAL_DETERMINANT) {
-      FDET_UNROLL
-      for (int half = 0; half < 2; half++) {
-        if (row(2 * half) >= rows) continue;
-        const int own = jordan ? shared.positions[row(2 * half)] : -1;
-        const T scale = jordan ? Divisor<T>::of(shared.pivots[own]).reciprocal() : make<T>(1);
-        FDET_UNROLL
-        for (int at = 0; at < 2 * tiles; at++) {
-          T &value = tile[at / 2].entry[2 * half + at % 2];
-          value = multiply_add(value, scale, choose(column(at / 2, at % 2) == own, scale, T{}));
-          overflowed |= !can_store(job.out.type, value);
-        }
-      }
-      const int i = group.thread();
-      if (i < N) shared.rows[jordan && i < rows ? shared.positions[i] : i] = i;
-      overflowed = group.barrier_any(overflowed);
-    }
+    if (pivots) conclude();
+    if (job.goal == FDET_GOAL_DETERMINANT) return;
+    const bool overflowed = group.barrier_any(holds && scale());
+    if (overflowed && group.thread() == holders && job.determinants.info)
+      job.determinants.info[w] = final_info(job.goal, shared.info, true);
+    write(jordan && (overflowed || shared.info != 0));
+  }
 
-    if (group.thread() < width) {
-      Determinant<T> determinant;
-      for (int k = group.thread(); k < steps; k += width) {
-        determinant.take(shared.pivots[k], k, shared.swaps[k] != k);
-        if (job.pivots) job.pivots[w * steps + k] = shared.swaps[k] + 1;
-      }
-      determinant.template join<width>(group);
-      if (group.thread() == 0) {
-        shared.info = final_info(job.goal, determinant.info(), overflowed);
-        report(job, w, determinant, shared.info);
-      }
+  FDET_DEVICE void conclude() const {
+    Determinant<T> determinant;
+    for (int k = group.thread() % width; k < steps; k += width) {
+      determinant.take(shared.pivots[k], k, shared.swaps[k] != k);
+      if (job.pivots) job.pivots[w * steps + k] = shared.swaps[k] + 1;
     }
-    if (job.goal != FDET_GOAL_DETERMINANT) write();
+    determinant.template join<width>(group);
+    if (group.thread() == holders) report(job, w, determinant, shared.info = determinant.info());
+  }
+
+  // Completes an inverse. Returns whether some entry of the result is not finite.
+  FDET_DEVICE bool scale() {
+    int own[2];
+    T factor[2];
+    FDET_UNROLL
+    for (int half = 0; half < 2; half++) {
+      own[half] = jordan ? shared.positions[row(2 * half)] : -1;
+      factor[half] = own[half] < 0 ? make<T>(1) : Divisor<T>::of(shared.pivots[own[half]]).reciprocal();
+    }
+    bool overflowed = false;
+    strip.each([&](int j, Tile<T> &tile) {
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) {
+        T &value = tile.entry[e];
+        value = multiply_add(value, factor[e / 2], choose(column(j, e) == own[e / 2], factor[e / 2], T{}));
+        overflowed |= !can_store(job.out.type, value);
+      }
+    });
+    if (const int i = group.thread(); i < N) shared.rows[jordan && i < rows ? shared.positions[i] : i] = i;
+    return overflowed;
   }
 
   // The permuted result goes through scratch memory, some lines at a time, so that it is written in whole lines.
-  FDET_DEVICE void write() {
+  FDET_DEVICE void write(bool spoiled) const {
     const bool down = runs_down(job.out);
-    const int row_step = down ? 1 : N + 1, column_step = down ? N + 1 : 1;
     const int lines = down ? columns : rows, length = down ? rows : columns;
-    int offset[2];
-    FDET_UNROLL
-    for (int half = 0; half < 2; half++)
-      offset[half] = (row(2 * half) < rows ? shared.positions[row(2 * half)] : row(2 * half)) * row_step;
-
     FDET_NO_UNROLL
     for (int first = 0; first < lines; first += staged_lines) {
       if (first > 0) group.barrier();
-      FDET_UNROLL
-      for (int at = 0; at < 2 * tiles; at++) {
-        const int along = shared.rows[column(at / 2, at % 2)] * column_step - first * (N + 1);
-        FDET_UNROLL
-        for (int half = 0; half < 2; half++) {
-          const auto place = static_cast<unsigned>(along + offset[half]);
-          if (passes == 1 || place < staged_lines * (N + 1))
-            (&shared.staged[0][0])[place] = tile[at / 2].entry[2 * half + at % 2];
-        }
-      }
+      if (holds) stage(first, down ? 1 : N + 1, down ? N + 1 : 1);
       group.barrier();
-      const bool spoiled = jordan && shared.info != 0;
       const int i = group.thread() % N, count = lesser(staged_lines, lines - first);
-      if (i >= length) continue;
+      if (!holds || i >= length) continue;
       with_storage<T>(job.out.type, [&](auto tag) {
         using Stored = typename decltype(tag)::Type;
         const Matrix<Stored> out(down ? fdet_transposed(job.out) : job.out, w);
         FDET_UNROLL_4
-        for (int line = group.thread() / N; line < count; line += threads / N)
+        for (int line = group.thread() / N; line < count; line += holders / N)
           out.set(first + line, i, convert<Stored>(choose(spoiled, not_a_number<T>(), shared.staged[line][i])));
       });
+    }
+  }
+
+  FDET_DEVICE void stage(int first, int row_step, int column_step) const {
+    int offset[2];
+    FDET_UNROLL
+    for (int half = 0; half < 2; half++)
+      offset[half] =
+          (row(2 * half) < rows ? shared.positions[row(2 * half)] : row(2 * half)) * row_step - first * (N + 1);
+    FDET_UNROLL
+    for (int j = 0; j < tiles; j++) {
+      const Tile<T> tile = strip.get(j);
+      const int along[2] = {shared.rows[column(j, 0)] * column_step, shared.rows[column(j, 1)] * column_step};
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) {
+        const auto place = static_cast<unsigned>(along[e % 2] + offset[e / 2]);
+        if (passes == 1 || place < staged_lines * (N + 1)) (&shared.staged[0][0])[place] = tile.entry[e];
+      }
     }
   }
 
@@ -248,19 +312,18 @@ private:
   const Seat seat;
   const int64_t w;
   const int top_row, rows, columns, steps;
-  const bool jordan;
-  Tile<T> tile[tiles];
+  const bool jordan, holds, pivots; // whether this thread holds tiles, or finds the pivots
+  Held strip;
 };
 
 } // namespace
 } // namespace fdet
 
-int32_t fdet_resident_order(fdet_type type) { return fdet::resident_order(fdet_scalar_bytes(type)); }
+bool fdet_fits_resident(const fdet_limits *limits, const fdet_elimination *job) {
+  return fdet::fits<fdet::Resident>(*limits, job->type, fdet_max(job->a.rows, job->a.columns));
+}
 
 fdet_status fdet_launch_resident(fdet_port *port, const fdet_elimination *job) {
-  using namespace fdet;
-  return by_type(port, job->type, [&](auto tag) {
-    return launch_resident<Resident, typename decltype(tag)::Type>(port, fdet_max(job->a.rows, job->a.columns),
-                                                                   job->count, *job);
-  });
+  return fdet::launch_resident<fdet::Resident>(port, job->type, fdet_max(job->a.rows, job->a.columns), job->count,
+                                               *job);
 }

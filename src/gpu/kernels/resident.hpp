@@ -1,24 +1,118 @@
-// The sizes of the kernels that keep a whole matrix in one group's registers, 16 rows to a team.
+// What the kernels share that keep a whole matrix on one processor, 16 rows to a team: its storage, and their sizes.
 #pragma once
 
 #include "tile.hpp"
 
 namespace fdet {
 
-// The matrix takes up to 128 registers of each thread.
-constexpr int resident_order(int64_t scalar_bytes) { return scalar_bytes > 8 ? 64 : 128; }
+#ifdef FDET_PORT_SCRATCH_TILES
+constexpr bool scratch_holds_tiles = true;
+#else
+constexpr bool scratch_holds_tiles = false;
+#endif
+
+// Up to the first order, a matrix takes at most 128 registers of each thread. Beyond it, scratch memory must help.
+template <class T> constexpr int order_in_registers = sizeof(T) > 8 ? 64 : 128;
+template <class T> constexpr int resident_order = order_in_registers<T> + (scratch_holds_tiles ? 64 : 0);
 
 // A group is made of whole sub-groups.
-constexpr int resident_step = port::widest > team_threads ? tile_rows *port::widest / team_threads : tile_rows;
+template <class T> constexpr int next_order(int order) {
+  return order + (order < order_in_registers<T> && port::widest <= team_threads ? tile_rows : 2 * tile_rows);
+}
 
-// Launches Kernel<T, N> for the least N that holds `order`, with one Kernel::Shared as its scratch memory.
-template <template <class, int> class Kernel, class T, int N = 32, class Arguments>
-fdet_status launch_resident(fdet_port *port, int64_t order, int64_t groups, const Arguments &arguments) {
-  if constexpr (N < resident_order(sizeof(T))) {
-    if (order > N) return launch_resident<Kernel, T, N + resident_step>(port, order, groups, arguments);
+// How a kernel spends its registers. These kernels wait on latency, so as many groups as can should share a processor;
+// up to a third of the tiles go to scratch memory for that, and more only if one group would not fit.
+struct Budget {
+  int registers, held;
+
+  // `beside` counts the registers that a thread needs beside its tiles, and `apart` those of any phase without them.
+  static constexpr Budget of(int threads, int tiles, int tile_registers, int beside, int apart) {
+    if (!scratch_holds_tiles) return {beside + tiles * tile_registers, tiles};
+    for (int groups = 12;; groups--) {
+      constexpr int schedulers = 4, registers_to_a_lane = 512, least = 64, most = 248;
+      const int share = registers_to_a_lane / ((groups * threads / width + schedulers - 1) / schedulers) / 8 * 8;
+      const int registers = share < most ? share : most, room = (registers - beside) / tile_registers;
+      if (groups == 1 || (registers >= least && registers >= apart && 3 * room >= 2 * tiles))
+        return {registers, room < tiles ? room : tiles};
+    }
   }
-  using Sized = Kernel<T, N>;
-  return port::launch<Sized>(port, groups, Sized::threads, sizeof(typename Sized::Shared), arguments);
+};
+
+// A team's 16 rows of an N x N matrix: `Held` tiles in registers, and the others in scratch memory. An index is a
+// constant once the loops are unrolled.
+template <class T, int N, int Held> class Strip {
+public:
+  static constexpr int tiles = N / tile_columns, threads = N / tile_rows * team_threads;
+  using Room = Pair<T>[Held < tiles ? (tiles - Held) * 2 * threads : 1];
+
+  FDET_DEVICE Strip(const Group &group, Room &room) : own(room + (Held < tiles ? group.thread() % threads : 0)) {}
+
+  FDET_DEVICE Tile<T> get(int j) const {
+    if (j < Held) return held[j];
+    const Pair<T> upper = own[(j - Held) * 2 * threads], lower = own[((j - Held) * 2 + 1) * threads];
+    return {{upper.first, upper.second, lower.first, lower.second}};
+  }
+
+  FDET_DEVICE void set(int j, const Tile<T> &tile) {
+    if (j < Held) {
+      held[j] = tile;
+      return;
+    }
+    own[(j - Held) * 2 * threads] = {tile.entry[0], tile.entry[1]};
+    own[((j - Held) * 2 + 1) * threads] = {tile.entry[2], tile.entry[3]};
+  }
+
+  // Calls change(j, tile) on each tile.
+  template <class Change> FDET_DEVICE void each(Change change) {
+    FDET_UNROLL
+    for (int j = 0; j < tiles; j++) {
+      Tile<T> tile = get(j);
+      change(j, tile);
+      set(j, tile);
+    }
+  }
+
+  // For a thread that has no tiles: shows the compiler that the registers were free until here.
+  FDET_DEVICE void forget() {
+    FDET_UNROLL
+    for (int j = 0; j < Held; j++) held[j] = {};
+  }
+
+private:
+  Pair<T> *const own;
+  Tile<T> held[Held];
+};
+
+// Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`.
+template <template <class, int> class Kernel, class T, int N = 32, class Work> auto by_order(int64_t order, Work work) {
+  if constexpr (N < resident_order<T>) {
+    if (order > N) return by_order<Kernel, T, next_order<T>(N)>(order, work);
+  }
+  return work(Tag<Kernel<T, N>>());
+}
+
+template <template <class, int> class Kernel> bool fits(const fdet_limits &limits, fdet_type type, int64_t order) {
+  const auto fits_as = [&](auto scalar) {
+    using T = decltype(scalar);
+    return order <= resident_order<T> && by_order<Kernel, T>(order, [&](auto tag) {
+             using Sized = typename decltype(tag)::Type;
+             return Sized::threads <= limits.threads && int64_t{sizeof(typename Sized::Shared)} <= limits.scratch_bytes;
+           });
+  };
+  if (fdet_is_complex(type)) return fdet_is_single(type) ? fits_as(Complex<float>{}) : fits_as(Complex<double>{});
+  return fdet_is_single(type) ? fits_as(float{}) : fits_as(double{});
+}
+
+// The scratch memory is one Kernel::Shared.
+template <template <class, int> class Kernel, class Arguments>
+fdet_status launch_resident(fdet_port *port, fdet_type type, int64_t order, int64_t groups,
+                            const Arguments &arguments) {
+  return by_type(port, type, [&](auto scalar) {
+    return by_order<Kernel, typename decltype(scalar)::Type>(order, [&](auto tag) {
+      using Sized = typename decltype(tag)::Type;
+      return port::launch<Sized>(port, groups, Sized::threads, sizeof(typename Sized::Shared), arguments);
+    });
+  });
 }
 
 } // namespace fdet

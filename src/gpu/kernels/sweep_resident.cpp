@@ -1,4 +1,4 @@
-// A whole sweep with the dual in one group's registers, as tiles: team t holds rows 16t to 16t + 15.
+// A whole sweep with the dual on one processor, as tiles: team t holds rows 16t to 16t + 15.
 //
 // It goes 8 rows at a time. Every team multiplies its rows by the 8 proposals; one sub-group decides the moves; the
 // block's rows of the dual are made fresh in scratch memory; then every team subtracts its products times those rows.
@@ -13,11 +13,16 @@ template <class T, int N> class Sweep {
                        across = N + pad_across<T>;
   using Decider = Table < T, depth, width < 64 ? 4 : 8, width<32 ? 4 : 8>;
 
+  static constexpr int words = sizeof(T) / 4;
+  static constexpr Budget budget = Budget::of(2 * N, tiles, 4 * words, 44 + (on_tensor_cores<T> ? 14 : 28) * words, 0);
+  using Held = Strip<T, N, budget.held>;
+
 public:
-  static constexpr int threads = N / tile_rows * team_threads, registers = 56 + (N / 2 + 8) * sizeof(T) / 4;
+  static constexpr int threads = Held::threads, registers = budget.registers;
 
   struct Shared {
     alignas(16) T proposals[depth][along], stale[depth][across], fresh[depth][across], table[depth][depth];
+    typename Held::Room room;
     typename Decider::Shared decider;
     T ratios[N];
     double margins[N];
@@ -48,7 +53,7 @@ private:
   FDET_DEVICE Sweep(const Group &whole, const fdet_sweeping &given)
       : group(whole), sweeping(given), walker(given.walkers, whole.index()),
         shared(*static_cast<Shared *>(whole.scratch())), seat(whole), n(given.walkers.n),
-        top_row(whole.thread() / team_threads * tile_rows) {}
+        top_row(whole.thread() / team_threads * tile_rows), strip(whole, shared.room) {}
 
   FDET_DEVICE int row(int half) const { return top_row + seat.row(2 * half); }
   FDET_DEVICE int column(int j) const { return j * tile_columns + seat.column(0); }
@@ -64,12 +69,15 @@ private:
   FDET_DEVICE void load() {
     fetch_proposals(0);
     FDET_UNROLL
-    for (int at = 0; at < 2 * tiles; at++) {
-      const int half = at % 2, j = at / 2;
-      const bool exists = row(half) < n && column(j) < n;
-      const Pair<T> pair = load_pair(walker.dual(lesser(row(half), n - 1)) + (column(j) < n ? column(j) : 0));
-      tile[j].entry[2 * half] = choose(exists, pair.first, T{});
-      tile[j].entry[2 * half + 1] = choose(exists, pair.second, T{});
+    for (int j = tiles - 1; j >= 0; j--) {
+      Tile<T> tile;
+      FDET_UNROLL
+      for (int e = 0; e < 4; e += 2) {
+        const bool exists = row(e / 2) < n && column(j) < n;
+        const Pair<T> pair = load_pair(walker.dual(lesser(row(e / 2), n - 1)) + (column(j) < n ? column(j) : 0));
+        tile.entry[e] = choose(exists, pair.first, T{}), tile.entry[e + 1] = choose(exists, pair.second, T{});
+      }
+      strip.set(j, tile);
     }
     if (group.thread() < n)
       shared.margins[group.thread()] = fdet_real_at(&sweeping.thresholds, walker.w, 0, group.thread());
@@ -88,18 +96,18 @@ private:
     Tile<T> sums[2] = {}; // two chains, to overlap their latencies
     FDET_UNROLL
     for (int j = 0; j < tiles; j++)
-      Factor<T>(group, tile[j]).times_transposed(group, &shared.proposals[0][j * tile_columns], along, sums[j % 2]);
+      Factor<T>(group, strip.get(j))
+          .times_transposed(group, &shared.proposals[0][j * tile_columns], along, sums[j % 2]);
     FDET_UNROLL
     for (int e = 0; e < 4; e++) sums[0].entry[e] = sums[0].entry[e] + sums[1].entry[e];
     FDET_UNROLL
     for (int half = 0; half < 2; half++) {
       if (top_row + half * depth != first) continue;
       store_pair(&shared.table[seat.row(0)][column(0)], sums[0].entry[2 * half], sums[0].entry[2 * half + 1]);
-      FDET_UNROLL
-      for (int j = 0; j < tiles; j++) {
-        store_pair(&shared.stale[seat.row(0)][column(j)], tile[j].entry[2 * half], tile[j].entry[2 * half + 1]);
-        tile[j].entry[2 * half] = tile[j].entry[2 * half + 1] = T{};
-      }
+      strip.each([&](int j, Tile<T> &tile) {
+        store_pair(&shared.stale[seat.row(0)][column(j)], tile.entry[2 * half], tile.entry[2 * half + 1]);
+        tile.entry[2 * half] = tile.entry[2 * half + 1] = T{};
+      });
     }
     return sums[0];
   }
@@ -140,17 +148,17 @@ private:
       products.entry[e] = choose(top_row + e / 2 * depth == first, make<T>(seat.row(0) == seat.column(e)), correction);
     }
     const Factor<T> factor(group, products);
-    FDET_UNROLL
-    for (int j = 0; j < tiles; j++) factor.times(group, &shared.fresh[0][j * tile_columns], across, tile[j]);
+    strip.each([&](int j, Tile<T> &tile) { factor.times(group, &shared.fresh[0][j * tile_columns], across, tile); });
   }
 
   FDET_DEVICE void store() {
     FDET_UNROLL
     for (int at = 0; at < 2 * tiles; at++) {
       const int half = at % 2, j = at / 2;
+      const Tile<T> tile = strip.get(j);
       if (row(half) < n && column(j) < n)
-        store_pair(walker.dual(row(half)) + column(j), tile[j].entry[2 * half],
-                   choose(column(j) + 1 < n, tile[j].entry[2 * half + 1], T{}));
+        store_pair(walker.dual(row(half)) + column(j), tile.entry[2 * half],
+                   choose(column(j) + 1 < n, tile.entry[2 * half + 1], T{}));
     }
     if (group.thread() < width) record_moves(group, sweeping, walker, shared.ratios, 0, n);
   }
@@ -161,17 +169,18 @@ private:
   Shared &shared;
   const Seat seat;
   const int n, top_row;
-  Tile<T> tile[tiles];
+  Held strip;
   T next[fetched];
 };
 
 } // namespace
 } // namespace fdet
 
+bool fdet_fits_resident_sweep(const fdet_limits *limits, const fdet_walkers *walkers) {
+  return fdet::fits<fdet::Sweep>(*limits, walkers->type, walkers->n);
+}
+
 fdet_status fdet_launch_resident_sweep(fdet_port *port, const fdet_sweeping *sweeping) {
-  using namespace fdet;
   const fdet_walkers &walkers = sweeping->walkers;
-  return by_type(port, walkers.type, [&](auto tag) {
-    return launch_resident<Sweep, typename decltype(tag)::Type>(port, walkers.n, walkers.count, *sweeping);
-  });
+  return fdet::launch_resident<fdet::Sweep>(port, walkers.type, walkers.n, walkers.count, *sweeping);
 }

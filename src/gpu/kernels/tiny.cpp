@@ -34,9 +34,9 @@ template <class T, int N> struct Tiny {
     const LaneCrew<N> crew(group);
     const bool invert = job.goal == FDET_GOAL_INVERSE;
     if (invert)
-      panel.template eliminate<true, true>(crew, shared.steps, 0, steps, FDET_GOAL_INVERSE);
+      panel.template eliminate<true>(crew, shared.steps, steps, FDET_GOAL_INVERSE);
     else
-      panel.template eliminate<false>(crew, shared.steps, 0, steps, job.goal);
+      panel.template eliminate<false>(crew, shared.steps, steps, job.goal);
 
     Determinant<T> determinant;
     if (lane < steps) {

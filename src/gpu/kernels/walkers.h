@@ -110,7 +110,8 @@ typedef struct fdet_sweeping {
   double power;
 } fdet_sweeping;
 
-/* A whole sweep in one kernel, for n up to fdet_resident_order. */
+/* A whole sweep in one kernel, where the dual can stay on a processor. */
+bool fdet_fits_resident_sweep(const fdet_limits *limits, const fdet_walkers *walkers);
 fdet_status fdet_launch_resident_sweep(fdet_port *port, const fdet_sweeping *sweeping);
 
 /* Rows [first, first + products.rows) of a sweep, for the matrices from `first_matrix` on. The arrays are the chunk's.

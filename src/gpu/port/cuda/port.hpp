@@ -12,6 +12,7 @@
 #define FDET_NO_UNROLL _Pragma("unroll 1")
 #define FDET_IN_DEVICE_MEMORY(pointer) __builtin_assume(__isGlobal(pointer))
 #define FDET_PORT_DOUBLE_TILES
+#define FDET_PORT_SCRATCH_TILES
 
 namespace port {
 
