@@ -9,13 +9,14 @@ typedef struct rows {
 
 static rows draw_rows(const twin *s, int64_t count, int64_t row) {
   test *t = s->t;
-  bool shared = row != ANY_ROW || one_in(t, 2);
-  if (row == ANY_ROW) row = random_below(t, s->n);
+  /* A given row stays on the host, since a back end takes another path for rows that it knows to be in order. */
+  const bool given = row != ANY_ROW, shared = given || one_in(t, 2);
+  if (!given) row = random_below(t, s->n);
   rows r = {scratch(t, count, sizeof(int64_t)), fdet_row(row)};
   for (int64_t w = 0; w < count; w++) r.values[w] = shared ? row : random_below(t, s->n);
   if (!shared) {
     r.index = *put_indices(t, r.values, count, 1);
-  } else if (!s->rows_by_number && one_in(t, 8)) {
+  } else if (!given && one_in(t, 4)) {
     r.index = *put_list(t, &row, 1);
   } else if (one_in(t, 4)) {
     r.index.base = 1;
@@ -181,6 +182,7 @@ typedef struct sweep_plan {
 /* Decides each move first, and then sets its threshold just to that side. What must not count is NaN. */
 static void plan_sweep(twin *s, int64_t w, const sweep_plan *plan) {
   test *t = s->t;
+  enum { MANY_ROWS = 300 }; /* of which few move, since each that does costs the model n^2 */
   bool *accepted = plan->accepted + w * s->n;
   int64_t rejection = 2 + random_below(t, 6);
   for (int64_t i = 0; i < s->n; i++) {
@@ -192,7 +194,7 @@ static void plan_sweep(twin *s, int64_t w, const sweep_plan *plan) {
       *at(plan->coupling, w, i, j) = (float)random_between(t, -0.5, 0.5);
       weight += creall(*at(plan->coupling, w, i, j));
     }
-    accepted[i] = !one_in(t, rejection);
+    accepted[i] = s->n > MANY_ROWS ? one_in(t, s->n / 32) : !one_in(t, rejection);
     *at(plan->thresholds, w, 0, i) = weight + (accepted[i] ? -0.01 : 0.01);
     if (accepted[i]) model_replace_row(s, w, i, candidate);
     if (!accepted[i] && one_in(t, 6)) fill(candidate, NAN);

@@ -13,7 +13,6 @@ typedef struct twin {
   int64_t n, walkers, determinants, delay;
   int64_t most_walkers; /* that the model has room for */
   int64_t moves;        /* made so far: the determinants gather rounding error with each */
-  bool rows_by_number;  /* a shared row never comes in a list, so that the host knows it */
   matrices a, inverse, anchor;
   determinant *determinant;
 } twin;

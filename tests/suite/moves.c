@@ -27,12 +27,10 @@ static void for_each_setting(test *t, void (*run)(twin *s)) {
 static void move_in_order(twin *s) { step_moves(s, 0, s->n + lesser(s->n, s->t->light ? 2 : 20)); }
 static void rows_in_order(test *t) { for_each_setting(t, move_in_order); }
 
-/* A GPU applies a run of consecutive rows to their neighbours first. Anything may come between two rows of such a run.
- */
+/* A GPU applies a run of consecutive rows to their neighbours first. Anything may come between two rows of a run. */
 static void interrupt_runs(test *t, int64_t n, int64_t delay) {
   scope each = scope_begin(t);
   twin *s = new_twin(t, n, 2, (fdet_slater_options){.delay = delay});
-  s->rows_by_number = true;
   for (int64_t round = 0, row = 3; round < (t->light ? 4 : 12); round++) {
     const int64_t count = 9 + random_below(t, 14);
     describe(t, "n %ld, delay %ld, round %ld, %ld rows from %ld", n, s->delay, round, count, row);
@@ -63,6 +61,19 @@ static void sweep_twice(twin *s) {
   step_sweep(s);
 }
 static void sweeps(test *t) { for_each_setting(t, sweep_twice); }
+
+/* A GPU has a kernel for each 16 rows that fit in registers, and for each length of block beyond. */
+static void sweeps_of_every_size(test *t) {
+  static const int64_t orders[] = {49, 81, 97, 113, 145, 449, 80, 112, 192, 193, 256};
+  for (int64_t k = 0; k < (t->light ? 6 : LENGTH(orders)); k++) {
+    scope each = scope_begin(t);
+    describe(t, "n %ld", orders[k]);
+    twin *s = new_twin(t, orders[k], 1, (fdet_slater_options){0});
+    step_sweep(s);
+    check_twin(s);
+    scope_end(t, each);
+  }
+}
 
 static void move_blocks(twin *s) {
   const int64_t sizes[] = {s->delay + 1, 2, s->n, s->delay, 1};
@@ -98,7 +109,7 @@ static void check_large_state(test *t, setting large, int64_t moves) {
   step_moves(s, ANY_ROW, moves);
   step_ratios(s, 5);
   step_row_ratios(s, 1);
-  if (s->n < 300) step_sweep(s);
+  step_sweep(s);
   check_twin(s);
   scope_end(t, local);
 }
@@ -107,6 +118,14 @@ static void large_states(test *t) {
   check_large_state(t, (setting){257, 0, 1}, 10);
   check_large_state(t, (setting){330, 128, 2}, 4);
   check_large_state(t, (setting){520, 0, 1}, 4);
+}
+
+/* One run of rows that is longer than the default delay. */
+static void long_run(test *t) {
+  skip_if_light(t);
+  twin *s = new_twin(t, 449, 1, (fdet_slater_options){0});
+  step_moves(s, 100, s->delay + 20);
+  check_twin(s);
 }
 
 static void huge_state(test *t) { check_large_state(t, (setting){1030, 4, 1}, 4); }
@@ -289,10 +308,12 @@ const test_case moves_cases[] = {{"moves/reported_faults", reported_faults, ALL_
                                  {"moves/interrupted_runs", interrupted_runs, ALL_TYPES, AUTO},
                                  {"moves/rows_in_any_order", rows_in_any_order, ALL_TYPES, AUTO},
                                  {"moves/sweeps", sweeps, ALL_TYPES, AUTO},
+                                 {"moves/sweeps_of_every_size", sweeps_of_every_size, ALL_TYPES, AUTO | GPU_ONLY},
                                  {"moves/sweep_thresholds", sweep_thresholds, ALL_TYPES, AUTO},
                                  {"moves/blocks", blocks, ALL_TYPES, AUTO},
                                  {"moves/many_ratios", many_ratios, ALL_TYPES, AUTO},
                                  {"moves/large_states", large_states, ALL_TYPES, AUTO},
+                                 {"moves/long_run", long_run, FLOAT64 | COMPLEX64, AUTO | GPU_ONLY},
                                  {"moves/huge_state", huge_state, FLOAT64 | COMPLEX64, AUTO | GPU_ONLY},
                                  {"moves/random_sequences", random_sequences, ALL_TYPES, AUTO | VENDOR},
                                  {"moves/several_determinants", several_determinants, ALL_TYPES, AUTO},
