@@ -12,8 +12,10 @@ function(fermidet_add_instruction_set name vector_bytes registers)
     target_include_directories(${table} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(${table} PRIVATE KERNELS_${type} KERNEL_TABLE=${table} VECTOR_BYTES=${vector_bytes}
                                                 VECTOR_REGISTERS=${registers})
-    # The kernels are vectorised and unrolled by hand: -O3 would only lengthen the build.
-    target_compile_options(${table} PRIVATE ${ARGN} -fno-math-errno -ffp-contract=off $<$<CONFIG:Release>:-O2>)
+    # The kernels are vectorised and unrolled by hand. The compiler's attempts would only lengthen the build, and those
+    # of gcc 12 drop the rounding of a pair of doubles to single precision.
+    target_compile_options(${table} PRIVATE ${ARGN} -fno-math-errno -ffp-contract=off $<$<CONFIG:Release>:-O2>
+                                            -fno-tree-vectorize -fno-tree-slp-vectorize)
     target_sources(fermidet PRIVATE $<TARGET_OBJECTS:${table}>)
   endforeach()
 endfunction()

@@ -71,7 +71,7 @@ typedef struct logdet_job {
 } logdet_job;
 
 static double diagonal_part(const cpu_matrix *a, int64_t k, int64_t part) {
-  if (part >= fdet_parts(a->type)) return 0;
+  if (!a->data || part >= fdet_parts(a->type)) return 0;
   const int64_t at = k * (a->row_stride + a->column_stride) * fdet_parts(a->type) + part;
   return fdet_is_single(a->type) ? (double)((const float *)a->data)[at] : ((const double *)a->data)[at];
 }

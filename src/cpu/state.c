@@ -162,7 +162,8 @@ static cpu_determinant invert_afresh(const cpu_state *state, cpu_record *record,
 static cpu_determinant given_determinant(const fdet_determinants *given, int64_t e, int64_t parts) {
   return (cpu_determinant){{given->sign[e * parts], parts == 2 ? given->sign[e * parts + 1] : 0},
                            given->logabsdet[e],
-                           given->info ? given->info[e] : 0};
+                           given->info ? given->info[e] : 0,
+                           0};
 }
 
 /* The determinant that goes with a caller's inverse. A singular matrix has no finite one, and stays singular. */

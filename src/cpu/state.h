@@ -48,7 +48,7 @@ struct cpu_state {
 };
 
 static inline int64_t cpu_walker_of(const cpu_state *state, int64_t w) {
-  return state->determinants == 1 ? w : w / state->determinants;
+  return state->determinants <= 1 ? w : w / state->determinants; /* with == the compiler would always divide */
 }
 
 /* Entry e of a call on listed walkers stands for this matrix. */

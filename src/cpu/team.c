@@ -1,5 +1,6 @@
 #include "cpu/team.h"
 
+#include <math.h>
 #include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -40,9 +41,13 @@ static fdet_status provide_workspace(cpu_team *team, size_t bytes) {
 
 static double total_work(const cpu_plan *plan) { return (double)plan->items * (double)(plan->work + WORK_PER_ITEM); }
 
+static bool is_long(const cpu_plan *plan, int64_t threads) {
+  return total_work(plan) >= (double)threads * WORK_TO_BALANCE;
+}
+
 static int32_t usable_threads(const cpu_team *team, const cpu_plan *plan) {
-  const bool worthwhile = team->threads > 1 && total_work(plan) >= 2 * WORK_PER_THREAD;
-  return worthwhile && !forked && omp_get_level() == 0 ? team->threads : 1;
+  if (team->threads == 1 || total_work(plan) < 2 * WORK_PER_THREAD || forked || omp_get_level() > 0) return 1;
+  return is_long(plan, team->threads) || omp_get_wtime() >= team->alone_until ? team->threads : 1;
 }
 
 /* How many threads take items of their own. If that leaves half of them idle, they do better to share each item. */
@@ -56,22 +61,31 @@ static int64_t count_workers(const cpu_team *team, const cpu_plan *plan, int32_t
 }
 
 /* The region always has the whole team, because libgomp ends the threads that a smaller one leaves out. Short calls
- * have fixed shares, so that a walker stays in one core's cache from move to move. */
-static void run_shared(const cpu_team *team, const cpu_plan *plan, int64_t wanted, size_t scratch, cpu_task *task,
+ * have fixed shares, so that a walker stays in one core's cache from move to move.
+ *
+ * Where the cores are busy with other work, a short call can wait milliseconds for a thread that is not running. So
+ * after a call that one thread would have finished sooner, short calls do without the team for a while. */
+static void run_shared(cpu_team *team, const cpu_plan *plan, int64_t wanted, size_t scratch, cpu_task *task,
                        const void *job) {
-  const bool balanced = total_work(plan) >= (double)wanted * WORK_TO_BALANCE;
+  const bool balanced = is_long(plan, wanted);
   const int64_t shares = balanced ? fdet_min(plan->items, wanted * SHARES_PER_THREAD) : wanted;
   _Atomic int64_t taken = 0;
+  const double start = omp_get_wtime();
+  double own_time = 0;
 #pragma omp parallel num_threads(team->threads)
   {
     const int64_t workers = fdet_min(wanted, omp_get_num_threads()), me = omp_get_thread_num();
+    const double own_start = me == 0 ? omp_get_wtime() : 0;
     for (int64_t share = me; me < workers && share < shares;) {
       const cpu_worker worker = {scratch ? (char *)team->workspace + (size_t)me * scratch : NULL, 1};
       const int64_t last = plan->items * (share + 1) / shares;
       for (int64_t item = plan->items * share / shares; item < last; item++) task(job, item, &worker);
       share = workers + (balanced ? atomic_fetch_add(&taken, 1) : share);
     }
+    if (me == 0) own_time = omp_get_wtime() - own_start;
   }
+  const double end = omp_get_wtime(), lost = end - start - own_time * (double)wanted;
+  if (lost > 0) team->alone_until = end + fmin(lost * PAUSE_PER_LOSS, LONGEST_PAUSE_MS * 1e-3);
 }
 
 fdet_status fdet_cpu_run(cpu_team *team, const cpu_plan *plan, cpu_task *task, const void *job) {

@@ -9,6 +9,7 @@ typedef struct cpu_team {
   int32_t threads;
   void *workspace;
   size_t workspace_bytes;
+  double alone_until; /* on OpenMP's clock: short calls use one thread before then */
 } cpu_team;
 
 /* What a task may use: scratch memory, aligned to a cache line and holding anything, and threads of its own. */

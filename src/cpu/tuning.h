@@ -12,7 +12,10 @@ enum {
   WORK_PER_THREAD = 40000,   /* less than this does not pay for waking a thread */
   WORK_TO_BALANCE = 1 << 21, /* with this much each, threads take items as they go, not in fixed shares */
   SHARES_PER_THREAD = 16,    /* and in this many pieces */
+  PAUSE_PER_LOSS = 16,       /* a team that has lost time rests this many times as long, */
+  LONGEST_PAUSE_MS = 200,    /* up to this */
   ORDER_TO_DIVIDE = 256,     /* from this order, threads may work together on one matrix */
+  PARTS_PER_THREAD = 4,      /* in about this many pieces each */
 
   /* Products. */
   TILE_VECTORS = 3,    /* the width of a register tile; its height follows from the number of registers */
@@ -22,24 +25,28 @@ enum {
   /* Elimination. */
   LANE_GROUP_BYTES = 28 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
   LANE_MAX_ORDER = 24,
-  PANEL_MAX_ROWS = 64,
+  PANEL_MAX_ROWS = 96,
+  CHUNK_MAX_ROWS = 32,
 
   /* Solving and adding. */
   SOLVE_COLUMNS = 48, /* right-hand sides that are solved together */
-  ADD_TILE = 32,      /* the side of the tiles in which matrices are added */
+  FEW_COLUMNS = 3,    /* up to this many are solved one by one */
+  COPY_TILE = 32,     /* the side of the tiles in which matrices are added */
 };
 
 /* Block sizes by the order of the matrix: the first line with n <= order applies. */
 typedef struct cpu_blocking {
   int64_t order;
-  int64_t panel; /* rows eliminated together: a multiple of 4, up to PANEL_MAX_ROWS */
+  int64_t panel; /* rows eliminated together: a multiple of 8, up to PANEL_MAX_ROWS */
+  int64_t chunk; /* rows that take a panel's steps together: a multiple of 8, up to CHUNK_MAX_ROWS */
   int64_t delay; /* the default */
   int64_t sweep; /* rows decided together in a one-call sweep, at the default delay */
 } cpu_blocking;
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {16, 8, 1, 8}, {40, 8, 1, 8}, {96, 16, 16, 16}, {256, 16, 16, 16}, {512, 32, 24, 24}, {INT64_MAX, 64, 48, 48},
+      {16, 8, 16, 1, 8},     {40, 16, 16, 1, 16},   {96, 16, 16, 16, 16},
+      {256, 32, 16, 16, 16}, {512, 48, 16, 24, 24}, {INT64_MAX, 64, 16, 48, 48},
   };
   const cpu_blocking *line = table;
   while (n > line->order) line++;

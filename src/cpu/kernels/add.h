@@ -32,16 +32,16 @@ static void import_term(scalar *tile, const addend *term, const cpu_matrix *shap
 static void add_band(const void *argument, int64_t band) {
   const addition *job = argument;
   const addend *first = &job->terms[0];
-  const int64_t i = band * ADD_TILE, rows = fdet_min(ADD_TILE, job->sum.rows - i);
+  const int64_t i = band * COPY_TILE, rows = fdet_min(COPY_TILE, job->sum.rows - i);
   if (job->count == 1 && is_one(first->factor) && !first->conjugate) {
     const cpu_matrix to = block_of(&job->sum, i, 0, rows, job->sum.columns);
     const cpu_matrix from = block_of(&first->matrix, i, 0, rows, job->sum.columns);
     copy_matrix(&to, &from);
     return;
   }
-  _Alignas(CACHE_LINE) scalar tiles[2][ADD_TILE * ADD_TILE];
-  for (int64_t j = 0; j < job->sum.columns; j += ADD_TILE) {
-    const cpu_matrix to = block_of(&job->sum, i, j, rows, fdet_min(ADD_TILE, job->sum.columns - j));
+  _Alignas(CACHE_LINE) scalar tiles[2][COPY_TILE * COPY_TILE];
+  for (int64_t j = 0; j < job->sum.columns; j += COPY_TILE) {
+    const cpu_matrix to = block_of(&job->sum, i, j, rows, fdet_min(COPY_TILE, job->sum.columns - j));
     const int64_t width = whole_vectors(to.columns);
     if (job->count == 0) fill_row(tiles[0], rows * width, ZERO);
     for (int t = 0; t < job->count; t++) import_term(tiles[t], &job->terms[t], &to, i, j);
@@ -64,7 +64,7 @@ static void add(const void *argument, int64_t w, const cpu_worker *worker) {
         (addend){by_columns ? cpu_transposed(matrix) : matrix, scalar_of((real)term->factor[0], (real)term->factor[1]),
                  PARTS == 2 && term->conjugate};
   }
-  fdet_cpu_divide(worker->threads, (job.sum.rows + ADD_TILE - 1) / ADD_TILE, add_band, &job);
+  fdet_cpu_divide(worker->threads, (job.sum.rows + COPY_TILE - 1) / COPY_TILE, add_band, &job);
 }
 
 #endif

@@ -113,7 +113,7 @@ static scalar eliminate_block(const staged_block *block, const block_scratch *sc
     }
     const scalar pivot = overlaps[best * ld + j];
     if (is_zero(pivot) || !is_finite(pivot)) return is_zero(pivot) ? ZERO : NOT_A_NUMBER;
-    ratio = product_times(ratio, best == slot ? pivot : scalar_of(-real_part(pivot), -imaginary_part(pivot)));
+    ratio = product_times(ratio, best == slot ? pivot : negated(pivot));
 
     scalar *own = overlaps + slot * ld + start, *own_core = block->core + slot * core_ld;
     swap_rows(own, overlaps + best * ld + start, ld - start);

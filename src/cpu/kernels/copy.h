@@ -31,10 +31,27 @@ INLINE void write_element(void *data, fdet_type type, int64_t at, scalar value) 
   }
 }
 
-/* `count` is at least SPAN. */
 INLINE void copy_run(scalar *to, const scalar *from, int64_t count) {
+  if (count < SPAN) {
+    store_some(to, load_some(from, count), count);
+    return;
+  }
   for (int64_t j = 0; j < count - SPAN; j += SPAN) store(to + j, load(from + j));
   store(to + count - SPAN, load(from + count - SPAN));
+}
+
+/* Between our precision and the other one, for at least SPAN elements. */
+OUTLINE void convert_run(void *to, const void *from, int64_t count, bool inward) {
+  typedef other_real other_vector
+      __attribute__((vector_size(LANES * sizeof(other_real)), aligned(sizeof(other_real)), may_alias));
+  for (int64_t next = 0; next < count; next += SPAN) {
+    const int64_t j = fdet_min(next, count - SPAN) * PARTS;
+    if (inward) {
+      store((real *)to + j, __builtin_convertvector(*(const other_vector *)((const other_real *)from + j), vector));
+    } else {
+      *(other_vector *)((other_real *)to + j) = __builtin_convertvector(load((const real *)from + j), other_vector);
+    }
+  }
 }
 
 /* to(j, i) = row i of the set, at j. The set has at least SPAN rows and `columns`. */
@@ -54,8 +71,8 @@ OUTLINE void copy_transposing(scalar *to, int64_t to_ld, const row_set *set, int
 }
 
 OUTLINE void copy_elements(cpu_matrix to, cpu_matrix from, const int32_t *order) {
-  for (int64_t first = 0; first < to.columns; first += ADD_TILE) {
-    const int64_t last = fdet_min(first + ADD_TILE, to.columns);
+  for (int64_t first = 0; first < to.columns; first += COPY_TILE) {
+    const int64_t last = fdet_min(first + COPY_TILE, to.columns);
     for (int64_t i = 0; i < to.rows; i++) {
       const int64_t source = (order ? order[i] : i) * from.row_stride;
       for (int64_t j = first; j < last; j++)
@@ -70,19 +87,39 @@ OUTLINE void copy_ordered(const cpu_matrix *target, const cpu_matrix *source, co
   const bool by_columns = !order && source->column_stride != 1 && source->row_stride == 1;
   const cpu_matrix to = by_columns ? cpu_transposed(*target) : *target;
   const cpu_matrix from = by_columns ? cpu_transposed(*source) : *source;
-  const bool vectors =
-      to.type == SCALAR_TYPE && from.type == SCALAR_TYPE && from.column_stride == 1 && to.columns >= SPAN;
+  const bool own = to.type == SCALAR_TYPE && from.type == SCALAR_TYPE,
+             by_rows = from.column_stride == 1 && to.column_stride == 1;
   const row_set set = {from.data, from.row_stride, order, to.rows};
-  if (vectors && to.column_stride == 1) {
+  if (own && by_rows && to.columns > 0) {
     for (int64_t i = 0; i < to.rows; i++) copy_run((scalar *)to.data + i * to.row_stride, row_in(&set, i), to.columns);
-  } else if (vectors && to.row_stride == 1 && to.rows >= SPAN) {
+  } else if (own && from.column_stride == 1 && to.row_stride == 1 && fdet_min(to.rows, to.columns) >= SPAN) {
     copy_transposing(to.data, to.column_stride, &set, to.columns);
+  } else if (to.type != from.type && by_rows && to.columns >= SPAN) {
+    for (int64_t i = 0; i < to.rows; i++)
+      convert_run(block_of(&to, i, 0, 1, 1).data, block_of(&from, order ? order[i] : i, 0, 1, 1).data, to.columns,
+                  to.type == SCALAR_TYPE);
   } else {
     copy_elements(to, from, order);
   }
 }
 
-static void copy_matrix(const cpu_matrix *to, const cpu_matrix *from) { copy_ordered(to, from, NULL); }
+/* A copy that both converts and transposes goes through a tile, and does one at a time. */
+static void copy_matrix(const cpu_matrix *to, const cpu_matrix *from) {
+  if (to->type == from->type || (to->column_stride == 1) == (from->column_stride == 1)) {
+    copy_ordered(to, from, NULL);
+    return;
+  }
+  const bool by_rows = (to->type == SCALAR_TYPE ? from : to)->column_stride == 1;
+  _Alignas(CACHE_LINE) scalar stage[COPY_TILE * COPY_TILE];
+  for (int64_t i = 0; i < to->rows; i += COPY_TILE)
+    for (int64_t j = 0; j < to->columns; j += COPY_TILE) {
+      const int64_t rows = fdet_min(COPY_TILE, to->rows - i), columns = fdet_min(COPY_TILE, to->columns - j);
+      const cpu_matrix source = block_of(from, i, j, rows, columns), target = block_of(to, i, j, rows, columns);
+      const cpu_matrix staged = {stage, SCALAR_TYPE, rows, columns, by_rows ? COPY_TILE : 1, by_rows ? 1 : COPY_TILE};
+      copy_ordered(&staged, &source, NULL);
+      copy_ordered(&target, &staged, NULL);
+    }
+}
 
 /* Fills padded rows from a matrix. */
 OUTLINE void import_rows(scalar *rows, int64_t ld, const cpu_matrix *from) {
@@ -102,6 +139,6 @@ OUTLINE void fill_matrix(const cpu_matrix *to, scalar value) {
 }
 
 /* The largest part that a matrix of this type can hold, as far as the kernels' own type can. */
-INLINE real range_of(fdet_type type) { return fdet_is_single(type) ? FLT_MAX : REAL_MAX; }
+INLINE real range_of(fdet_type type) { return (real)(REAL_BYTES == 4 || fdet_is_single(type) ? FLT_MAX : DBL_MAX); }
 
 #endif

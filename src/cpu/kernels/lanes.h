@@ -1,31 +1,27 @@
-/* Tiny matrices, one to each lane: the elimination of eliminate.h, unblocked, with a vector for each element.
+/* Tiny matrices, one to each lane: the elimination of eliminate.h, two steps at a time, with a pack for each element.
  *
- * Lanes never mix, and all do the same operations whatever they hold. Only ordinary matrices are finished here. One
- * with a pivot that is zero, extreme or not finite, or whose inverse overflows, is done again alone. */
+ * Lanes never mix, so a matrix's bits do not depend on its neighbours. Only ordinary matrices are finished here: one
+ * with a pivot that is zero, extreme or not finite is done again alone. */
 #ifndef FDET_CPU_LANES_H
 #define FDET_CPU_LANES_H
 
 #include "cpu/kernels/invert.h"
-
-/* One element of every matrix. */
-typedef struct pack {
-  vector part[PARTS];
-} pack;
+#include "cpu/kernels/pack.h"
 
 typedef struct lane_group {
   int64_t n, ld; /* ld counts packs */
-  pack *matrix, *multiplier, *pivots;
-  vector *swaps;
-  vector_mask ordinary, odd; /* whether all pivots are ordinary, and the number of swaps is odd */
+  pack *matrix;  /* and one more row, in which each column carries its first number through the swaps */
+  pack *entries; /* what each row has in the columns of the two current steps */
+  pack *pivots;
+  vector_mask odd; /* whether the number of swaps is */
 } lane_group;
 
 INLINE void lay_out_lanes(lane_group *g, arena *memory, int64_t n) {
   g->n = n;
   g->ld = n | 1;
-  g->matrix = take_bytes(memory, n * g->ld * (int64_t)sizeof(pack));
-  g->multiplier = take_bytes(memory, n * (int64_t)sizeof(pack));
+  g->matrix = take_bytes(memory, (n + 1) * g->ld * (int64_t)sizeof(pack));
+  g->entries = take_bytes(memory, 2 * n * (int64_t)sizeof(pack));
   g->pivots = take_bytes(memory, n * (int64_t)sizeof(pack));
-  g->swaps = take_bytes(memory, n * VECTOR_BYTES);
 }
 
 static int64_t lanes_scratch(int64_t n) {
@@ -35,194 +31,255 @@ static int64_t lanes_scratch(int64_t n) {
   return fdet_max(counter.used, elimination_scratch(n, n));
 }
 
-INLINE pack pack_of(real value) { return (pack){{splat(value)}}; }
+/* ---- In and out ------------------------------------------------------------------------------------------------- */
 
-INLINE vector pack_size(pack a) {
-  return PARTS == 1 ? magnitudes(a.part[0]) : magnitudes(a.part[0]) + magnitudes(a.part[PARTS - 1]);
-}
-
-INLINE pack pack_choose(vector_mask mask, pack yes, pack no) {
-  UNROLL for (int part = 0; part < PARTS; part++) no.part[part] = choose(mask, yes.part[part], no.part[part]);
-  return no;
-}
-
-INLINE pack pack_minus_product(pack sum, pack a, pack b) {
-  UNROLL for (int part = 0; part < PARTS; part++) sum.part[part] =
-      minus_product(sum.part[part], a.part[0], b.part[part]);
-#if PARTS == 2
-  sum.part[0] = plus_product(sum.part[0], a.part[1], b.part[1]);
-  sum.part[1] = minus_product(sum.part[1], a.part[1], b.part[0]);
-#endif
-  return sum;
-}
-
-INLINE pack pack_product(pack a, pack b) {
-#if PARTS == 2
-  return (pack){{minus_product(a.part[0] * b.part[0], a.part[1], b.part[1]),
-                 plus_product(a.part[0] * b.part[1], a.part[1], b.part[0])}};
-#else
-  return (pack){{a.part[0] * b.part[0]}};
-#endif
-}
-
-INLINE pack pack_reciprocal(pack a) {
-#if PARTS == 2
-  const vector scale = splat(1) / (a.part[0] * a.part[0] + a.part[1] * a.part[1]);
-  return (pack){{a.part[0] * scale, -a.part[1] * scale}};
-#else
-  return (pack){{splat(1) / a.part[0]}};
-#endif
-}
-
-INLINE scalar lane_of(const pack *a, int64_t lane) {
-  return scalar_of(((const real *)a)[lane], ((const real *)a)[(PARTS - 1) * LANES + lane]);
-}
-
-INLINE void set_lane(pack *a, int64_t lane, scalar value) {
-  ((real *)a)[(PARTS - 1) * LANES + lane] = imaginary_part(value);
-  ((real *)a)[lane] = real_part(value);
-}
-
-INLINE bool has_vector_rows(const fdet_batch *view) {
-  return view->type == SCALAR_TYPE && view->column_stride == 1 && view->columns >= SPAN;
-}
-
-static void import_lanes(const lane_group *g, const fdet_batch *view, void *const *matrices) {
-  const int64_t n = g->n;
-  for (int64_t i = 0; i < n; i++) {
-    pack *row = g->matrix + i * g->ld;
-    if (!has_vector_rows(view)) {
-      for (int64_t lane = 0; lane < LANES; lane++)
-        for (int64_t j = 0; j < n; j++)
-          set_lane(row + j, lane,
-                   read_element(matrices[lane], view->type, i * view->row_stride + j * view->column_stride));
-      continue;
-    }
-    for (int64_t next = 0; next < n; next += SPAN) {
-      const int64_t j = fdet_min(next, n - SPAN), at = i * view->row_stride + j;
+/* Reads n contiguous lines, `stride` apart, into the rows or the columns of the group. */
+INLINE void import_lines(pack *to, int64_t line_step, int64_t step, int64_t n, void *const *matrices, int64_t stride) {
+  const scalar *from[LANES];
+  UNROLL for (int lane = 0; lane < LANES; lane++) from[lane] = matrices[lane];
+  for (int64_t next = 0; next < n; next += SPAN) {
+    const int64_t j = fdet_min(next, n - SPAN);
+    pack *line = to + j * step;
+    for (int64_t i = 0, at = j; i < n; i++, at += stride, line += line_step) {
       vector square[LANES];
-      UNROLL for (int lane = 0; lane < LANES; lane++) square[lane] = load((const scalar *)matrices[lane] + at);
+      UNROLL for (int lane = 0; lane < LANES; lane++) square[lane] = load(from[lane] + at);
       transpose(square, 1);
-      UNROLL for (int v = 0; v < LANES; v++) store((vector *)(row + j) + v, square[v]);
+      UNROLL for (int v = 0; v < LANES; v++) line[v / PARTS * step].part[v % PARTS] = square[v];
     }
   }
 }
 
-/* Swaps each lane's column `swap` with column k, in the rows from `first` on. It visits either every later column or
- * each lane's own, whichever are fewer. */
-INLINE void swap_lane_columns(const lane_group *g, int64_t k, vector swap, int64_t first) {
-  const int64_t n = g->n, ld = g->ld, later = n - 1 - k, visits = fdet_min(later, LANES);
-  int64_t columns[LANES];
-  vector_mask masks[LANES];
-  for (int64_t v = 0; v < visits; v++) {
-    columns[v] = later <= LANES ? k + 1 + v : (int64_t)swap[v];
-    masks[v] =
-        later <= LANES ? swap == splat((real)columns[v]) : (vector_mask){EACH_LANE(LANE_OVER, 1)} == splat_bits(v);
+OUTLINE void import_lanes(const lane_group *g, const fdet_batch *view, void *const *matrices) {
+  const int64_t n = g->n, ld = g->ld, row_stride = view->row_stride, column_stride = view->column_stride;
+  const fdet_type type = view->type;
+  pack *matrix = g->matrix;
+  if (type == SCALAR_TYPE && n >= SPAN && (column_stride == 1 || row_stride == 1)) {
+    const bool rows = column_stride == 1;
+    import_lines(matrix, rows ? ld : 1, rows ? 1 : ld, n, matrices, rows ? row_stride : column_stride);
+    return;
   }
-  for (pack *row = g->matrix + first * ld; row < g->matrix + n * ld; row += ld) {
-    const pack own = row[k];
-    pack swapped = own;
-    for (int64_t v = 0; v < visits; v++) {
-      const pack other = row[columns[v]];
-      swapped = pack_choose(masks[v], other, swapped);
-      row[columns[v]] = pack_choose(masks[v], own, other);
+  for (int64_t i = 0; i < n; i++)
+    for (int64_t j = 0; j < n; j++) {
+      UNROLL for (int lane = 0; lane < LANES; lane++)
+          set_lane(matrix + i * ld + j, lane, read_element(matrices[lane], type, i * row_stride + j * column_stride));
     }
-    row[k] = swapped;
-  }
 }
 
-INLINE void update_lane_rows(const lane_group *g, pack *rows, int count, int64_t k, int64_t start) {
+/* Adds NaN to `probe` in the lanes where the row is not finite. */
+INLINE vector export_row(const pack *row, int64_t n, scalar *const *to, vector probe) {
+  for (int64_t next = 0; next < n; next += SPAN) {
+    const int64_t j = fdet_min(next, n - SPAN);
+    vector square[LANES], zeros = splat(0);
+    UNROLL for (int v = 0; v < LANES; v++) {
+      square[v] = row[j + v / PARTS].part[v % PARTS];
+      zeros = plus_product(zeros, square[v], splat(0));
+    }
+    probe += zeros;
+    transpose(square, 1);
+    UNROLL for (int lane = 0; lane < LANES; lane++) store(to[lane] + j, square[lane]);
+  }
+  return probe;
+}
+
+/* The group holds the inverses with their rows in the order of the swapped columns. Both ways out return the lanes
+ * that did not overflow. This one writes every lane, and needs contiguous rows. */
+OUTLINE vector_mask export_lanes(const lane_group *g, int64_t row_stride, void *const *matrices) {
   const int64_t n = g->n, ld = g->ld;
-  const pack *multiplier = g->multiplier;
-  pack entries[4];
-  UNROLL for (int i = 0; i < count; i++) {
-    entries[i] = rows[i * ld + k];
-    rows[i * ld + k] = pack_of(0);
+  const pack *row = g->matrix, *order = row + n * ld;
+  vector probe = splat(0);
+  for (int64_t i = 0; i < n; i++, row += ld) {
+    scalar *to[LANES];
+    UNROLL for (int lane = 0; lane < LANES; lane++) to[lane] =
+        (scalar *)matrices[lane] + (int64_t)real_part(lane_of(order + i, lane)) * row_stride;
+    probe = export_row(row, n, to, probe);
   }
-  for (int64_t j = start; j < n; j++) {
-    const pack quotient = multiplier[j];
-    UNROLL for (int i = 0; i < count; i++) rows[i * ld + j] =
-        pack_minus_product(rows[i * ld + j], entries[i], quotient);
-  }
+  return equal(probe, splat(0));
 }
 
-static void eliminate_lanes(lane_group *g, bool inverting) {
-  const int64_t n = g->n, ld = g->ld;
-  g->ordinary = splat_bits(-1);
-  g->odd = splat_bits(0);
-  for (int64_t k = 0; k < n; k++) {
-    pack *row = g->matrix + k * ld;
-    vector best = pack_size(row[k]), swap = splat((real)k);
-    for (int64_t j = k + 1; j < n; j++) {
-      const vector size = pack_size(row[j]);
-      swap = choose(size > best, splat((real)j), swap);
-      best = larger(size, best);
+/* This one writes the lanes whose matrix is not NULL, in any layout and precision. */
+OUTLINE vector_mask export_each_lane(const lane_group *g, const fdet_batch *view, void *const *matrices) {
+  const int64_t n = g->n, row_stride = view->row_stride, column_stride = view->column_stride;
+  const fdet_type type = view->type;
+  vector_mask within = all_lanes();
+  for (int64_t i = 0; i < n; i++) {
+    const pack *row = g->matrix + i * g->ld;
+    for (int64_t j = 0; j < n * PARTS; j++)
+      within &= at_least(splat(range_of(type)), magnitudes(((const vector *)row)[j]));
+    for (int64_t lane = 0; lane < LANES; lane++) {
+      void *to = matrices[lane];
+      const int64_t start = (int64_t)real_part(lane_of(g->matrix + n * g->ld + i, lane)) * row_stride;
+      for (int64_t j = 0; to && j < n; j++) write_element(to, type, start + j * column_stride, lane_of(row + j, lane));
     }
-    g->swaps[k] = swap;
-    g->odd ^= swap != splat((real)k);
-    g->ordinary &= (best >= splat(ORDINARY_MIN)) & (best <= splat(1 / ORDINARY_MIN));
-    swap_lane_columns(g, k, swap, inverting ? 0 : k);
-    g->pivots[k] = row[k];
-
-    /* With 1 in column k and zeros elsewhere, the pivot's row takes the same update as the others. */
-    const int64_t start = inverting ? 0 : k + 1;
-    const pack scale = pack_reciprocal(row[k]);
-    row[k] = pack_of(-1);
-    for (int64_t j = start; j < n; j++) {
-      g->multiplier[j] = pack_product(scale, row[j]);
-      row[j] = pack_of(0);
-    }
-    row[k] = pack_of(1);
-    int64_t i = start;
-    for (; i + 4 <= n; i += 4) update_lane_rows(g, g->matrix + i * ld, 4, k, start);
-    for (; i < n; i++) update_lane_rows(g, g->matrix + i * ld, 1, k, start);
-  }
-}
-
-static vector_mask lanes_within(const lane_group *g, real limit) {
-  vector_mask within = splat_bits(-1);
-  for (int64_t i = 0; i < g->n; i++) {
-    const vector *row = (const vector *)(g->matrix + i * g->ld);
-    for (int64_t j = 0; j < g->n * PARTS; j++) within &= magnitudes(row[j]) <= splat(limit);
   }
   return within;
 }
 
-/* Writes the inverses of the lanes whose matrix is not NULL, each with its own order of rows. */
-static void export_lanes(const lane_group *g, const fdet_batch *view, void *const *matrices) {
-  const int64_t n = g->n;
-  int32_t order[LANES][LANE_MAX_ORDER];
-  for (int64_t lane = 0; lane < LANES; lane++)
-    for (int64_t k = 0; k < n; k++) order[lane][k] = (int32_t)k;
-  for (int64_t i = 0; i < n; i++) {
-    const pack *row = g->matrix + i * g->ld;
-    int64_t starts[LANES];
-    for (int64_t lane = 0; lane < LANES; lane++) {
-      swap_indices(order[lane], i, (int64_t)g->swaps[i][lane]);
-      starts[lane] = order[lane][i] * view->row_stride;
-    }
-    if (!has_vector_rows(view)) {
-      for (int64_t lane = 0; lane < LANES; lane++)
-        for (int64_t j = 0; matrices[lane] && j < n; j++)
-          write_element(matrices[lane], view->type, starts[lane] + j * view->column_stride, lane_of(row + j, lane));
-      continue;
-    }
-    for (int64_t next = 0; next < n; next += SPAN) {
-      const int64_t j = fdet_min(next, n - SPAN);
-      vector square[LANES];
-      UNROLL for (int v = 0; v < LANES; v++) square[v] = load((const vector *)(row + j) + v);
-      transpose(square, 1);
-      UNROLL for (int lane = 0; lane < LANES; lane++) {
-        if (matrices[lane]) store((scalar *)matrices[lane] + starts[lane] + j, square[lane]);
+/* ---- Elimination ------------------------------------------------------------------------------------------------ */
+
+/* Swaps column k with each of `count` columns, in the lanes of its mask. A column that is named twice has the same
+ * mask both times, and all are read before any is written. */
+INLINE void swap_columns(pack *rows, const pack *end, int64_t ld, int64_t k, const int64_t *columns,
+                         const vector_mask *masks, int count) {
+  for (pack *row = rows; row < end; row += ld) {
+    UNROLL for (int part = 0; part < PARTS; part++) {
+      const vector own = row[k].part[part];
+      vector others[4], swapped = own;
+      UNROLL for (int v = 0; v < count; v++) others[v] = row[columns[v]].part[part];
+      UNROLL for (int v = 0; v < count; v++) {
+        swapped = choose(masks[v], others[v], swapped);
+        row[columns[v]].part[part] = choose(masks[v], own, others[v]);
       }
+      row[k].part[part] = swapped;
     }
   }
 }
 
-static cpu_determinant determinant_of_lane(const lane_group *g, int64_t lane) {
-  cpu_product pivots = {g->odd[lane] ? -1 : 1, 0, 0};
+/* Swaps column k with each lane's column `swap`. It visits either every later column or each lane's own, whichever
+ * are fewer, and a lane is done once its column has been visited. */
+INLINE void swap_lanes(const lane_group *g, int64_t k, vector swap, pack *rows, const pack *end) {
+  enum { AT_ONCE = LANES < 4 ? LANES : 4 };
+  const int64_t last = g->n - 1, later = last - k;
+  for (int64_t first = 0; first < fdet_min(later, LANES); first += AT_ONCE) {
+    int64_t columns[AT_ONCE];
+    vector_mask masks[AT_ONCE];
+    UNROLL for (int v = 0; v < AT_ONCE; v++) {
+      const real column = later > LANES ? swap[first + v] : (real)fdet_min(k + 1 + first + v, last);
+      columns[v] = (int64_t)column;
+      masks[v] = equal(swap, splat(column));
+    }
+    if (later - first <= 2) {
+      swap_columns(rows, end, g->ld, k, columns, masks, 2);
+    } else {
+      swap_columns(rows, end, g->ld, k, columns, masks, AT_ONCE);
+    }
+    UNROLL for (int v = 0; v < AT_ONCE; v++) swap = choose(masks[v], splat((real)k), swap);
+  }
+}
+
+/* Finds step k's pivot, swaps it into place, and turns row k into the negated multiplier, which is also what the step
+ * makes of that row. `first` is the first step of the pair. */
+INLINE void pivot_lanes(lane_group *g, int64_t k, int64_t first, bool inverting) {
+  const int64_t n = g->n, ld = g->ld;
+  pack *row = g->matrix + k * ld, pivot = get(row + k);
+  const vector own = splat((real)k);
+  vector best = pack_size(pivot), swap = own, column = own;
+  for (int64_t j = k + 1; j < n; j++) {
+    const pack candidate = get(row + j);
+    const vector size = pack_size(candidate);
+    column += splat(1);
+    swap = choose(greater(size, best), column, swap);
+    pivot = pack_choose(greater(size, best), candidate, pivot);
+    best = larger(size, best);
+  }
+  const pack scale = pack_negated_reciprocal(pivot);
+  set(g->pivots + k, pivot);
+  g->odd ^= greater(swap, own);
+  swap_lanes(g, k, swap, g->matrix + (inverting ? 0 : first) * ld, g->matrix + (inverting ? n + 1 : n) * ld);
+  set(row + k, pack_of(-1));
+  for (int64_t j = inverting ? 0 : k + 1; j < n; j++) set(row + j, pack_product(scale, get(row + j)));
+}
+
+INLINE pack take_entry(pack *row, int64_t k) {
+  const pack value = get(row + k);
+  set(row + k, pack_of(0));
+  return value;
+}
+
+/* Applies step k to one row. */
+INLINE void step_lane_row(pack *row, const pack *multiplier, int64_t k, int64_t start, int64_t n) {
+  const pack weight = take_entry(row, k);
+  for (int64_t j = start; j < n; j++) set(row + j, pack_plus_product(get(row + j), weight, get(multiplier + j)));
+}
+
+/* Applies steps k and k + 1 to `count` columns from j on. The multipliers stay in registers while the rows go by. */
+INLINE void step_lane_columns(const lane_group *g, int64_t k, int64_t start, int64_t j, int count) {
+  const int64_t ld = g->ld;
+  pack early[4], late[4], *row = g->matrix + start * ld + j;
+  UNROLL for (int v = 0; v < count; v++) {
+    early[v] = get(g->matrix + k * ld + j + v);
+    late[v] = get(g->matrix + (k + 1) * ld + j + v);
+  }
+  for (const pack *weights = g->entries + 2 * start, *end = g->entries + 2 * g->n; weights < end;
+       weights += 2, row += ld) {
+    const pack first = get(weights), second = get(weights + 1);
+    UNROLL for (int v = 0; v < count; v++)
+        set(row + v, pack_plus_product(pack_plus_product(get(row + v), first, early[v]), second, late[v]));
+  }
+}
+
+/* Applies steps k and k + 1 to the rows and columns from `start` on. Row k needs only the second. */
+INLINE void step_lane_pair(const lane_group *g, int64_t k, int64_t start) {
+  enum { AT_ONCE = VECTOR_REGISTERS >= 16 * PARTS ? 4 : 2 };
+  const int64_t n = g->n, ld = g->ld;
+  pack *matrix = g->matrix, *entries = g->entries;
+  const pack link = take_entry(matrix + k * ld, k + 1);
+  set(entries + 2 * k, pack_of(0)), set(entries + 2 * k + 1, link);
+  set(entries + 2 * k + 2, pack_of(0)), set(entries + 2 * k + 3, pack_of(0));
+  for (int64_t i = start; i < n; i++) {
+    if (i >> 1 == k >> 1) continue;
+    const pack first = take_entry(matrix + i * ld, k);
+    set(entries + 2 * i, first);
+    set(entries + 2 * i + 1, pack_plus_product(take_entry(matrix + i * ld, k + 1), first, link));
+  }
+  int64_t j = start;
+  for (; j + AT_ONCE <= n; j += AT_ONCE) step_lane_columns(g, k, start, j, AT_ONCE);
+  for (; j < n; j++) step_lane_columns(g, k, start, j, 1);
+}
+
+OUTLINE void eliminate_lanes(lane_group *group, bool inverting) {
+  lane_group g = *group; /* a copy that no store can alias */
+  const int64_t n = g.n, ld = g.ld;
+  g.odd = first_elements(0);
+  for (int64_t j = 0; j < n; j++) set(g.matrix + n * ld + j, pack_of((real)j));
+  for (int64_t k = 0; k < n; k++) {
+    pack *row = g.matrix + k * ld;
+    pivot_lanes(&g, k, k & ~1, inverting);
+    if (k % 2) {
+      step_lane_pair(&g, k - 1, inverting ? 0 : k + 1);
+    } else if (k + 1 < n) {
+      step_lane_row(row + ld, row, k, inverting ? 0 : k + 1, n);
+    } else {
+      for (int64_t i = 0; inverting && i < k; i++) step_lane_row(g.matrix + i * ld, row, k, 0, n);
+    }
+  }
+  group->odd = g.odd;
+}
+
+/* ---- Results ---------------------------------------------------------------------------------------------------- */
+
+typedef struct lane_results {
+  pack determinant;
+  vector_mask ordinary; /* every pivot is */
+  vector_mask in_range; /* so is every partial product, which makes `determinant` good */
+} lane_results;
+
+INLINE lane_results multiply_pivots(const lane_group *g) {
+  lane_results r = {pack_choose(g->odd, pack_of(-1), pack_of(1)), all_lanes(), all_lanes()};
+  for (int64_t k = 0; k < g->n; k++) {
+    const pack pivot = get(g->pivots + k);
+    r.determinant = pack_product(r.determinant, pivot);
+    r.ordinary &= ordinary_sizes(pack_size(pivot));
+    r.in_range &= ordinary_sizes(pack_size(r.determinant));
+  }
+  return r;
+}
+
+INLINE cpu_determinant determinant_of_lane(const lane_group *g, const lane_results *r, int64_t lane) {
+  if (holds_in(r->in_range, lane)) return cpu_determinant_of(product_of(lane_of(&r->determinant, lane)), PARTS == 1);
+  cpu_product pivots = {holds_in(g->odd, lane) ? -1 : 1, 0, 0};
   for (int64_t k = 0; k < g->n; k++) pivots = product_times(pivots, lane_of(g->pivots + k, lane));
-  return cpu_determinant_of(pivots);
+  return cpu_determinant_of(pivots, PARTS == 1);
+}
+
+/* Writes the inverses of the ordinary matrices; the others may lie where their inverses go, and are still needed. */
+INLINE vector_mask export_group(const lane_group *g, const fdet_batch *view, int64_t first, vector_mask ordinary) {
+  void *matrices[LANES];
+  bool whole = view->type == SCALAR_TYPE && view->column_stride == 1 && g->n >= SPAN;
+  for (int64_t lane = 0; lane < LANES; lane++) {
+    matrices[lane] = first + lane < view->count && holds_in(ordinary, lane) ? fdet_matrix_at(view, first + lane) : NULL;
+    whole &= matrices[lane] != NULL;
+  }
+  return whole ? export_lanes(g, view->row_stride, matrices) : export_each_lane(g, view, matrices);
 }
 
 static void invert_lanes(const void *argument, int64_t group, const cpu_worker *worker) {
@@ -235,19 +292,20 @@ static void invert_lanes(const void *argument, int64_t group, const cpu_worker *
     matrices[lane] = fdet_matrix_at(job->a, first + fdet_min(lane, count - 1));
   import_lanes(&g, job->a, matrices);
   eliminate_lanes(&g, job->inverse);
-  if (job->inverse) {
-    g.ordinary &= lanes_within(&g, range_of(job->inverse->type));
-    for (int64_t lane = 0; lane < LANES; lane++)
-      matrices[lane] = lane < count && g.ordinary[lane] ? fdet_matrix_at(job->inverse, first + lane) : NULL;
-    export_lanes(&g, job->inverse, matrices);
-  }
+  const lane_results results = multiply_pivots(&g);
+  const vector_mask finite = job->inverse ? export_group(&g, job->inverse, first, results.ordinary) : all_lanes();
   for (int64_t lane = 0; lane < count; lane++) {
-    if (!g.ordinary[lane]) continue;
-    const cpu_determinant determinant = determinant_of_lane(&g, lane);
+    if (!holds_in(results.ordinary, lane)) continue;
+    cpu_determinant determinant = determinant_of_lane(&g, &results, lane);
+    if (job->inverse && !holds_in(finite, lane)) {
+      const cpu_matrix inverse = cpu_matrix_at(job->inverse, first + lane);
+      fill_matrix(&inverse, NOT_A_NUMBER);
+      determinant.info = FDET_INFO_NOT_FINITE;
+    }
     cpu_determinant_store(job->determinants, first + lane, PARTS, &determinant);
   }
   for (int64_t lane = 0; lane < count; lane++) {
-    if (!g.ordinary[lane]) invert_one(job, first + lane, worker);
+    if (!holds_in(results.ordinary, lane)) invert_one(job, first + lane, worker);
   }
 }
 

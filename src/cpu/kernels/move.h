@@ -33,7 +33,7 @@ INLINE void propose_row(const slater *s, const fdet_move *move, int64_t w) {
   scalar *candidate = part_of(s->record, s->state->candidate), ratio = NOT_A_NUMBER;
   int64_t slot = 0;
   if (row >= 0) {
-    if (values.column_stride == 1 && s->n >= SPAN) {
+    if (values.column_stride == 1) {
       copy_run(candidate, values.data, s->n);
     } else {
       for (int64_t j = 0; j < s->n; j++) candidate[j] = ((const scalar *)values.data)[j * values.column_stride];
@@ -77,7 +77,7 @@ static bool commit_proposal(const slater *s, int64_t w, bool block, bool force) 
   }
   if (is_finite(scale)) {
     block ? apply_block(s, w) : apply_row(s, scale);
-    cpu_determinant_scale(&record->determinant, product_of(ratio));
+    cpu_determinant_scale(&record->determinant, product_of(ratio), PARTS == 1);
   } else if (!fdet_is_broken(record->determinant.info)) {
     const cpu_determinant broken = cpu_broken_determinant(is_finite(ratio) ? record->line + 1 : FDET_INFO_NOT_FINITE);
     break_matrix(s->state, w, &broken);

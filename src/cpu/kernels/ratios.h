@@ -57,7 +57,7 @@ typedef struct table_memory {
 INLINE table_memory lay_out_table(const cpu_state *state, arena *memory) {
   table_memory table;
   table.vectors = take_scalars(memory, STRIP * state->width);
-  table.transposed = take_scalars(memory, STRIP * state->width);
+  table.transposed = take_scalars(memory, STRIP * (state->width + 1));
   table.table = take_scalars(memory, STRIP * state->n);
   return table;
 }

@@ -81,10 +81,10 @@ OUTLINE void divide_row(scalar *row, int64_t width, scalar divisor) {
 
 /* Whether no real or imaginary part is NaN or beyond `limit`. */
 OUTLINE bool rows_within(const scalar *rows, int64_t ld, int64_t count, int64_t width, real limit) {
-  vector_mask within = splat_bits(-1);
+  vector_bits excess = splat_bits(0);
   for (int64_t i = 0; i < count; i++)
-    for (int64_t j = 0; j < width; j += SPAN) within &= magnitudes(load(rows + i * ld + j)) <= splat(limit);
-  return equal_lanes(only(within, splat(1)), splat(0)) == 0;
+    for (int64_t j = 0; j < width; j += SPAN) excess = note_excess(excess, load(rows + i * ld + j), limit);
+  return !has_excess(excess);
 }
 
 /* Adds one vector's terms to a plain dot product, which has one sum for each part. */

@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "cpu/kernels.h"
 
@@ -42,7 +43,7 @@ INLINE real imaginary_part(scalar a) { return a.im; }
 typedef real scalar;
 INLINE scalar scalar_of(real re, real im) { return (void)im, re; }
 INLINE real real_part(scalar a) { return a; }
-INLINE real imaginary_part(scalar a) { return (void)a, 0; }
+INLINE real imaginary_part(scalar a) { return (void)a, (real)0; }
 #endif
 
 #define SCALAR_BYTES ((int64_t)sizeof(scalar))
@@ -57,6 +58,16 @@ INLINE real size_of(scalar a) {
   return PARTS == 1 ? absolute(real_part(a)) : absolute(real_part(a)) + absolute(imaginary_part(a));
 }
 
+/* Assignment would move the parts of a complex number one by one. */
+INLINE void move_scalar(scalar *to, const scalar *from) { memmove(to, from, sizeof *to); }
+
+/* Hides where a pointer came from. Otherwise the compiler keeps addresses, or what they hold, that are cheaper to find
+ * again than to spill. */
+INLINE scalar *opaque(scalar *pointer) {
+  __asm__ volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 INLINE bool is_zero(scalar a) { return real_part(a) == 0 && imaginary_part(a) == 0; }
 
 INLINE bool is_finite(scalar a) { return isfinite(real_part(a)) && isfinite(imaginary_part(a)); }
@@ -65,11 +76,20 @@ INLINE bool is_finite(scalar a) { return isfinite(real_part(a)) && isfinite(imag
 INLINE bool is_ordinary(scalar a) { return size_of(a) >= ORDINARY_MIN && size_of(a) <= 1 / ORDINARY_MIN; }
 
 INLINE scalar ordinary_reciprocal(scalar a) {
+  if (PARTS == 1) return scalar_of(1 / real_part(a), 0);
   const real re = real_part(a), im = imaginary_part(a);
-  if (PARTS == 1) return scalar_of(1 / re, 0);
   const real scale = 1 / (re * re + im * im);
   return scalar_of(re * scale, -im * scale);
 }
+
+/* sum - a * b. */
+INLINE scalar less_product(scalar sum, scalar a, scalar b) {
+  if (PARTS == 1) return scalar_of(real_part(sum) - real_part(a) * real_part(b), 0);
+  return scalar_of(real_part(sum) - (real_part(a) * real_part(b) - imaginary_part(a) * imaginary_part(b)),
+                   imaginary_part(sum) - (real_part(a) * imaginary_part(b) + imaginary_part(a) * real_part(b)));
+}
+
+INLINE scalar negated(scalar a) { return scalar_of(-real_part(a), -imaginary_part(a)); }
 
 /* a * 2^exponent. */
 OUTLINE scalar shifted(scalar a, int exponent) {

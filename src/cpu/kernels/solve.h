@@ -4,6 +4,7 @@
 #define FDET_CPU_SOLVE_H
 
 #include "cpu/kernels/invert.h"
+#include "cpu/kernels/triangle.h"
 
 typedef struct solver {
   const cpu_solve_job *job;
@@ -38,17 +39,53 @@ OUTLINE void conjugate_rows(scalar *rows, int64_t ld, int64_t count, int64_t wid
     for (int64_t j = 0; j < width; j += SPAN) store(rows + i * ld + j, conjugates(load(rows + i * ld + j)));
 }
 
-/* Copies the factors and the pivots in, and returns what is wrong with them. */
+/* Returns whether they are in range. */
+static bool import_pivots(const solver *s, int64_t w) {
+  const int64_t n = s->n;
+  const int32_t *pivots = n ? s->job->pivots + w * n : NULL;
+  int32_t *order = s->order, *places = s->places;
+  for (int64_t k = 0; k < n; k++) order[k] = (int32_t)k;
+  for (int64_t k = 0; k < n; k++) {
+    if (pivots[k] < 1 || pivots[k] > n) return false;
+    swap_indices(order, k, pivots[k] - 1);
+  }
+  for (int64_t k = 0; k < n; k++) places[order[k]] = (int32_t)k;
+  return true;
+}
+
+/* For so few right-hand sides, copying the factors would cost more than solving. A factor that is not finite always
+ * spoils the result, so this changes nothing and returns false unless all is in order. */
+static bool solve_few(const solver *s, int64_t w) {
+  const cpu_matrix lu = cpu_matrix_at(s->job->lu, w), b = s->b;
+  if (s->job->inverting || b.columns == 0 || b.columns > FEW_COLUMNS) return false;
+  if (lu.row_stride != 1 && lu.column_stride != 1) return false;
+  const bool plain = s->job->operation == 'N', conjugate = s->job->operation == 'C';
+  const left_factor t = {lu.data, plain ? lu.row_stride : lu.column_stride, plain ? lu.column_stride : lu.row_stride};
+  const int64_t n = s->n, width = whole_vectors(n);
+  scalar *scales = s->factors, *vectors = s->groups, *column = b.data;
+  for (int64_t k = 0; k < n; k++) {
+    if (!is_ordinary(entry(t, k, k))) return false;
+    scales[k] = ordinary_reciprocal(entry(t, k, k));
+  }
+  for (int64_t j = 0; j < b.columns; j++) {
+    scalar *x = vectors + j * width;
+    store(x + width - SPAN, splat(0));
+    for (int64_t k = 0; k < n; k++) x[k] = column[(plain ? s->order[k] : k) * b.row_stride + j * b.column_stride];
+    if (conjugate) conjugate_rows(x, 0, 1, width);
+    substitute_vector(t, true, plain ? NULL : scales, x, n);
+    substitute_vector(t, false, plain ? scales : NULL, x, n);
+    if (conjugate) conjugate_rows(x, 0, 1, width);
+  }
+  if (!rows_within(vectors, width, b.columns, width, REAL_MAX)) return false;
+  for (int64_t j = 0; j < b.columns; j++)
+    for (int64_t k = 0; k < n; k++)
+      column[(plain ? k : s->order[k]) * b.row_stride + j * b.column_stride] = vectors[j * width + k];
+  return true;
+}
+
+/* Copies the factors in, and returns what is wrong with them. */
 static int32_t import_factors(const solver *s, int64_t w) {
   const int64_t n = s->n, width = whole_vectors(n);
-  for (int64_t k = 0; k < n; k++) s->order[k] = (int32_t)k;
-  for (int64_t k = 0; k < n; k++) {
-    const int32_t pivot = s->job->pivots[w * n + k];
-    if (pivot < 1 || pivot > n) return FDET_INFO_BAD_INDEX;
-    swap_indices(s->order, k, pivot - 1);
-  }
-  for (int64_t k = 0; k < n; k++) s->places[s->order[k]] = (int32_t)k;
-
   const cpu_matrix lu = cpu_matrix_at(s->job->lu, w), factors = s->job->operation == 'N' ? lu : cpu_transposed(lu);
   import_rows(s->factors, s->ld, &factors);
   if (s->job->operation == 'C') conjugate_rows(s->factors, s->ld, n, width);
@@ -91,8 +128,11 @@ static void lu_solve(const void *argument, int64_t w, const cpu_worker *worker) 
   atomic_bool overflowed = false;
   solver s = {.job = job, .b = cpu_matrix_at(job->b, w), .overflowed = &overflowed};
   lay_out_solver(&s, &(arena){worker->scratch, 0}, job->lu->rows, worker->threads);
-  const int32_t info = s.n ? import_factors(&s, w) : 0;
-  if (s.n && !info) fdet_cpu_divide(worker->threads, worker->threads, solve_share, &s);
+  int32_t info = import_pivots(&s, w) ? 0 : FDET_INFO_BAD_INDEX;
+  if (s.n && !info && !solve_few(&s, w)) {
+    info = import_factors(&s, w);
+    if (!info) fdet_cpu_divide(worker->threads, worker->threads, solve_share, &s);
+  }
   if (info || (overflowed && job->inverting)) fill_matrix(&s.b, NOT_A_NUMBER);
   if (job->info) job->info[w] = overflowed ? FDET_INFO_NOT_FINITE : info;
 }

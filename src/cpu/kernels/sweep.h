@@ -56,25 +56,35 @@ INLINE bool decide(const slater *s, const fdet_sweep *sweep, int64_t w, int64_t 
     cpu_flag(s->record, FDET_INFO_REFUSED);
     return false;
   }
-  cpu_turn_sign(s->record->determinant.sign, factor);
+  cpu_turn_sign(s->record->determinant.sign, factor, PARTS == 1);
   s->record->determinant.logabsdet += logarithm;
   return true;
 }
 
-/* A Gauss-Jordan step on the diagonal. */
-INLINE void eliminate_slot(scalar *table, int64_t ld, int64_t count, int64_t slot) {
+/* The step on the vectors at j and `other`, which may be the same. If `at_home`, the first holds the slot's column. */
+INLINE void eliminate_vectors(scalar *table, int64_t ld, int64_t count, int64_t slot, int64_t j, int64_t other,
+                              scalar scale, bool at_home) {
   scalar *own = table + slot * ld;
-  const int64_t home = vector_start(slot);
-  const scalar scale = reciprocal(own[slot]);
-  const vector_mask others = ~at_element(slot);
-  put(own, slot, ONE);
-  scale_row(own, scale, own, ld);
+  const vector_mask stay = at_home ? ~at_element(slot) : all_lanes();
+  const vector first = scaled(scale, choose(stay, load(own + j), repeat(ONE))),
+               second = scaled(scale, load(own + other));
   for (scalar *row = table; row < table + count * ld; row += ld) {
-    if (row == own) continue;
     const scalar overlap = row[slot];
-    store(row + home, only(others, load(row + home)));
-    subtract_row(row, overlap, own, ld);
+    const vector a = minus_scaled(only(stay, load(row + j)), overlap, first),
+                 b = minus_scaled(load(row + other), overlap, second);
+    store(row + other, b), store(row + j, a);
   }
+  store(own + other, second), store(own + j, first);
+}
+
+/* A Gauss-Jordan step on the diagonal, two vectors at a time. Those with the slot's own column come last. */
+INLINE void eliminate_slot(scalar *table, int64_t ld, int64_t count, int64_t slot) {
+  const scalar scale = reciprocal(table[slot * ld + slot]);
+  const int64_t home = vector_start(slot), pair = home & ~(int64_t)SPAN;
+  for (int64_t j = 0; j < ld; j += 2 * (int64_t)SPAN) {
+    if (j != pair) eliminate_vectors(table, ld, count, slot, j, fdet_min(j + SPAN, ld - SPAN), scale, false);
+  }
+  eliminate_vectors(table, ld, count, slot, home, fdet_min(home ^ SPAN, ld - SPAN), scale, true);
 }
 
 static void sweep_block(const slater *s, const fdet_sweep *sweep, int64_t w, int64_t first, sweeper *k) {

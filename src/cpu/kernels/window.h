@@ -9,6 +9,7 @@
 
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/product.h"
+#include "cpu/kernels/rank_one.h"
 #include "cpu/state.h"
 
 enum { VECTOR_GROUP = 8 }; /* the caller's vectors are copied in, and multiplied, this many at a time */
@@ -100,36 +101,22 @@ static const scalar *true_dual_row(const slater *s, int64_t row, const row_scrat
   return scratch->row;
 }
 
-/* The Sherman-Morrison update of a dual whose matrix gets x as a row: that row of the dual is scaled by 1 / ratio, and
- * the others lose their overlap with x. It serves for the core as well, which is the dual of the window. */
-OUTLINE void replace_row(scalar *dual, int64_t ld, int64_t count, int64_t width, int64_t row, const scalar *x,
-                         scalar scale) {
-  enum { GROUP = 32 };
-  scalar overlaps[GROUP], *fresh = dual + row * ld;
-  scale_row(fresh, scale, fresh, width);
-  for (int64_t first = 0; first < count; first += GROUP) {
-    const row_set group = {dual + first * ld, ld, NULL, fdet_min(GROUP, count - first)};
-    dots(overlaps, &group, x, width);
-    if (row >= first && row < first + GROUP) overlaps[row - first] = ZERO;
-    subtract_outer(dual + first * ld, ld, group.count, overlaps, fresh, width);
-  }
-}
-
-/* Packs the transpose of some padded rows as the right-hand factor of a product, with zeros up to whole vectors. */
-OUTLINE right_factor pack_transposed(scalar *strips, const row_set *set, int64_t width) {
+/* Packs the transpose of some padded rows as the right-hand factor of a product, with zeros up to whole vectors. It
+ * takes the room of one more column, which spreads a strip over the sets of the cache. */
+OUTLINE right_factor pack_transposed(scalar *packed, const row_set *set, int64_t width) {
   for (int64_t first = 0; first < set->count; first += SPAN) {
-    scalar *to = strips + first / STRIP * STRIP * width + first % STRIP;
+    scalar *to = packed + first * (width + 1);
     const scalar *rows[SPAN];
     UNROLL for (int v = 0; v < SPAN; v++) rows[v] = row_in(set, fdet_min(first + v, set->count - 1));
-    const vector_mask present = element_numbers() < splat_bits(set->count - first);
+    const vector_mask present = first_elements(fdet_min(SPAN, set->count - first));
     for (int64_t j = 0; j < width; j += SPAN) {
       vector square[SPAN];
       UNROLL for (int v = 0; v < SPAN; v++) square[v] = load(rows[v] + j);
       transpose(square, PARTS);
-      UNROLL for (int v = 0; v < SPAN; v++) store(to + (j + v) * STRIP, only(present, square[v]));
+      UNROLL for (int v = 0; v < SPAN; v++) store(to + (j + v) * SPAN, only(present, square[v]));
     }
   }
-  return packed_strips(strips, width);
+  return interleaved_rows(packed, width + 1);
 }
 
 /* Folding a window into a dual: dual -= (dual V^T) (C W). Both products are made for one chunk of rows before the
@@ -147,8 +134,8 @@ INLINE void lay_out_folding(folding *f, const cpu_state *state, arena *memory, i
   f->n = state->n;
   f->width = state->width;
   f->ld = state->ld;
-  f->transposed = take_scalars(memory, whole_strips(lines) * f->width);
-  f->stale = take_scalars(memory, lines * whole_strips(f->width));
+  f->transposed = take_scalars(memory, whole_vectors(lines) * (f->width + 1));
+  f->stale = take_scalars(memory, lines * f->width);
   f->fresh = take_scalars(memory, lines * f->ld);
   f->overlaps = take_scalars(memory, f->n * whole_vectors(lines));
 }
@@ -182,7 +169,7 @@ OUTLINE void fold(folding *f, scalar *dual, const int32_t *rows, int64_t count, 
   const right_factor stale = run ? plain_rows(dual + rows[0] * f->ld, f->ld) : plain_rows(f->stale, f->width);
   multiply(&(product){f->fresh, f->ld, count, f->width, count, core, stale, true});
   f->fresh_rows =
-      f->n >= ORDER_TO_PACK ? pack_strips(f->stale, f->fresh, f->ld, count, f->width) : plain_rows(f->fresh, f->ld);
+      f->n >= ORDER_TO_PACK ? pack_rows(f->stale, f->fresh, f->ld, count, f->width) : plain_rows(f->fresh, f->ld);
   fdet_cpu_divide(threads, count_chunks(f->skip_first) + count_chunks(f->n - f->skip_last), fold_chunk, f);
   for (int64_t i = 0; i < count; i++) copy_row(dual + rows[i] * f->ld, f->fresh + i * f->ld, f->width);
 }
@@ -204,6 +191,7 @@ OUTLINE void flush_window(const slater *s) {
 static void flush(const void *argument, int64_t w, const cpu_worker *worker) {
   const slater s = slater_at(((const cpu_state_job *)argument)->state, w, worker);
   flush_window(&s);
+  cpu_determinant_settle(&s.record->determinant); /* so that a walker that is packed now goes on with the same bits */
 }
 
 #endif
