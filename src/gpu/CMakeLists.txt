@@ -1,5 +1,7 @@
 # The GPU plug-ins. Every port builds the same schedules (C) and kernels (C++), and adds a few files of its own.
 set(FERMIDET_GPU_TYPES "float32;float64;complex64;complex128" CACHE STRING "The scalar types that the plug-ins have")
+option(FERMIDET_HIP "Build the HIP plug-in" OFF)
+option(FERMIDET_SYCL "Build the SYCL plug-in; the C++ compiler must be icpx" OFF)
 option(FERMIDET_EMULATED "Build the test plug-in that runs the GPU kernels on the CPU" OFF)
 
 set(type_bits 0)
@@ -26,6 +28,12 @@ endfunction()
 
 if(FERMIDET_CUDA)
   add_subdirectory(port/cuda)
+endif()
+if(FERMIDET_HIP)
+  add_subdirectory(port/hip)
+endif()
+if(FERMIDET_SYCL)
+  add_subdirectory(port/sycl)
 endif()
 if(FERMIDET_EMULATED)
   add_subdirectory(${PROJECT_SOURCE_DIR}/tests/emulated emulated)
