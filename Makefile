@@ -2,7 +2,7 @@
 
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-FERMIDET_TEST_DATA ?= $(abspath $(wildcard ../shared/data))
+FERMIDET_TEST_DATA ?= $(abspath $(dir $(wildcard ../shared/data/benzene.npz)))
 export FERMIDET_TEST_DATA
 
 CONFIGURE = cmake -S . --log-level=WARNING $(CMAKE_FLAGS)

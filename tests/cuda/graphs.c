@@ -185,6 +185,12 @@ static void workspace_outlives_growth(test *t) {
   begin_capture(t);
   OK(t, fdet_invert(t->context, a, inverse, NULL, NULL, NULL, 0));
   cudaGraphExec_t graph = end_capture(t);
+  const size_t held = t->pool->bytes;
+  for (int64_t request = 1; request <= 2; request++) { /* the new workspace, and the record of the old */
+    t->pool->failing_request = t->pool->requests + request;
+    REFUSED(t, FDET_ERROR_MEMORY, "allocate", fdet_invert(t->context, many, inverses, NULL, NULL, NULL, 0));
+    EXPECT(t, t->pool->bytes == held);
+  }
   const int64_t requests = t->pool->requests, releases = t->pool->releases;
   OK(t, fdet_invert(t->context, many, inverses, NULL, NULL, NULL, 0));
   EXPECT(t, t->pool->requests > requests && t->pool->releases == releases);
