@@ -16,15 +16,15 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 Array = Any
 RESIDUAL_LIMIT = 30
 # Short calls are queued several at a time, so that Python's dispatch and the final wait are not held against them.
-BURST_SECONDS = 5e-3
-LONGEST_BURST = 8
+SHORT_SECONDS = 5e-3
+BURST_CALLS = 6
 
 
 @dataclass
@@ -118,7 +118,6 @@ class Problem:
     dtype: str
     n: int
     batch: int
-    bursts: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         is_complex = self.dtype.startswith("complex")
@@ -157,18 +156,23 @@ class Problem:
         right = self.product_residual(self.a, inverse)
         return right if right < RESIDUAL_LIMIT else min(right, self.product_residual(inverse, self.a))
 
+    def burst(self, peer: Peer, a: Array, calls: int) -> tuple[float, list[Any]]:
+        start = time.perf_counter()
+        results = [peer.operations[self.operation](a) for _ in range(calls)]
+        peer.wait(results)
+        return (time.perf_counter() - start) / calls, results
+
     def measure(self, peer: Peer) -> tuple[float, float]:
         """The seconds that a call takes, and the worst residual. No peer changes its input."""
-        self.judge.wait(self.a)
-        a, call = peer.xp.from_dlpack(self.a), peer.operations[self.operation]
-        calls = self.bursts.get((peer.name, peer.variant), 1)
+        # A GPU takes a while to turn from the benchmark's process to this one, which must not fall into a peer's time.
+        self.judge.wait([self.a, self.probe + 1])
+        a = peer.xp.from_dlpack(self.a)
         peer.select()
         peer.wait(a)
-        start = time.perf_counter()
-        results = [call(a) for _ in range(calls)]
-        peer.wait(results)
-        seconds = (time.perf_counter() - start) / calls
-        self.bursts[peer.name, peer.variant] = min(math.ceil(BURST_SECONDS / seconds), LONGEST_BURST)
+        seconds, results = self.burst(peer, a, 1)
+        if seconds < SHORT_SECONDS:
+            each, more = self.burst(peer, a, BURST_CALLS)
+            seconds, results = min(seconds, each), results + more
         residuals = [self.residual(result) for result in results]
         return seconds, math.nan if any(map(math.isnan, residuals)) else max(residuals)
 
