@@ -9,7 +9,12 @@ CONFIGURE = cmake -S . --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test demo bench lint clean
+# The Python tests run in an environment with NumPy alone, or in yours with its frameworks: `make test PYTHON=python3`.
+PYTHON ?= .tools/python/bin/python
+HAS_PYTHON = $(shell python3 -c 'import ensurepip, os, sys, sysconfig; \
+  assert sys.version_info >= (3, 11); os.stat(sysconfig.get_path("include") + "/Python.h"); print(1)' 2>/dev/null)
+
+.PHONY: all test test-python demo bench lint clean
 
 all:
 	$(CONFIGURE) -B $(BUILD)
@@ -19,6 +24,14 @@ test: $(if $(FERMIDET_TEST_DATA),$(BUILD)/data/benzene.bin)
 	$(CONFIGURE) -B $(BUILD) -DFERMIDET_BUILD_TESTS=ON -DFERMIDET_BUILD_EXAMPLES=ON
 	$(COMPILE)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	$(if $(HAS_PYTHON),$(MAKE) test-python,@echo "No Python 3.11 with its headers and venv: its tests are left out.")
+
+# The package borrows the GPU plug-ins of the main build, which are slow to compile.
+test-python: | $(if $(filter .tools/%,$(PYTHON)),.tools/python/ready)
+	CMAKE_ARGS=-DFERMIDET_CUDA=OFF CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) SKBUILD_BUILD_DIR='$(BUILD)/wheel/{wheel_tag}' \
+	  $(PYTHON) -m pip install --quiet --no-deps --upgrade --target $(BUILD)/python .
+	for plugin in $(wildcard $(BUILD)/lib/libfermidet-*.so); do cp $$plugin $(BUILD)/python/fermidet/lib; done
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -m pytest --quiet
 
 # The demo has a build folder of its own, so that it needs a C compiler and nothing else, unless ARGS asks for CUDA.
 demo:

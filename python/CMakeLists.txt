@@ -9,7 +9,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
 target_link_libraries(_native PRIVATE fermidet)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)
-set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+set_target_properties(_native PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF INSTALL_RPATH $ORIGIN/lib)
 
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
   OUTPUT_VARIABLE jaxlib_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)

@@ -57,7 +57,7 @@ def main():
     for n in (16, 32, 64):
         distinct = np.random.default_rng(n).standard_normal((1024, n, n), np.float32)
         contestants = {"torch": torch_contestants, "jax": jax_contestants}[options.framework]
-        runs = contestants(np.resize(distinct, (options.batch, n, n)), options.device)
+        runs = contestants(distinct[np.arange(options.batch) % len(distinct)], options.device)
         ours, theirs = (np.array(run()[-64:].tolist()) for run in runs)
         difference = np.median(abs(ours - theirs).max((1, 2)) / abs(theirs).max((1, 2)))
         if not difference < 1e-3:

@@ -22,7 +22,7 @@ def cluster():
     sites = itertools.islice(itertools.product((0.0, 3.0, 6.0), (0.0, 3.0), (0.0, 3.0)), 10)
     atoms = [(element, np.add(site, offset)) for site in sites for element, offset in water]
     molecule = pyscf.M(atom=atoms, basis="ccecp-cc-pvdz", ecp="ccecp", verbose=0)
-    return molecule, molecule.RHF().density_fit().run(conv_tol=1e-4)
+    return molecule, molecule.RHF().density_fit().run(conv_tol=1e-2)
 
 
 def charge(seconds, account, owner, name):
@@ -57,9 +57,10 @@ def main():
     parser.add_argument("--walkers", type=int, default=400)
     walkers = parser.parse_args().walkers
     system = cluster()
-    theirs, their_energy = run(pyqmc.wf.slater.Slater, *system, walkers)
-    ours, our_energy = run(fermidet.pyqmc.Slater, *system, walkers)
-    np.testing.assert_allclose(our_energy, their_energy, rtol=1e-8)
+    classes = (pyqmc.wf.slater.Slater, fermidet.pyqmc.Slater)
+    seconds, energies = zip(*(run(slater, *system, walkers) for slater in classes * 2), strict=True)
+    np.testing.assert_allclose(energies[1], energies[0], rtol=1e-8)
+    theirs, ours = np.minimum(seconds[:2], seconds[2:])
     print(f"{walkers} walkers, {fermidet.describe_device()}\n                PyQMC  fermidet  ratio")
     for part, before, after in zip(("determinants", "orbitals", "whole run"), theirs, ours, strict=True):
         print(f"{part:12} {before:8.2f} {after:9.2f} {before / after:6.2f}")

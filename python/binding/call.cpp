@@ -1,10 +1,36 @@
 #include "call.hpp"
 
+#include <atomic>
 #include <nanobind/stl/string.h>
+#include <thread>
 
 namespace binding {
 
-std::atomic<int> calls_in_flight{0};
+namespace {
+
+std::atomic<int> flights{0};
+
+} // namespace
+
+Flight::Flight() {
+  flights++;
+  thread = PyEval_SaveThread();
+}
+
+Flight::~Flight() {
+  flights--;
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // Python is ending, and before 3.14 it unwinds a daemon thread from here, which would abort the process.
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+// Python forks with the GIL held, so no further flight can start meanwhile.
+void Flight::wait_for_all() {
+  while (flights > 0) std::this_thread::sleep_for(std::chrono::microseconds(50));
+}
 
 nb::object from_errors(const char *name) { return nb::module_::import_("fermidet._errors").attr(name); }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 
 #include "array.hpp"
 
@@ -18,15 +17,22 @@ struct Place {
   bool waits;
 };
 
-// How many threads are inside the C library. A fork waits for them, so that the child inherits no half-done call.
-extern std::atomic<int> calls_in_flight;
+// A stretch without the GIL. A fork waits for those of other threads, so that the child inherits no half-done call.
+class Flight {
+public:
+  Flight();
+  ~Flight();
+  Flight(const Flight &) = delete;
+  Flight &operator=(const Flight &) = delete;
+
+  static void wait_for_all();
+
+private:
+  PyThreadState *thread;
+};
 
 template <class Work> void use_without_gil(Context &context, Work &&work) {
-  calls_in_flight++;
-  const nb::gil_scoped_release unlocked;
-  const struct Landing {
-    ~Landing() { calls_in_flight--; }
-  } landing;
+  const Flight flight;
   context.use(work);
 }
 

@@ -3,7 +3,6 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
-#include <thread>
 
 #include "call.hpp"
 
@@ -16,11 +15,6 @@ void translate(const std::exception_ptr &thrown, void * /*payload*/) {
   } catch (const Failure &failure) {
     PyErr_SetString(from_errors("BY_STATUS")[nb::int_(static_cast<int>(failure.status))].ptr(), failure.what());
   }
-}
-
-// Python forks with the GIL held, so no further call can start meanwhile.
-void wait_for_calls() {
-  while (calls_in_flight > 0) std::this_thread::sleep_for(std::chrono::microseconds(50));
 }
 
 int32_t device_count(const std::string &back_end) {
@@ -68,7 +62,7 @@ NB_MODULE(_native, module) { // NOLINT(performance-unnecessary-value-param)
   using namespace binding;
   nb::set_leak_warnings(false); // places and their kinds refer to each other, and live as long as the process
   nb::register_exception_translator(translate);
-  pthread_atfork(wait_for_calls, nullptr, nullptr);
+  pthread_atfork(Flight::wait_for_all, nullptr, nullptr);
 
   nb::class_<Place>(module, "Place").def(nb::init<nb::object>());
   module.attr("VERSION") = fdet_version();

@@ -1,6 +1,8 @@
 // A Slater state with a context of its own, and a call on it.
 #pragma once
 
+#include <atomic>
+
 #include "call.hpp"
 
 namespace binding {

@@ -25,14 +25,10 @@ for _platform, _handler in _native.XLA_HANDLERS.items():
 
 def _call(a: Array, with_dual: bool) -> tuple[Array, ...]:
     """The sign, logabsdet and, if wanted, the *dual*, which is the transposed inverse."""
-    batch = a.shape[:-2]
-    results = [
-        jax.ShapeDtypeStruct(batch, a.dtype),
-        jax.ShapeDtypeStruct(batch, jnp.finfo(a.dtype).dtype),
-        jax.ShapeDtypeStruct((*batch, 6), np.uint32),  # scratch for three doubles, a type that JAX may not have
-    ]
-    if with_dual:
-        results.append(jax.ShapeDtypeStruct(a.shape, a.dtype))
+    # Models of the results, which are never computed. Unlike bare shapes, they vary over a mesh as `a` does.
+    scalar = a.sum((-2, -1))
+    scratch = jnp.stack([scalar.real] * 6, axis=-1)  # room for three doubles, a type that JAX may not have
+    results = [scalar, scalar.real, scratch, *([a] if with_dual else [])]
     sign, logabsdet, _, *dual = jax.ffi.ffi_call(_TARGET, results, vmap_method="expand_dims")(a)
     return sign, logabsdet, *dual
 

@@ -50,12 +50,14 @@ class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
         """Builds and inverts the matrices at `configs`, and returns `value()`."""
         walkers, electrons, _ = configs.configs.shape
         aos = self.orbitals.aos(self._gtoval, configs)
-        self._aovals = aos.reshape(len(aos), walkers, electrons, aos.shape[-1])
+        aos = aos.reshape(len(aos), walkers, electrons, aos.shape[-1])
+        # Kept for pgradient. Each electron's are one block, in PySCF's order, so that a move copies a block.
+        self._aovals = np.ascontiguousarray(aos.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
         self._columns = [_columns(occupations) for occupations in self._det_occup]
         # New objects, not a load: PyQMC makes shallow copies of a wave function, and recomputes them apart.
         self._states = []
         for spin in (0, 1):
-            orbitals = self.orbitals.mos(self._aovals[:, :, self._electrons(spin)], spin)
+            orbitals = self.orbitals.mos(aos[:, :, self._electrons(spin)], spin)
             self._states.append(fermidet.Slater(self._occupied(orbitals, spin)))
         self._singular = [bool(state.info.any()) for state in self._states]
         if any(self._singular):
@@ -74,9 +76,10 @@ class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
             moved = self.orbitals.mos(aos, spin)
             orbitals = np.zeros((len(state), moved.shape[-1]), moved.dtype)
             orbitals[mask] = moved
+            self._aovals[:, mask, e] = aos
         else:
-            aos, orbitals = saved_values[0][:, mask], saved_values[1]
-        self._aovals[:, mask, e] = aos
+            aos, orbitals = saved_values
+            np.copyto(self._aovals[:, :, e], aos, where=mask[:, None])
         # One determinant among many may vanish where their sum does not, and comes back at a later move.
         state.update(row, self._occupied(orbitals[:, None], spin), mask, force=True)
         broken = state.info.any(axis=1)

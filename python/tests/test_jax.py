@@ -54,6 +54,14 @@ def test_vmap_over_any_axis_and_inside_a_loop(xp, rng):
     assert_close(jax.lax.map(ours.slogdet, xp(a)).logabsdet, np.linalg.slogdet(a)[1])
 
 
+def test_shard_map(xp, rng):
+    mesh = jax.sharding.Mesh(jax.devices(xp.device)[:1], ("walkers",))
+    walkers, a = jax.sharding.PartitionSpec("walkers"), regular(rng, (4, 3, 3))
+    gradient = jax.grad(lambda x: ours.slogdet(x).logabsdet.sum())
+    result = jax.jit(jax.shard_map(gradient, mesh=mesh, in_specs=walkers, out_specs=walkers))(xp(a))
+    assert_close(result, np.linalg.inv(a).swapaxes(1, 2))
+
+
 def test_one_factorisation_and_no_callback(xp, rng):
     def logabsdet(a):
         return ours.slogdet(a).logabsdet

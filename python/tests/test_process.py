@@ -107,6 +107,19 @@ def test_a_forked_worker_does_not_hang(script):
     assert run_python("-c", script, OMP_NUM_THREADS="2").strip() == str([4096.0] * 6)
 
 
+def test_python_ends_cleanly_while_a_daemon_thread_computes():
+    script = """
+import threading, time, numpy as np, fermidet
+def work(a=np.eye(100)):
+    while True:
+        fermidet.invert(a)
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.1)
+print("ended")
+"""
+    assert run_python("-c", script) == "ended\n"
+
+
 def test_configure(rng):
     a = regular(rng, (50, 20, 20))
     expected = fermidet.invert(a).inverse
