@@ -27,6 +27,7 @@ typedef struct fdet_lu_plan {
   fdet_type type;               /* of the arithmetic */
   int64_t rows, columns, sides; /* the factors are rows x columns, and the solutions rows x sides */
   bool vendor_factors, vendor_solves;
+  bool may_be_rough;   /* of the vendor's getrf */
   bool copies_factors; /* as the vendor always needs */
   bool inverting;
   bool x_by_rows; /* the layout that the solutions have; not for the vendor */
@@ -39,7 +40,7 @@ typedef struct fdet_lu_plan {
   fdet_batch factors; /* the copy, column-major */
   fdet_batch x;       /* the solutions; for the vendor's getri, the transpose of `factors` */
   int32_t *pivots, *harmless_pivots, *sources;
-  int32_t *faults, *vendor_info;
+  int32_t *faults, *vendor_info, *taken_back;
   int32_t *input_not_finite, *result_not_finite; /* these start at 0 */
   void **factor_pointers, **x_pointers;
   void *scratch;

@@ -1,7 +1,7 @@
 /* The workspace of the LU family, and calls of the vendor's solver on it. */
 #include "gpu/lu.h"
 
-enum { WORK_ARRAYS = 11 };
+enum { WORK_ARRAYS = 12 };
 
 bool fdet_gpu_uses_getri(const fdet_lu_plan *plan) {
   return plan->vendor_solves && plan->inverting && plan->device->port->limits.getri;
@@ -39,7 +39,8 @@ static fdet_solver_call call_of(const fdet_lu_plan *plan, fdet_routine routine, 
                             .pivots = routine == FDET_GETRF ? plan->pivots : plan->harmless_pivots,
                             .info = plan->vendor_info,
                             .scratch = plan->scratch,
-                            .scratch_bytes = plan->scratch_bytes};
+                            .scratch_bytes = plan->scratch_bytes,
+                            .may_be_rough = plan->may_be_rough};
 }
 
 static fdet_status ask_scratch(fdet_lu_plan *plan, fdet_routine routine, char operation) {
@@ -61,7 +62,7 @@ static fdet_status measure_scratch(fdet_lu_plan *plan) {
 
 static int64_t item_bytes(const fdet_lu_plan *plan) {
   return (plan->factors.stride + plan->x.stride) * fdet_scalar_bytes(plan->type) +
-         (3 * plan->rows + 4) * (int64_t)sizeof(int32_t) + 2 * (int64_t)sizeof(void *);
+         (3 * plan->rows + 5) * (int64_t)sizeof(int32_t) + 2 * (int64_t)sizeof(void *);
 }
 
 /* The vendor's scratch memory is not in proportion to the chunk, so ever smaller ones are tried. */
@@ -99,6 +100,7 @@ fdet_status fdet_gpu_lu_begin_chunk(fdet_lu_plan *plan, int64_t count) {
   plan->sources = fdet_gpu_carve(&cursor, plan->rows * integers);
   plan->faults = fdet_gpu_carve(&cursor, integers);
   plan->vendor_info = fdet_gpu_carve(&cursor, integers);
+  plan->taken_back = fdet_gpu_carve(&cursor, integers);
   plan->input_not_finite = fdet_gpu_carve(&cursor, 2 * integers);
   plan->result_not_finite = plan->input_not_finite + count;
   plan->factor_pointers = (void **)fdet_gpu_carve(&cursor, count * (int64_t)sizeof(void *));

@@ -84,6 +84,9 @@ typedef struct fdet_solver_call {
   int32_t *info;                               /* one for each matrix, for the library to write */
   void *scratch;
   size_t scratch_bytes; /* at least what fdet_port_solver_scratch asks */
+  /* Allows a getrf that stops at a zero pivot, and that compares complex pivots by a squared modulus which may overflow
+   * or underflow. The schedule then takes back every matrix where that can have mattered. */
+  bool may_be_rough;
 } fdet_solver_call;
 
 /* The scratch memory that a call needs, which may not fall as `count` grows. The call's addresses are not set yet.

@@ -10,7 +10,10 @@ bool fdet_gpu_picks_vendor(fdet_device *device, bool faster) {
 }
 
 static fdet_status write_factors(const fdet_lu_plan *plan, const fdet_elimination *job) {
-  const fdet_transfer out = {.from = plan->factors, .to = job->out, .not_finite = plan->result_not_finite};
+  const fdet_transfer out = {.from = plan->factors,
+                             .to = job->out,
+                             .faults = plan->may_be_rough ? plan->faults : NULL,
+                             .not_finite = plan->result_not_finite};
   const fdet_verdict verdict = {.kind = FDET_RESULT_FACTORS,
                                 .result = job->out,
                                 .faults = plan->faults,
@@ -28,6 +31,7 @@ static fdet_status eliminate_chunk(const fdet_lu_plan *plan, const fdet_eliminat
                                 .not_finite = plan->input_not_finite,
                                 .determinants = job->determinants,
                                 .checked_pivots = job->pivots ? job->pivots : plan->pivots,
+                                .taken_back = plan->may_be_rough ? plan->taken_back : NULL,
                                 .harmless_pivots = plan->inverting ? plan->harmless_pivots : NULL};
   if (job->goal != FDET_GOAL_DETERMINANT) inspection.determinants.info = plan->faults;
   FDET_TRY(fdet_launch_transfer(plan->device->port, &in));
@@ -54,9 +58,16 @@ static fdet_elimination part_of(fdet_elimination job, int64_t first, int64_t cou
   return job;
 }
 
+/* Our elimination skips a matrix for nothing, and needs no workspace, only if it is one launch. A choice among complex
+ * pivots cannot be taken back, since it may differ in every matrix. */
+static bool can_take_back(const fdet_device *device, const fdet_elimination *job) {
+  return fdet_fits_resident(&device->port->limits, job) &&
+         !(job->goal == FDET_GOAL_FACTORS && fdet_is_complex(job->type));
+}
+
 fdet_status fdet_gpu_provide_elimination(fdet_device *device, const fdet_elimination *job) {
   const bool inverting = job->goal == FDET_GOAL_INVERSE;
-  if (job->a.rows == 0 || !fdet_gpu_picks_vendor(device, fdet_tuned_vendor_factors(&job->a)))
+  if (job->a.rows == 0 || !fdet_gpu_picks_vendor(device, fdet_tuned_vendor_factors(&job->a, inverting)))
     return fdet_gpu_eliminate(device, job);
   fdet_lu_plan plan = {.device = device,
                        .type = job->type,
@@ -64,16 +75,19 @@ fdet_status fdet_gpu_provide_elimination(fdet_device *device, const fdet_elimina
                        .columns = job->a.columns,
                        .sides = inverting ? job->a.rows : 0,
                        .vendor_factors = true,
-                       .vendor_solves = inverting && fdet_gpu_picks_vendor(device, fdet_tuned_vendor_solves(&job->a)),
+                       .vendor_solves = inverting && fdet_gpu_picks_vendor(device, false),
+                       .may_be_rough = can_take_back(device, job),
                        .copies_factors = true,
                        .inverting = inverting};
   FDET_TRY(fdet_gpu_lu_reserve(&plan, job->count));
   if (!plan.vendor_factors) return fdet_gpu_eliminate(device, job);
   FDET_TRY(fdet_gpu_prepare_elimination(device, job)); /* so that the call is warm for a capture too */
   for (int64_t first = 0; first < job->count; first += plan.chunk) {
-    const fdet_elimination part = part_of(*job, first, fdet_min(plan.chunk, job->count - first));
+    fdet_elimination part = part_of(*job, first, fdet_min(plan.chunk, job->count - first));
     FDET_TRY(fdet_gpu_lu_begin_chunk(&plan, part.count));
     FDET_TRY(eliminate_chunk(&plan, &part));
+    part.slots.list = plan.taken_back;
+    if (plan.may_be_rough) FDET_TRY(fdet_gpu_eliminate(device, &part));
   }
   return FDET_OK;
 }

@@ -145,7 +145,8 @@ static fdet_status run_solve(fdet_device *device, fdet_solve solve) {
   if (n == 0)
     return solve.info ? fdet_port_fill(device->port, solve.info, 0, (size_t)solve.b.count * sizeof(int32_t)) : FDET_OK;
   if (sides == 0) solve.b = without_memory(&solve.b);
-  const bool by_vendor = sides > 0 && fdet_gpu_picks_vendor(device, fdet_tuned_vendor_solves(&solve.b));
+  const bool by_vendor =
+      sides > 0 && fdet_gpu_picks_vendor(device, !solve.inverting && fdet_tuned_vendor_solves(&solve.b));
   if (by_vendor || n > order_of_one_launch(&solve)) return solve_in_chunks(device, &solve, by_vendor);
   if (fdet_max(n, sides) <= FDET_TINY_SOLVE_ORDER) return fdet_launch_tiny_solve(device->port, &solve);
   return (has_few_sides(&solve) ? fdet_launch_vector_solve : fdet_launch_tiled_solve)(device->port, &solve);

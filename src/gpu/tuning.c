@@ -59,11 +59,16 @@ int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing 
 
 bool fdet_tuned_few_sides(int64_t n, int64_t sides) { return sides <= (n <= 128 ? 2 : 4); }
 
-bool fdet_tuned_vendor_factors(const fdet_batch *a) { return fdet_min(a->rows, a->columns) > 2048 * a->count; }
+bool fdet_tuned_vendor_factors(const fdet_batch *a, bool inverting) {
+  /* Our panel is one group's work, which a few large matrices wait for; a complex one is half as wide. */
+  const int64_t size = fdet_min(a->rows, a->columns) * fdet_parts(a->type);
+  return size > 1536 ? a->count <= size / 512 : size > 1024 && a->count == 1 && !inverting;
+}
 
 bool fdet_tuned_vendor_solves(const fdet_batch *b) {
-  (void)b;
-  return false;
+  if (b->count > 1 || b->rows < 1024) return false;
+  return fdet_is_single(b->type) ? 2 * b->columns >= b->rows
+                                 : fdet_is_complex(b->type) && b->columns == 1 && b->rows >= 2048;
 }
 
 bool fdet_tuned_vendor_adds(const fdet_blas_sum *sum) {

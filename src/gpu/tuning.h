@@ -33,8 +33,9 @@ int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing 
 /* Whether a solve gives each of its right-hand sides a group of its own. */
 bool fdet_tuned_few_sides(int64_t n, int64_t sides);
 
-/* FDET_PROVIDER_AUTO: whether the vendor's getrf, getrs or geam is the faster, with the copies that it needs. */
-bool fdet_tuned_vendor_factors(const fdet_batch *a);
+/* FDET_PROVIDER_AUTO: whether the vendor's getrf, getrs or geam is the faster, with the copies that it needs. An
+ * inverse from factors is always ours. */
+bool fdet_tuned_vendor_factors(const fdet_batch *a, bool inverting);
 bool fdet_tuned_vendor_solves(const fdet_batch *b);
 bool fdet_tuned_vendor_adds(const fdet_blas_sum *sum);
 

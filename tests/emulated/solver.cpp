@@ -1,6 +1,7 @@
 // A plain LU family that stands where a vendor's would. It refuses whatever port.h promises that a port never gets.
 #include <algorithm>
 #include <complex>
+#include <numeric>
 #include <vector>
 
 #include "port.hpp"
@@ -46,10 +47,18 @@ private:
 
 long double size_of(Wide x) { return std::abs(x.real()) + std::abs(x.imag()); }
 
-void factor(const Matrix &a, int rows, int columns, int32_t *pivots) {
+// As rough as the call allows.
+void factor(const fdet_solver_call &call, const Matrix &a, int32_t *pivots) {
+  const int rows = call.rows, columns = call.columns;
+  const auto size = [&](Wide x) -> long double {
+    if (!call.may_be_rough || !fdet_is_complex(call.type)) return size_of(x);
+    return fdet_is_single(call.type) ? static_cast<float>(std::norm(x)) : static_cast<double>(std::norm(x));
+  };
+  std::iota(pivots, pivots + std::min(rows, columns), 1);
   for (int k = 0; k < std::min(rows, columns); k++) {
     int best = k;
-    for (int i = k; i < rows; i++) best = size_of(a(i, k)) > size_of(a(best, k)) ? i : best;
+    for (int i = k; i < rows; i++) best = size(a(i, k)) > size(a(best, k)) ? i : best;
+    if (call.may_be_rough && size(a(best, k)) == 0) return;
     pivots[k] = best + 1;
     for (int j = 0; j < columns; j++) {
       const Wide kept = a(k, j);
@@ -125,7 +134,7 @@ fdet_status fdet_port_solver(fdet_port *port, const fdet_solver_call *call) {
     const Matrix a(call->type, call->a, w);
     call->info[w] = INT32_MIN; // the schedule may not rely on it
     if (call->routine == FDET_GETRF)
-      factor(a, call->rows, call->columns, call->pivots + w * std::min(call->rows, call->columns));
+      factor(*call, a, call->pivots + w * std::min(call->rows, call->columns));
     else if (call->routine == FDET_GETRS)
       solve(a, call->operation != 'N', call->rows, Matrix(call->type, call->b, w), call->sides);
     else

@@ -205,22 +205,24 @@ static void solves_in_blocks(test *t) {
 }
 
 /* Of equal entries the first wins, and 3 + 3i beats 5 although its modulus is less. */
+static void check_choice(test *t, int64_t n) {
+  scope local = scope_begin(t);
+  matrices a = random_matrices(t, 3, n, n);
+  int64_t first = random_below(t, n - 1);
+  for (int64_t i = first; i < n; i++) *at(a, 0, i, 0) = i % 2 ? 4 : -4;
+  *at(a, 1, 0, 0) = 5;
+  *at(a, 1, n - 1, 0) = is_complex(t->type) ? make_wide(3, -3) : -6;
+  *at(a, 2, 1, 0) = 4;
+  *at(a, 2, n - 1, 0) = 4 * (1 + 2 * epsilon(t->type)); /* larger in the last bit only */
+  const int32_t *pivots = factor(t, a, random_layout(t), NULL).host_pivots;
+  CHECK(t, pivots[0] == first + 1 && pivots[n] == n && pivots[2 * n] == n, "the first pivots are %d, %d and %d",
+        pivots[0], pivots[n], pivots[2 * n]);
+  scope_end(t, local);
+}
+
 static void choice_of_pivot(test *t) {
-  for (const int64_t *n = few_orders(t); *n >= 0; n++) {
-    if (*n < 3) continue;
-    scope each = scope_begin(t);
-    matrices a = random_matrices(t, 3, *n, *n);
-    int64_t first = random_below(t, *n - 1);
-    for (int64_t i = first; i < *n; i++) *at(a, 0, i, 0) = i % 2 ? 4 : -4;
-    *at(a, 1, 0, 0) = 5;
-    *at(a, 1, *n - 1, 0) = is_complex(t->type) ? make_wide(3, -3) : -6;
-    *at(a, 2, 1, 0) = 4;
-    *at(a, 2, *n - 1, 0) = 4 * (1 + 2 * epsilon(t->type)); /* larger in the last bit only */
-    const int32_t *pivots = factor(t, a, random_layout(t), NULL).host_pivots;
-    CHECK(t, pivots[0] == first + 1 && pivots[*n] == *n && pivots[2 * *n] == *n, "the first pivots are %d, %d and %d",
-          pivots[0], pivots[*n], pivots[2 * *n]);
-    scope_end(t, each);
-  }
+  for (const int64_t *n = few_orders(t); *n >= 0; n++)
+    if (*n >= 3) check_choice(t, *n);
 }
 
 static void not_finite(test *t) {
@@ -249,6 +251,26 @@ static void extreme_pivots(test *t) {
       check_family(t, &p, random_layout(t), false);
       scope_end(t, each);
     }
+}
+
+/* A vendor has other kernels for the orders at which FDET_PROVIDER_AUTO turns to it. */
+static void large_and_hard(test *t) {
+  skip_if_light(t);
+  const int64_t n = 1030;
+  check_choice(t, n);
+  scope local = scope_begin(t);
+  problem p = hard_problem(t, n);
+  check_family(t, &p, COLUMN_MAJOR, false);
+  scope_end(t, local);
+  p = easy_problem(t, 3, n);
+  p.inverse.values = NULL;
+  const int extreme = largest_exponent(t->type) + ilogb(epsilon(t->type));
+  scale(slice(p.a, 0), ldexpl(1, -extreme));
+  scale(slice(p.a, 1), ldexpl(1, extreme));
+  round_all(t->type, p.a);
+  fill(column_range(slice(p.a, 2), 5, 1), 0);
+  p.info[2] = 6;
+  check_family(t, &p, COLUMN_MAJOR, false);
 }
 
 /* Each bad matrix also has the faults that rank below its own. */
@@ -334,6 +356,7 @@ const test_case lu_cases[] = {{"lu/hard_matrices", hard_matrices, ALL_TYPES, OWN
                               {"lu/choice_of_pivot", choice_of_pivot, ALL_TYPES, OWN | VENDOR},
                               {"lu/not_finite", not_finite, ALL_TYPES, OWN | VENDOR},
                               {"lu/extreme_pivots", extreme_pivots, ALL_TYPES, OWN | VENDOR},
+                              {"lu/large_and_hard", large_and_hard, ALL_TYPES, VENDOR},
                               {"lu/bad_factors", bad_factors, ALL_TYPES, OWN | VENDOR},
                               {"lu/any_pivots_in_range", any_pivots_in_range, ALL_TYPES, OWN | VENDOR},
                               {"lu/result_not_finite", result_not_finite, ALL_TYPES, OWN | VENDOR},

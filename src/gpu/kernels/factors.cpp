@@ -19,6 +19,12 @@ template <class T> struct Inspect {
     return real(x) < 0 ? pi : 0;
   }
 
+  // Whether a rough getrf copes with this pivot. The squares of a complex one have digits to spare at both ends.
+  static FDET_DEVICE bool is_tame(T x) {
+    constexpr int reach = is_complex<T> ? exponent_bias<RealOf<T>> / 2 - fraction_bits<RealOf<T>> : INT32_MAX;
+    return !is_zero(x) && exponent_of(x) > -reach && exponent_of(x) < reach;
+  }
+
   static FDET_DEVICE void run(const Group &group, const fdet_inspection &job) {
     const int64_t w = int64_t{group.index()} * matrices + group.thread() / width;
     if (w >= job.factors.count) return;
@@ -26,7 +32,7 @@ template <class T> struct Inspect {
     const Matrix<T> factors(job.factors, w);
     Determinant<T> determinant;
     double angle = 0;
-    bool wild = false;
+    bool wild = false, doubtful = false;
     for (int first = group.thread() % width; first < steps; first += together * width) {
       T entries[together];
       int32_t pivots[together];
@@ -42,6 +48,7 @@ template <class T> struct Inspect {
         if (k >= steps) break;
         const T factor = choose(pivots[u] == k + 1, entries[u], -entries[u]);
         wild |= !is_in_range(pivots[u], rows);
+        doubtful |= !is_tame(factor);
         determinant.take(factor, k);
         if (job.logdet) angle += angle_of(factor);
         if (job.checked_pivots) job.checked_pivots[w * steps + k] = swap_of(pivots[u], k, rows) + 1;
@@ -53,11 +60,14 @@ template <class T> struct Inspect {
     determinant.template join<width>(group);
     angle = sum_over(group, angle, width);
     wild = group.sub_count(wild) != 0;
+    doubtful = job.taken_back && group.sub_count(doubtful) != 0;
     if (group.thread() % width != 0) return;
 
     const bool not_finite = wild || (job.not_finite && job.not_finite[w]);
-    const int32_t info =
-        wild && !job.checked_pivots ? FDET_INFO_BAD_INDEX : worse_fault(determinant.info(), not_finite);
+    const int32_t info = doubtful                      ? FDET_TAKEN_BACK
+                         : wild && !job.checked_pivots ? FDET_INFO_BAD_INDEX
+                                                       : worse_fault(determinant.info(), not_finite);
+    if (job.taken_back) job.taken_back[w] = doubtful ? static_cast<int32_t>(w) : -1;
     const double logarithm = determinant.logarithm();
     store_determinant(job.determinants, w, info, determinant.sign(), logarithm);
     if (!job.logdet) return;
@@ -174,6 +184,7 @@ template <class T> struct Appraise {
     const int64_t w = group.index();
     const bool overflowed = job.not_finite[w] != 0;
     int32_t fault = job.faults[w];
+    if (fault == FDET_TAKEN_BACK) return;
     if (fault > 0 || (fault == 0 && job.kind == FDET_RESULT_SOLUTION && (overflowed || job.result.columns == 0))) {
       bool not_finite = false;
       each(group, job.factors, w, [&](auto &factors, auto i, auto j) { not_finite |= !is_finite(factors.get(i, j)); });

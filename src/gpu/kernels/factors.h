@@ -34,6 +34,9 @@ fdet_status fdet_launch_tiny_solve(fdet_port *port, const fdet_solve *solve);
 fdet_status fdet_launch_vector_solve(fdet_port *port, const fdet_solve *solve);
 fdet_status fdet_launch_tiled_solve(fdet_port *port, const fdet_solve *solve);
 
+/* The fault of a matrix that the rest of a schedule leaves untouched, for our own elimination. */
+#define FDET_TAKEN_BACK INT32_MIN
+
 /* Reads the pivots and the diagonal of factors. Every array but `pivots` may be NULL. */
 typedef struct fdet_inspection {
   fdet_batch factors;
@@ -44,6 +47,8 @@ typedef struct fdet_inspection {
   /* For factors that a vendor has just made. This gets the pivots, and may be their own array. One out of range can
    * only come from an overflow: it is reported so, and swaps nothing. */
   int32_t *checked_pivots;
+  /* For factors from a rough getrf. Entry w gets -1, or w if they cannot be trusted; info is then FDET_TAKEN_BACK. */
+  int32_t *taken_back;
   /* If given, this gets pivots that swap nothing, and an entry of the diagonal that is zero or not finite becomes 1. */
   int32_t *harmless_pivots;
 } fdet_inspection;

@@ -14,6 +14,16 @@ struct cusolverDnContext;
 
 namespace port {
 
+// cuSOLVER leaves much of the device idle, so this many matrices run side by side.
+constexpr int solver_lanes = 4;
+
+// The first lane works on the port's stream, and has neither stream nor event.
+struct Lane {
+  cusolverDnContext *solver;
+  cudaStream_t stream;
+  cudaEvent_t event;
+};
+
 struct Runtime : fdet_port {
   int ordinal;
   cudaStream_t stream, own_stream;
@@ -21,7 +31,7 @@ struct Runtime : fdet_port {
   cublasContext *blas;
   void *blas_workspace;
   void *solver_library; // loaded at its first use, and never unloaded
-  cusolverDnContext *solver;
+  Lane lanes[solver_lanes];
 };
 
 fdet_status launch_function(fdet_port *port, const void *kernel, int64_t groups, int threads, size_t scratch_bytes,

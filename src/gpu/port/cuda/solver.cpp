@@ -1,7 +1,8 @@
-// The vendor's LU family: cuBLAS's batched calls for many matrices, and cuSOLVER for a few large or rectangular ones.
+// The vendor's LU family: cuBLAS's batched calls for many small matrices, and cuSOLVER, one by one, for the others.
 // cuSOLVER is large and most programs never need it, so it is loaded at its first use.
 //
-// cuBLAS's getri solves a x = I, which bounds the wrong residual; limits.getri is therefore not set.
+// cuBLAS's getrf is rough in the sense of port.h. Its getri solves a x = I, which bounds the wrong residual;
+// limits.getri is therefore not set.
 #include <algorithm>
 #include <cstdio>
 #include <cusolverDn.h>
@@ -11,6 +12,8 @@
 
 namespace port {
 namespace {
+
+constexpr size_t alignment = 256;
 
 const char *name_of(cusolverStatus_t status) {
   switch (status) {
@@ -43,25 +46,47 @@ fdet_status call_solver(const Runtime &self, char letter, const char *routine, A
                          "%s failed with %s (%d)", name, name_of(status), static_cast<int>(status));
 }
 
-// Loads the library and makes the handle if need be, and points it at the port's stream.
-fdet_status ready_solver(Runtime &self) {
-  if (!self.solver_library) {
-    char file[32];
-    std::snprintf(file, sizeof file, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
-    self.solver_library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
-    if (!self.solver_library) return self.host->fail(FDET_ERROR_UNAVAILABLE, "cannot load cuSOLVER: %s", dlerror());
-  }
-  if (!self.solver) {
-    cusolverDnHandle_t handle = nullptr;
-    if (const fdet_status status = call_solver<decltype(cusolverDnCreate)>(self, 0, "Create", &handle)) return status;
-    self.solver = handle;
-  }
-  return call_solver<decltype(cusolverDnSetStream)>(self, 0, "SetStream", self.solver, self.stream);
+fdet_status load_solver(Runtime &self) {
+  char file[32];
+  std::snprintf(file, sizeof file, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
+  if (!self.solver_library) self.solver_library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+  return self.solver_library ? FDET_OK : self.host->fail(FDET_ERROR_UNAVAILABLE, "cannot load cuSOLVER: %s", dlerror());
 }
 
-// cuSOLVER fills the device with one matrix, and cuBLAS gives each a small part of it.
+// Makes what a lane still lacks, and points its handle at its stream.
+fdet_status ready_lane(Runtime &self, Lane &lane) {
+  const bool first = &lane == self.lanes;
+  fdet_status status = FDET_OK;
+  if (!first && !lane.stream)
+    status = check(self, cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking), "cudaStreamCreate");
+  if (!status && !first && !lane.event)
+    status = check(self, cudaEventCreateWithFlags(&lane.event, cudaEventDisableTiming), "cudaEventCreate");
+  if (!status && !lane.solver) {
+    cusolverDnHandle_t handle = nullptr;
+    status = call_solver<decltype(cusolverDnCreate)>(self, 0, "Create", &handle);
+    if (!status) lane.solver = handle;
+  }
+  if (status) return status;
+  return call_solver<decltype(cusolverDnSetStream)>(self, 0, "SetStream", lane.solver,
+                                                    first ? self.stream : lane.stream);
+}
+
+int lanes_for(const fdet_solver_call &call) { return std::min(call.count, solver_lanes); }
+
+fdet_status ready_solver(Runtime &self, const fdet_solver_call &call) {
+  fdet_status status = load_solver(self);
+  for (int k = 0; !status && k < lanes_for(call); k++) status = ready_lane(self, self.lanes[k]);
+  return status;
+}
+
+fdet_status wait_for(const Runtime &self, cudaStream_t first, cudaStream_t then, cudaEvent_t event) {
+  const fdet_status status = check(self, cudaEventRecord(event, first), "cudaEventRecord");
+  return status ? status : check(self, cudaStreamWaitEvent(then, event, 0), "cudaStreamWaitEvent");
+}
+
 bool goes_one_by_one(const fdet_solver_call &call, int64_t count) {
-  return call.rows != call.columns || int64_t{call.rows} * call.rows >= count << 17;
+  if (call.routine == FDET_GETRF) return call.rows != call.columns || !call.may_be_rough;
+  return int64_t{call.rows} * call.rows >= count << 17;
 }
 
 cublasOperation_t operation_of(const fdet_solver_call &call) {
@@ -80,15 +105,34 @@ static_assert(std::is_same_v<Forms<cuComplex>::Getrs, decltype(cusolverDnCgetrs)
 
 template <class S> fdet_status run_one(const Runtime &self, const fdet_solver_call &call, int64_t w) {
   using T = typename S::Type;
+  const int64_t lane = w % solver_lanes;
+  cusolverDnHandle_t solver = self.lanes[lane].solver;
+  char *const scratch =
+      static_cast<char *>(call.scratch) + call.scratch_bytes / lanes_for(call) / alignment * alignment * lane;
   int32_t *const pivots = call.pivots + w * std::min(call.rows, call.columns);
   if (call.routine == FDET_GETRF) {
-    return call_solver<typename Forms<T>::Getrf>(self, S::letter, "getrf", self.solver, call.rows, call.columns,
-                                                 S::matrix(call.a, w), call.a.leading, static_cast<T *>(call.scratch),
+    return call_solver<typename Forms<T>::Getrf>(self, S::letter, "getrf", solver, call.rows, call.columns,
+                                                 S::matrix(call.a, w), call.a.leading, reinterpret_cast<T *>(scratch),
                                                  pivots, call.info + w);
   }
-  return call_solver<typename Forms<T>::Getrs>(self, S::letter, "getrs", self.solver, operation_of(call), call.rows,
+  return call_solver<typename Forms<T>::Getrs>(self, S::letter, "getrs", solver, operation_of(call), call.rows,
                                                call.sides, S::matrix(call.a, w), call.a.leading, pivots,
                                                S::matrix(call.b, w), call.b.leading, call.info + w);
+}
+
+template <class S> fdet_status run_one_by_one(Runtime &self, const fdet_solver_call &call) {
+  fdet_status status = ready_solver(self, call);
+  if (status) return status;
+  const Lane *const second = self.lanes + 1, *const end = self.lanes + lanes_for(call);
+  for (const Lane *lane = second; !status && lane < end; lane++)
+    status = wait_for(self, self.stream, lane->stream, lane->event);
+  for (int64_t w = 0; !status && w < call.count; w++) status = run_one<S>(self, call, w);
+  // Also after a failure: what was queued still uses the workspace.
+  for (const Lane *lane = second; lane < end; lane++) {
+    const fdet_status joined = wait_for(self, lane->stream, self.stream, lane->event);
+    status = status ? status : joined;
+  }
+  return status;
 }
 
 template <class S> fdet_status run_batched(const Runtime &self, const fdet_solver_call &call) {
@@ -110,7 +154,11 @@ template <class S> fdet_status run_batched(const Runtime &self, const fdet_solve
 } // namespace
 
 void close_solver(Runtime &self) {
-  if (self.solver) call_solver<decltype(cusolverDnDestroy)>(self, 0, "Destroy", self.solver);
+  for (const Lane &lane : self.lanes) {
+    if (lane.solver) call_solver<decltype(cusolverDnDestroy)>(self, 0, "Destroy", lane.solver);
+    if (lane.event) cudaEventDestroy(lane.event);
+    if (lane.stream) cudaStreamDestroy(lane.stream);
+  }
 }
 
 } // namespace port
@@ -121,13 +169,13 @@ fdet_status fdet_port_solver_scratch(fdet_port *port, const fdet_solver_call *ca
   if (!port::goes_one_by_one(*call, 1)) return FDET_OK; // the last chunk may be as small as that
   return port::with_scalar(self, call->type, [&](auto scalar) {
     using T = typename decltype(scalar)::Type;
-    fdet_status status = port::ready_solver(self);
+    fdet_status status = port::ready_solver(self, *call);
     if (status || call->routine != FDET_GETRF) return status;
     int scalars = 0;
-    status = port::call_solver<typename port::Forms<T>::Size>(self, scalar.letter, "getrf_bufferSize", self.solver,
-                                                              call->rows, call->columns, static_cast<T *>(nullptr),
-                                                              call->a.leading, &scalars);
-    *bytes = sizeof(T) * static_cast<size_t>(scalars);
+    status = port::call_solver<typename port::Forms<T>::Size>(self, scalar.letter, "getrf_bufferSize",
+                                                              self.lanes[0].solver, call->rows, call->columns,
+                                                              static_cast<T *>(nullptr), call->a.leading, &scalars);
+    *bytes = (sizeof(T) * scalars / port::alignment + 1) * port::alignment * port::lanes_for(*call);
     return status;
   });
 }
@@ -135,9 +183,8 @@ fdet_status fdet_port_solver_scratch(fdet_port *port, const fdet_solver_call *ca
 fdet_status fdet_port_solver(fdet_port *port, const fdet_solver_call *call) {
   port::Runtime &self = port::runtime(port);
   return port::with_scalar(self, call->type, [&](auto scalar) {
-    if (!port::goes_one_by_one(*call, call->count)) return port::run_batched<decltype(scalar)>(self, *call);
-    fdet_status status = port::ready_solver(self);
-    for (int64_t w = 0; !status && w < call->count; w++) status = port::run_one<decltype(scalar)>(self, *call, w);
-    return status;
+    using S = decltype(scalar);
+    return port::goes_one_by_one(*call, call->count) ? port::run_one_by_one<S>(self, *call)
+                                                     : port::run_batched<S>(self, *call);
   });
 }
