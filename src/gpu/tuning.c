@@ -5,13 +5,8 @@
 static const struct row {
   int32_t n, delay, in_band, alone, elimination_block, sweep_block;
 } table[] = {
-    {48, 8, 0, 8, 64, 64},
-    {80, 24, 8, 8, 64, 64},
-    {160, 32, 8, 16, 128, 64},
-    {256, 48, 16, 16, 128, 128},
-    {448, 96, 16, 24, 128, 128},
-    {1024, 128, 16, 32, 128, 128},
-    {FDET_MAX_ORDER, 128, 16, 64, 128, 128},
+    {48, 8, 0, 8, 64, 64},      {80, 24, 8, 8, 64, 64},        {208, 32, 8, 16, 128, 64},
+    {448, 64, 8, 24, 128, 128}, {1024, 128, 16, 32, 128, 128}, {FDET_MAX_ORDER, 128, 16, 64, 128, 128},
 };
 
 static const struct row *row_for(int64_t n) {
@@ -49,12 +44,17 @@ int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *w
 
 int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing) {
   const fdet_walkers *walkers = &flushing->walkers;
-  const int64_t bytes = fdet_fused_flush_bytes(walkers->type, walkers->n, flushing->depth);
-  const int64_t rows = fdet_max(fdet_rows_reached(flushing), 1);
-  const bool fills_device = 2 * walkers->count >= limits->processors || rows * walkers->n <= 256 * 256;
-  if (flushing->depth > FDET_FUSED_DEPTH || bytes > limits->scratch_bytes || !fills_device) return 0;
-  const int64_t strips = (rows + 15) / 16, most_teams = 2 * bytes > limits->scratch_bytes ? 16 : 8;
-  return (int32_t)fdet_round_up(32 * even_piece(strips, most_teams, 1), 64);
+  const int64_t rows = fdet_max(fdet_rows_reached(flushing), 1), splits = fdet_fused_flush_splits(flushing);
+  const int64_t most_teams = fdet_min(FDET_FUSED_TEAMS, limits->threads / 32);
+  const bool few = 2 * walkers->count < limits->processors;
+  if (flushing->depth > FDET_FUSED_DEPTH || splits > most_teams || (few && rows * walkers->n > 65536)) return 0;
+  /* Two groups to a processor overlap each other's waits, if there are two and they fit. */
+  const bool alone =
+      walkers->count <= limits->processors || 2 * fdet_fused_flush_bytes(flushing, 256) > limits->scratch_bytes;
+  int64_t strips = even_piece((rows + 15) / 16, fdet_max(most_teams / (alone ? 1 : 2) / splits, 1), 1);
+  const int32_t threads =
+      (int32_t)fdet_round_up(32 * splits * strips, fdet_max(limits->width, splits * strips > 1 ? 32 : 64));
+  return fdet_fused_flush_bytes(flushing, threads) <= limits->scratch_bytes ? threads : 0;
 }
 
 bool fdet_tuned_few_sides(int64_t n, int64_t sides) { return sides <= (n <= 128 ? 2 : 4); }

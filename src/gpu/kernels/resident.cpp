@@ -3,9 +3,14 @@
 // It goes 8 columns at a time. One more sub-group, which holds no tiles, finds their pivots and multipliers; the pivot
 // rows go to scratch memory and are brought up to date by substitution; then every team subtracts the product of the
 // two from its tiles. The next 8 columns come first, so that their pivots are found while the others are updated.
+//
+// Registers cannot be indexed, so the tiles rotate: each update moves them one place to the left. The next panel is
+// then always in the first place, and the one just eliminated in the last.
 #include "resident.hpp"
 #include "pivoting.hpp"
 #include "slots.hpp"
+
+#include <algorithm>
 
 namespace fdet {
 namespace {
@@ -13,13 +18,15 @@ namespace {
 template <class T, int N> class Resident {
   static constexpr int tiles = N / tile_columns, depth = tile_columns, leading = N + pad_across<T>;
   static constexpr int holders = N / tile_rows * team_threads, rows_to_a_lane = (N + width - 1) / width;
-  static constexpr int lines_that_fit = (N > 64 ? 24 << 10 : 36 << 10) / ((N + 1) * sizeof(T)),
-                       passes = (N + lines_that_fit - 1) / lines_that_fit;
-  static constexpr int staged_lines = (N + passes - 1) / passes, words = sizeof(T) / 4;
-  static constexpr Budget budget =
-      Budget::of(holders + port::widest, tiles, 4 * words, 20 + (on_tensor_cores<T> ? 6 : 22) * words,
-                 30 + (9 * rows_to_a_lane + 4) * words);
+  static constexpr int words = sizeof(T) / 4;
+  static constexpr Budget budget = Budget::of(holders + port::widest, tiles, 4 * words,
+                                              (N > 48 && N != 80 ? 36 : 24) + (on_tensor_cores<T> ? 6 : 22) * words,
+                                              30 + (9 * rows_to_a_lane + 4) * words);
   using Held = Strip<T, N, budget.held>;
+  static constexpr int spare_bytes = (200 << 10) / budget.groups - static_cast<int>(sizeof(typename Held::Room));
+  static constexpr int staged_bytes = std::clamp(spare_bytes, 20 << 10, 68 << 10);
+  static constexpr int lines_that_fit = staged_bytes / ((N + 1) * sizeof(T)),
+                       passes = (N + lines_that_fit - 1) / lines_that_fit, staged_lines = (N + passes - 1) / passes;
   using Columns = Panel<T, rows_to_a_lane, depth, N>;
 
 public:
@@ -76,6 +83,12 @@ private:
   FDET_DEVICE int row(int entry) const { return top_row + seat.row(entry); }
   FDET_DEVICE int column(int j, int entry) const { return j * tile_columns + seat.column(entry); }
 
+  // Where a column is once all steps are done.
+  FDET_DEVICE int place_of(int c) const {
+    const int place = c - (steps + depth - 1) / depth * depth - depth;
+    return (place + 2 * N) % N;
+  }
+
   // Entry (i, c) of the panel that starts at column `first`.
   FDET_DEVICE T &panel_at(int first, int i, int c) const { return shared.block.panels[first / depth % 2][c][i]; }
 
@@ -99,10 +112,11 @@ private:
         Tile<T> tile;
         FDET_UNROLL
         for (int e = 0; e < 4; e++) tile.entry[e] = convert<T>(a.get_within(row(e), column(j, e), rows, columns));
-        strip.set(j, tile);
+        strip.set(j > 0 ? j - 1 : tiles - 1, tile);
       }
     });
-    write_panel(0, strip.get(0));
+    write_panel(0, strip.get(tiles - 1));
+    strip.set(tiles - 1, {});
     if (group.thread() < N) shared.positions[group.thread()] = group.thread() < rows ? group.thread() : -1;
   }
 
@@ -111,28 +125,29 @@ private:
   // For an inverse, a panel's columns should become the identity's. They become zero: the ones lie in rows that are
   // never pivot rows again, and so can wait until the end.
   FDET_DEVICE void update(int first, const Tile<T> &multipliers) {
-    const int current = first < steps ? first / depth : tiles;
-    const uint32_t used = (2U << (columns - 1) / depth) - 1, ahead = ~0U << first / depth;
-    const uint32_t wanted = first == 0 ? 0 : used & (jordan ? ~0U : ahead) & ~(1U << current);
-    const Factor<T> factor(group, multipliers);
-    FDET_UNROLL
-    for (int j = 0; j < tiles; j++) {
-      if ((wanted >> j & 1) == 0) continue;
-      Tile<T> tile = strip.get(j);
-      factor.times(group, &shared.block.top[0][j * tile_columns], leading, tile);
-      strip.set(j, tile);
+    if (first > 0) {
+      const Factor<T> factor(group, multipliers);
+      const int live = job.goal == FDET_GOAL_DETERMINANT ? (columns - first + depth - 1) / depth : tiles;
+      Tile<T> last{};
+      if (first >= steps) {
+        last = strip.get(0);
+        factor.times(group, &shared.block.top[0][0], leading, last);
+      }
+      FDET_UNROLL
+      for (int j = 1; j < tiles; j++) {
+        if (j % 4 == 1 && j >= live) break;
+        Tile<T> tile = strip.get(j);
+        factor.times(group, &shared.block.top[0][j * tile_columns], leading, tile);
+        strip.set(j - 1, tile);
+      }
+      strip.set(tiles - 1, last);
     }
-    FDET_UNROLL
-    for (int j = 0; j < tiles; j++) {
-      if (j != current) continue;
-      strip.set(j, {});
-      if (j + 1 < tiles) write_panel((j + 1) * depth, strip.get(j + 1));
-    }
+    if (first + depth < steps) write_panel(first + depth, strip.get(0));
   }
 
   FDET_DEVICE void update_panel(int first, const Tile<T> &multipliers) const {
     Tile<T> tile = read_panel(first);
-    Factor<T>(group, multipliers).times(group, &shared.block.top[0][first], leading, tile);
+    Factor<T>(group, multipliers).times(group, &shared.block.top[0][0], leading, tile);
     write_panel(first, tile);
   }
 
@@ -194,11 +209,7 @@ private:
         store_pair(&shared.block.top[step][column(j, 0)], tile.entry[e], tile.entry[e + 1]);
       }
     }
-    if (job.goal == FDET_GOAL_FACTORS) {
-      FDET_UNROLL
-      for (int j = 0; j < tiles; j++)
-        if (j == first / depth) strip.set(j, panel);
-    }
+    if (job.goal == FDET_GOAL_FACTORS) strip.set(tiles - 1, panel);
     Tile<T> multipliers;
     FDET_UNROLL
     for (int e = 0; e < 4; e++) {
@@ -218,12 +229,13 @@ private:
     T x[depth];
     FDET_UNROLL
     for (int i = 0; i < depth; i++) {
-      x[i] = choose(c == first + i, make<T>(1), shared.block.top[i][c]);
+      x[i] = choose(c == N - depth + i, make<T>(1), shared.block.top[i][c]);
       FDET_UNROLL
       for (int l = 0; l < i; l++) x[i] = multiply_add(-shared.block.triangle[i][l], x[l], x[i]);
     }
     FDET_UNROLL
-    for (int i = 0; i < depth; i++) shared.block.top[i][c] = choose(first + i < steps, x[i], T{});
+    for (int i = 0; i < depth; i++)
+      shared.block.top[i][c] = choose(first + i < steps && (jordan || c < N - depth - first), x[i], T{});
   }
 
   FDET_DEVICE void finish() {
@@ -253,6 +265,7 @@ private:
     for (int half = 0; half < 2; half++) {
       own[half] = jordan ? shared.positions[row(2 * half)] : -1;
       factor[half] = own[half] < 0 ? make<T>(1) : Divisor<T>::of(shared.pivots[own[half]]).reciprocal();
+      if (own[half] >= 0) own[half] = place_of(own[half]);
     }
     bool overflowed = false;
     strip.each([&](int j, Tile<T> &tile) {
@@ -263,7 +276,7 @@ private:
         overflowed |= !can_store(job.out.type, value);
       }
     });
-    if (const int i = group.thread(); i < N) shared.rows[jordan && i < rows ? shared.positions[i] : i] = i;
+    if (const int i = group.thread(); i < N) shared.rows[place_of(jordan && i < rows ? shared.positions[i] : i)] = i;
     return overflowed;
   }
 

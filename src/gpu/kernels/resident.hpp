@@ -23,17 +23,17 @@ template <class T> constexpr int next_order(int order) {
 // How a kernel spends its registers. These kernels wait on latency, so as many groups as can should share a processor;
 // up to a third of the tiles go to scratch memory for that, and more only if one group would not fit.
 struct Budget {
-  int registers, held;
+  int registers, held, groups;
 
   // `beside` counts the registers that a thread needs beside its tiles, and `apart` those of any phase without them.
   static constexpr Budget of(int threads, int tiles, int tile_registers, int beside, int apart) {
-    if (!scratch_holds_tiles) return {beside + tiles * tile_registers, tiles};
+    if (!scratch_holds_tiles) return {beside + tiles * tile_registers, tiles, 4};
     for (int groups = 12;; groups--) {
       constexpr int schedulers = 4, registers_to_a_lane = 512, least = 64, most = 248;
       const int share = registers_to_a_lane / ((groups * threads / width + schedulers - 1) / schedulers) / 8 * 8;
       const int registers = share < most ? share : most, room = (registers - beside) / tile_registers;
       if (groups == 1 || (registers >= least && registers >= apart && 3 * room >= 2 * tiles))
-        return {registers, room < tiles ? room : tiles};
+        return {registers, room < tiles ? room : tiles, groups};
     }
   }
 };

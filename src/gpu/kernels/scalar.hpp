@@ -151,5 +151,6 @@ template <class T> struct alignas(16) Packet {
   static constexpr int size = 16 / sizeof(T);
   T item[size];
 };
+template <class T> FDET_DEVICE Packet<T> *packets_of(T *row) { return reinterpret_cast<Packet<T> *>(row); }
 
 } // namespace fdet

@@ -75,9 +75,15 @@ public:
     }
   }
 
-  // These three are for one thread.
+  // These four are for one thread.
   FDET_DEVICE void flag(int32_t code) const {
     if (!fdet_is_broken(info())) info() = code;
+  }
+  FDET_DEVICE void close_flush(fdet_reach reach, int applied) const {
+    if (reach == FDET_TO_BAND)
+      settled() += applied;
+    else
+      pending() = settled() = 0;
   }
   FDET_DEVICE void multiply_determinant(Wide sign, double logarithm) const {
     const fdet_determinants &to = state.determinants;

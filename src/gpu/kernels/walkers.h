@@ -74,7 +74,8 @@ typedef struct fdet_probing {
 
 fdet_status fdet_launch_probe(fdet_port *port, const fdet_probing *probing, int32_t threads);
 
-/* The three kinds of flush: the window to all rows, the window to the band, and the settled rows to the rest. */
+/* A flush is fresh = core * dual(rows, :); dual -= (dual * matrix(rows, :)^T) * fresh; dual(rows, :) = fresh. There are
+ * three kinds: the window to all rows, the window to the band, and the settled rows, which are fresh, to the rest. */
 typedef enum fdet_reach { FDET_TO_ALL, FDET_TO_BAND, FDET_TO_REST } fdet_reach;
 
 typedef struct fdet_flushing {
@@ -89,9 +90,12 @@ FDET_INLINE int32_t fdet_rows_reached(const fdet_flushing *flushing) {
   return flushing->reach == FDET_TO_ALL ? n : flushing->reach == FDET_TO_BAND ? band : n - band;
 }
 
-/* A flush in one kernel. It needs depth <= FDET_FUSED_DEPTH, and its scratch memory. */
+/* A flush in one kernel. Its group is at least two teams of 32 threads, and at least the teams that a row is split
+ * among. It needs its scratch memory, and stays within these limits. */
 #define FDET_FUSED_DEPTH 32
-int64_t fdet_fused_flush_bytes(fdet_type type, int64_t n, int64_t depth);
+#define FDET_FUSED_TEAMS 16
+int32_t fdet_fused_flush_splits(const fdet_flushing *flushing);
+int64_t fdet_fused_flush_bytes(const fdet_flushing *flushing, int32_t threads);
 fdet_status fdet_launch_fused_flush(fdet_port *port, const fdet_flushing *flushing, int32_t threads);
 
 /* The two ends of a window's flush by matrix products. The first copies its new rows to spare[0] and its stale rows to

@@ -12,8 +12,6 @@ template <class T> FDET_DEVICE T dot_add(const Packet<T> &a, const Packet<T> &b,
   return sum;
 }
 
-template <class T> FDET_DEVICE Packet<T> *packets_of(T *row) { return reinterpret_cast<Packet<T> *>(row); }
-
 // Room for one sub-group's sums: an overlap and a crossing for each slot, in whole rounds, and the entering overlap.
 FDET_INLINE int sums_for(int depth) { return 2 * depth + 8; }
 

@@ -11,6 +11,7 @@
 #define FDET_UNROLL_4 _Pragma("unroll 4")
 #define FDET_NO_UNROLL _Pragma("unroll 1")
 #define FDET_IN_DEVICE_MEMORY(pointer) __builtin_assume(__isGlobal(pointer))
+#define FDET_PREFETCH(pointer) asm volatile("prefetch.global.L2 [%0];" : : "l"(pointer))
 #define FDET_PORT_DOUBLE_TILES
 #define FDET_PORT_SCRATCH_TILES
 
