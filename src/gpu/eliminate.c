@@ -13,7 +13,13 @@ typedef struct plan {
   int64_t origin; /* the block's first step */
 } plan;
 
-/* Applies steps [first, last) to columns [left, right). */
+static fdet_status subtract(const plan *p, const fdet_substitution *s, int64_t left, int64_t right, double kept) {
+  return fdet_gpu_multiply(p->device, -1, s->triangle, fdet_gpu_block(s->target, 0, s->target.rows, left, right - left),
+                           kept, fdet_gpu_block(s->source, 0, s->source.rows, left, right - left));
+}
+
+/* Applies steps [first, last) to columns [left, right). If these include the steps' own, as for an inverse, those count
+ * as the identity's, and are not read. */
 static fdet_status apply(const plan *p, int64_t first, int64_t last, int64_t left, int64_t right) {
   if (left == right) return FDET_OK;
   const fdet_blocked *b = &p->blocked;
@@ -22,9 +28,13 @@ static fdet_status apply(const plan *p, int64_t first, int64_t last, int64_t lef
       .source = fdet_gpu_block(b->work, 0, b->work.rows, left, right - left),
       .target = fdet_gpu_padded(b->work.type, p->top.data, b->work.count, last - first, right - left),
       .rows = b->rows + first,
-      .rows_stride = b->work.rows};
+      .rows_stride = b->work.rows,
+      .identity = left < last ? (int32_t)(first - left) : -1};
   FDET_TRY(fdet_launch_substitute(p->device->port, &substitution));
-  return fdet_gpu_multiply(p->device, -1, substitution.triangle, substitution.target, 1, substitution.source);
+  if (left >= last) return subtract(p, &substitution, 0, right - left, 1);
+  FDET_TRY(subtract(p, &substitution, 0, first - left, 1));
+  FDET_TRY(subtract(p, &substitution, first - left, last - left, 0));
+  return subtract(p, &substitution, last - left, right - left, 1);
 }
 
 /* Takes steps [first, last) within their own columns. Each panel is followed by the update that halving the block again

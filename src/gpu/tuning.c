@@ -5,8 +5,8 @@
 static const struct row {
   int32_t n, delay, in_band, alone, elimination_block, sweep_block;
 } table[] = {
-    {48, 8, 0, 8, 64, 64},      {80, 24, 8, 8, 64, 64},        {208, 32, 8, 16, 128, 64},
-    {448, 64, 8, 24, 128, 128}, {1024, 128, 16, 32, 128, 128}, {FDET_MAX_ORDER, 128, 16, 64, 128, 128},
+    {48, 8, 0, 8, 64, 64},       {80, 24, 8, 8, 64, 64},        {320, 32, 8, 16, 128, 128},
+    {512, 96, 16, 24, 128, 128}, {1024, 128, 16, 32, 128, 128}, {FDET_MAX_ORDER, 128, 16, 64, 128, 128},
 };
 
 static const struct row *row_for(int64_t n) {
@@ -37,7 +37,7 @@ fdet_windows fdet_tuned_windows(int64_t n, int32_t delay) {
 
 int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups) {
   /* One to each 16 bytes of a row, or as many as let all groups run at once. */
-  const int64_t step = fdet_max(limits->width, 32), most = fdet_min(limits->threads, 1024);
+  const int64_t step = fdet_max(limits->width, 32), most = fdet_min(limits->threads, FDET_MOVE_THREADS);
   const int64_t at_once = fdet_min(fdet_max((int64_t)1024 * limits->processors / groups / step, 1) * step, most);
   return (int32_t)even_piece(fdet_max(walkers->leading * fdet_scalar_bytes(walkers->type) / 16, 1), at_once, step);
 }

@@ -44,7 +44,7 @@ typedef struct fdet_blocked {
 int32_t fdet_panel_columns(fdet_type type, int64_t rows);
 
 /* Takes steps [first, first + count) within those columns alone, and stores their multipliers from column `offset` on.
- * For an inverse the columns become the identity's, ready to be updated with all the others. */
+ */
 fdet_status fdet_launch_panel(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t count,
                               int32_t offset);
 
@@ -53,11 +53,13 @@ typedef struct fdet_substitution {
   fdet_batch triangle, source, target;
   const int32_t *rows; /* target.rows for each item */
   int64_t rows_stride;
+  int32_t identity; /* from this column on, a multiple of 16, those rows are taken to hold the identity; -1: nowhere */
 } fdet_substitution;
 
 fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *substitution);
 
-/* Writes all the results of a blocked elimination whose steps are done. */
+/* Writes all the results of a blocked elimination whose steps are done. In an inverse, each pivot row still lacks the 1
+ * of the identity's column that took its pivot's place. */
 fdet_status fdet_launch_finish(fdet_port *port, const fdet_blocked *blocked);
 
 #ifdef __cplusplus

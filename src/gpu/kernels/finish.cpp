@@ -33,15 +33,17 @@ template <class T> struct Unload {
       for (int left = start; left < columns; left += together * runners) {
         T values[together];
         int to[together];
+        bool ones[together];
         FDET_UNROLL
         for (int u = 0; u < together; u++) {
           const int j = lesser(left + u * runners, columns - 1);
           to[u] = invert && down ? pivot_rows[j] : j;
-          values[u] = from[invert && !down ? positions[j] : j];
+          const int source = invert && !down ? positions[j] : j;
+          values[u] = from[source], ones[u] = invert && source == i;
         }
         FDET_UNROLL
         for (int u = 0; u < together; u++) {
-          const T value = values[u] * scale;
+          const T value = multiply_add(values[u], scale, choose(ones[u], scale, T{}));
           overflowed |= !can_store(job.out.type, value);
           if (left + u * runners < columns) out.set(to_row, to[u], convert<Stored>(value));
         }

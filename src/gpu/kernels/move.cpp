@@ -6,9 +6,9 @@ namespace fdet {
 namespace {
 
 // A move is a short chain of trips to memory, so whatever does not depend on another read is asked for at the start.
-template <class T> class Move {
+template <class T, bool Lean> class Move {
 public:
-  static constexpr int threads = 1024, registers = 64;
+  static constexpr int threads = FDET_MOVE_THREADS, registers = Lean ? 64 : 128;
 
   static FDET_DEVICE void run(const Group &group, const fdet_moving &moving) {
     const fdet_walkers &state = moving.walkers;
@@ -165,12 +165,12 @@ private:
   const Group &group;
   const fdet_moving &moving;
   const fdet_walkers &state;
-  Window<T> window;
+  Window<T, Lean> window;
   bool broke = false; // in this launch, after the entering row was read
 };
 
-template <class T> struct Probe {
-  static constexpr int threads = 1024, registers = 64;
+template <class T, bool Lean> struct Probe {
+  static constexpr int threads = FDET_MOVE_THREADS, registers = 64;
 
   static FDET_DEVICE void run(const Group &group, const fdet_probing &probing) {
     const fdet_walkers &state = probing.walkers;
@@ -182,7 +182,7 @@ template <class T> struct Probe {
       if (w >= 0 && group.thread() == 0) Walker<T>(state, w).flag(FDET_INFO_BAD_INDEX);
       return;
     }
-    Window<T> window(group, state, w, probing.depth);
+    Window<T, Lean> window(group, state, w, probing.depth);
     // A matrix may be listed many times, so the room for the true row goes with the group, not with the matrix.
     T *const line = Walker<T>(state, group.index()).line();
     const bool behind = window.outside > 0 && (row < probing.band.top || row >= probing.band.top + probing.band.rows);
@@ -200,7 +200,7 @@ template <class T> struct Probe {
   }
 
   // Applies the settled rows to a row outside the band. They are a window whose core is the identity.
-  static FDET_DEVICE void catch_up(Window<T> settled, int row, T *line) {
+  static FDET_DEVICE void catch_up(Window<T, Lean> settled, int row, T *line) {
     const Group &group = settled.group;
     settled.size = settled.outside;
     for (int s = group.thread(); s < settled.size; s += group.threads())
@@ -214,14 +214,14 @@ template <class T> struct Probe {
   }
 };
 
-template <template <class> class Kernel, class Arguments>
+template <template <class, bool> class Kernel, bool Lean, class Arguments>
 fdet_status launch_on_windows(fdet_port *port, int64_t groups, int threads, const Arguments &arguments) {
   return by_type(port, arguments.walkers.type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
     constexpr size_t most_bytes = size_t{48} << 10;
-    while (Window<T>::scratch_bytes(arguments.depth, threads / width) > most_bytes) threads -= port::widest;
-    return port::launch<Kernel<T>>(port, groups, threads, Window<T>::scratch_bytes(arguments.depth, threads / width),
-                                   arguments);
+    while (Window<T, Lean>::scratch_bytes(arguments.depth, threads / width) > most_bytes) threads -= port::widest;
+    return port::launch<Kernel<T, Lean>>(port, groups, threads,
+                                         Window<T, Lean>::scratch_bytes(arguments.depth, threads / width), arguments);
   });
 }
 
@@ -229,9 +229,14 @@ fdet_status launch_on_windows(fdet_port *port, int64_t groups, int threads, cons
 } // namespace fdet
 
 fdet_status fdet_launch_move(fdet_port *port, const fdet_moving *moving, int32_t threads) {
-  return fdet::launch_on_windows<fdet::Move>(port, moving->walkers.count, threads, *moving);
+  using namespace fdet;
+  const int64_t count = moving->walkers.count;
+  // Lean, unless all threads can run at once without.
+  if (count * threads > int64_t{FDET_MOVE_THREADS} * port->limits.processors)
+    return launch_on_windows<Move, true>(port, count, threads, *moving);
+  return launch_on_windows<Move, false>(port, count, threads, *moving);
 }
 
 fdet_status fdet_launch_probe(fdet_port *port, const fdet_probing *probing, int32_t threads) {
-  return fdet::launch_on_windows<fdet::Probe>(port, probing->count, threads, *probing);
+  return fdet::launch_on_windows<fdet::Probe, true>(port, probing->count, threads, *probing);
 }

@@ -104,17 +104,11 @@ private:
     if (first == 0 && group.thread() == 0) blocked.overflowed[group.index()] = 0;
     group.barrier();
 
-    const int c = group.thread() % columns;
-    if (c >= count) return;
-    const int pivot_row = shared.rows[c];
-    if (group.thread() < columns) {
+    if (const int c = group.thread(); c < count) {
       static_cast<T *>(blocked.pivots)[lists + first + c] = shared.pivots[c];
       blocked.swaps[lists + first + c] = shared.swaps[c];
-      blocked.rows[lists + first + c] = pivot_row;
+      blocked.rows[lists + first + c] = shared.rows[c];
     }
-    if (blocked.job.goal != FDET_GOAL_INVERSE) return;
-    for (int i = group.thread() / columns; i < rows; i += group.threads() / columns)
-      work[i * leading + c] = make<T>(i == pivot_row);
   }
 
   const Group &group;

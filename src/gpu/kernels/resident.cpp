@@ -16,12 +16,13 @@ namespace fdet {
 namespace {
 
 template <class T, int N> class Resident {
-  static constexpr int tiles = N / tile_columns, depth = tile_columns, leading = N + pad_across<T>;
-  static constexpr int holders = N / tile_rows * team_threads, rows_to_a_lane = (N + width - 1) / width;
+  static constexpr int tiles = N / tile_columns, depth = tile_columns,
+                       height = (N + tile_rows - 1) / tile_rows * tile_rows, leading = height + pad_across<T>;
+  static constexpr int holders = height / tile_rows * team_threads, rows_to_a_lane = (N + width - 1) / width;
   static constexpr int words = sizeof(T) / 4;
   static constexpr Budget budget = Budget::of(holders + port::widest, tiles, 4 * words,
                                               (N > 48 && N != 80 ? 36 : 24) + (on_tensor_cores<T> ? 6 : 22) * words,
-                                              30 + (9 * rows_to_a_lane + 4) * words);
+                                              (N < 48 ? 28 : 30) + (9 * rows_to_a_lane + 4) * words);
   using Held = Strip<T, N, budget.held>;
   static constexpr int spare_bytes = (200 << 10) / budget.groups - static_cast<int>(sizeof(typename Held::Room));
   static constexpr int staged_bytes = std::clamp(spare_bytes, 20 << 10, 68 << 10);
@@ -31,6 +32,8 @@ template <class T, int N> class Resident {
 
 public:
   static constexpr int threads = holders + port::widest, registers = budget.registers;
+  // A step of 16 from 32 would more than double the work.
+  static constexpr int next = N < 48 && port::widest <= team_threads ? N + tile_columns : next_order<T>(N);
 
   struct Shared {
     union {
@@ -42,7 +45,7 @@ public:
     };
     typename Held::Room room;
     T pivots[N];
-    int positions[N], swaps[N], rows[N];
+    int positions[height], swaps[N], rows[N];
     int32_t info;
   };
 
@@ -117,7 +120,7 @@ private:
     });
     write_panel(0, strip.get(tiles - 1));
     strip.set(tiles - 1, {});
-    if (group.thread() < N) shared.positions[group.thread()] = group.thread() < rows ? group.thread() : -1;
+    if (group.thread() < height) shared.positions[group.thread()] = group.thread() < rows ? group.thread() : -1;
   }
 
   // Applies the steps before `first` to all but the panel that starts there, and shares the one after that.
@@ -290,7 +293,7 @@ private:
       if (holds) stage(first, down ? 1 : N + 1, down ? N + 1 : 1);
       group.barrier();
       const int i = group.thread() % N, count = lesser(staged_lines, lines - first);
-      if (!holds || i >= length) continue;
+      if (group.thread() >= holders / N * N || i >= length) continue;
       with_storage<T>(job.out.type, [&](auto tag) {
         using Stored = typename decltype(tag)::Type;
         const Matrix<Stored> out(down ? fdet_transposed(job.out) : job.out, w);
@@ -314,7 +317,8 @@ private:
       FDET_UNROLL
       for (int e = 0; e < 4; e++) {
         const auto place = static_cast<unsigned>(along[e % 2] + offset[e / 2]);
-        if (passes == 1 || place < staged_lines * (N + 1)) (&shared.staged[0][0])[place] = tile.entry[e];
+        if ((N == height || row(e) < N) && (passes == 1 || place < staged_lines * (N + 1)))
+          (&shared.staged[0][0])[place] = tile.entry[e];
       }
     }
   }

@@ -42,7 +42,7 @@ struct Budget {
 // constant once the loops are unrolled.
 template <class T, int N, int Held> class Strip {
 public:
-  static constexpr int tiles = N / tile_columns, threads = N / tile_rows * team_threads;
+  static constexpr int tiles = N / tile_columns, threads = (N + tile_rows - 1) / tile_rows * team_threads;
   using Room = Pair<T>[Held < tiles ? (tiles - Held) * 2 * threads : 1];
 
   FDET_DEVICE Strip(const Group &group, Room &room) : own(room + (Held < tiles ? group.thread() % threads : 0)) {}
@@ -86,7 +86,7 @@ private:
 // Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`.
 template <template <class, int> class Kernel, class T, int N = 32, class Work> auto by_order(int64_t order, Work work) {
   if constexpr (N < resident_order<T>) {
-    if (order > N) return by_order<Kernel, T, next_order<T>(N)>(order, work);
+    if (order > N) return by_order<Kernel, T, Kernel<T, N>::next>(order, work);
   }
   return work(Tag<Kernel<T, N>>());
 }

@@ -49,6 +49,12 @@ private:
     if (const int i = group.thread(); i < run_rows)
       shared.rows[i] = job.rows[item * job.rows_stride + first + lesser(i, count - 1)];
     group.barrier();
+    if (job.identity >= 0 && start >= job.identity && start < job.identity + depth) {
+      FDET_UNROLL
+      for (int at = 0; at < 4 * tiles; at++)
+        x[at / 4].entry[at % 4] = make<T>(column(at % 4) - job.identity == first + step(at / 4, at % 4));
+      return;
+    }
     const Matrix<T> source(job.source, item);
     FDET_UNROLL
     for (int b = 0; b < tiles; b++) {

@@ -18,7 +18,7 @@ template <class T, int N> class Sweep {
   using Held = Strip<T, N, budget.held>;
 
 public:
-  static constexpr int threads = Held::threads, registers = budget.registers;
+  static constexpr int threads = Held::threads, registers = budget.registers, next = next_order<T>(N);
 
   struct Shared {
     alignas(16) T proposals[depth][along], stale[depth][across], fresh[depth][across], table[depth][depth];
@@ -63,7 +63,7 @@ private:
     const Matrix<T> proposals(sweeping.proposals, walker.w);
     const int j = group.thread() % N;
     FDET_UNROLL
-    for (int u = 0; u < fetched; u++) next[u] = proposals.get(lesser(first + fetched_row(u), n - 1), lesser(j, n - 1));
+    for (int u = 0; u < fetched; u++) ahead[u] = proposals.get(lesser(first + fetched_row(u), n - 1), lesser(j, n - 1));
   }
 
   FDET_DEVICE void load() {
@@ -88,7 +88,7 @@ private:
     const int j = group.thread() % N;
     FDET_UNROLL
     for (int u = 0; u < fetched; u++)
-      shared.proposals[fetched_row(u)][j] = choose(first + fetched_row(u) < n && j < n, next[u], T{});
+      shared.proposals[fetched_row(u)][j] = choose(first + fetched_row(u) < n && j < n, ahead[u], T{});
     fetch_proposals(first + depth);
   }
 
@@ -170,7 +170,7 @@ private:
   const Seat seat;
   const int n, top_row;
   Held strip;
-  T next[fetched];
+  T ahead[fetched];
 };
 
 } // namespace

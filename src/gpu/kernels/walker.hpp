@@ -29,18 +29,18 @@ public:
 
   FDET_DEVICE Walker(const fdet_walkers &of, int64_t index) : state(of), w(index) {}
 
-  FDET_DEVICE T *matrix(int row) const { return static_cast<T *>(state.matrix) + (w * state.n + row) * state.leading; }
-  FDET_DEVICE T *dual(int row) const { return static_cast<T *>(state.dual) + (w * state.n + row) * state.leading; }
-  FDET_DEVICE T *core(int slot) const { return static_cast<T *>(state.core) + (w * state.delay + slot) * state.delay; }
+  FDET_DEVICE T *matrix(int row) const { return part<T>(state.matrix, state.n * state.leading) + row * state.leading; }
+  FDET_DEVICE T *dual(int row) const { return part<T>(state.dual, state.n * state.leading) + row * state.leading; }
+  FDET_DEVICE T *core(int slot) const { return part<T>(state.core, state.delay * state.delay) + slot * state.delay; }
   FDET_DEVICE T *spare(int which, int slot) const {
-    return static_cast<T *>(state.spare[which]) + (w * state.delay + slot) * state.leading;
+    return part<T>(state.spare[which], state.delay * state.leading) + slot * state.leading;
   }
-  FDET_DEVICE T *candidate() const { return static_cast<T *>(state.candidate) + w * state.leading; }
-  FDET_DEVICE T *line() const { return static_cast<T *>(state.line) + w * state.leading; }
-  FDET_DEVICE T *terms() const { return static_cast<T *>(state.terms) + w * (2 * state.delay + 1); }
-  FDET_DEVICE int32_t *rows() const { return state.rows + w * state.delay; }
+  FDET_DEVICE T *candidate() const { return part<T>(state.candidate, state.leading); }
+  FDET_DEVICE T *line() const { return part<T>(state.line, state.leading); }
+  FDET_DEVICE T *terms() const { return part<T>(state.terms, 2 * state.delay + 1); }
+  FDET_DEVICE int32_t *rows() const { return part<int32_t>(state.rows, state.delay); }
   FDET_DEVICE int32_t &pending() const { return state.pending[w]; }
-  FDET_DEVICE int32_t *settled_rows() const { return state.settled_rows + w * state.delay; }
+  FDET_DEVICE int32_t *settled_rows() const { return part<int32_t>(state.settled_rows, state.delay); }
   FDET_DEVICE int32_t &settled() const { return state.settled[w]; }
   FDET_DEVICE int32_t &info() const { return state.determinants.info[w]; }
   FDET_DEVICE fdet_proposal &proposal() const { return state.proposal[w]; }
@@ -96,6 +96,12 @@ public:
 
   const fdet_walkers &state;
   const int64_t w;
+
+private:
+  // Both factors fit 32 bits, which makes the product one instruction.
+  template <class Item> FDET_DEVICE Item *part(void *array, int items) const {
+    return static_cast<Item *>(array) + uint64_t{static_cast<uint32_t>(w)} * static_cast<uint32_t>(items);
+  }
 };
 
 // to[j] = get(j) for j = start, start + step, ... below `count`. Reads go several at a time, since the compiler cannot

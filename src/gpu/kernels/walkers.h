@@ -59,6 +59,7 @@ typedef struct fdet_moving {
   int32_t depth;   /* more than the slots that a window can have before its last commit */
 } fdet_moving;
 
+#define FDET_MOVE_THREADS 512 /* the most in a group, also of a probe */
 fdet_status fdet_launch_move(fdet_port *port, const fdet_moving *moving, int32_t threads);
 
 /* For items [first, first + count) of a list of matrices, where count is at most the state's: the true row of the dual

@@ -15,7 +15,8 @@ template <class T> FDET_DEVICE T dot_add(const Packet<T> &a, const Packet<T> &b,
 // Room for one sub-group's sums: an overlap and a crossing for each slot, in whole rounds, and the entering overlap.
 FDET_INLINE int sums_for(int depth) { return 2 * depth + 8; }
 
-template <class T> class Window : public Walker<T> {
+// With `Lean`, fewer reads are under way at once, so that a thread needs half the registers.
+template <class T, bool Lean> class Window : public Walker<T> {
   static constexpr int together = sizeof(T) > 8 ? 2 : 4, core_lanes = 4;
 
 public:
@@ -53,25 +54,29 @@ public:
       int offsets[together];
       FDET_UNROLL
       for (int u = 0; u < together; u++) offsets[u] = slot_rows[lesser(first + u, size - 1)] * packets;
-      T parts[2 * together] = {};
-      FDET_NO_UNROLL
-      for (int j = group.thread(); j < packets; j += group.threads()) {
-        const Packet<T> near[2] = {packets_of(candidate)[j], packets_of(entering)[j]};
-        FDET_UNROLL
-        for (int u = 0; u < 2 * together; u++) {
-          const Packet<T> far = (u % 2 ? news : stale)[offsets[u / 2] + j];
-          parts[u] = dot_add(far, near[u % 2], parts[u]);
+      constexpr int kinds = Lean ? 1 : 2, run = width / (kinds * together);
+      FDET_UNROLL
+      for (int from = 0; from < 2; from += kinds) {
+        T parts[kinds * together] = {};
+        FDET_NO_UNROLL
+        for (int j = group.thread(); j < packets; j += group.threads()) {
+          Packet<T> near[kinds], far[kinds * together];
+          FDET_UNROLL
+          for (int kind = 0; kind < kinds; kind++) near[kind] = packets_of(from + kind ? entering : candidate)[j];
+          FDET_UNROLL
+          for (int u = 0; u < kinds * together; u++) far[u] = (from + u % kinds ? news : stale)[offsets[u / kinds] + j];
+          FDET_UNROLL
+          for (int u = 0; u < kinds * together; u++) parts[u] = dot_add(far[u], near[u % kinds], parts[u]);
         }
+        const T sum = sum_each(group, parts);
+        if (lane % run == 0) mine[1 + 2 * first + from + lane / run * (2 / kinds)] = sum;
       }
-      const T sum = sum_each(group, parts);
-      constexpr int run = width / (2 * together);
-      if (lane % run == 0) mine[1 + 2 * first + lane / run] = sum;
     }
     group.barrier();
     if (sub_groups == 1) return;
     for (int i = group.thread(); i <= 2 * size; i += group.threads()) {
       T sum = sums[i];
-      FDET_UNROLL_4
+      FDET_NO_UNROLL
       for (int other = 1; other < sub_groups; other++) sum = sum + sums[other * stride + i];
       sums[i] = sum;
     }
@@ -84,16 +89,27 @@ public:
   // After `cross`: finds the weights of the stale rows in the true row of this slot, and the reach of the candidate,
   // which is its product with each true row of the window. Ends with a barrier.
   FDET_DEVICE void weigh(int slot) const {
+    constexpr int at_once = Lean ? 2 : 4;
     const T *const core = this->core(0);
     const int lane = group.thread() % core_lanes, leading = this->state.delay;
     for (int first = 0; first < size; first += group.threads() / core_lanes) {
       const int t = first + group.thread() / core_lanes, at = lesser(t, size - 1);
       T parts[2] = {};
-      FDET_UNROLL_4
-      for (int s = lane; s < size; s += core_lanes) {
-        const T factor = choose(slot < size, make<T>(s == slot), -crossing(s));
-        parts[0] = multiply_add(factor, core[s * leading + at], parts[0]);
-        parts[1] = multiply_add(core[at * leading + s], overlap(s), parts[1]);
+      FDET_NO_UNROLL
+      for (int from = lane; from < size; from += at_once * core_lanes) {
+        T down[at_once], across[at_once];
+        FDET_UNROLL
+        for (int u = 0; u < at_once; u++) {
+          const int s = lesser(from + u * core_lanes, size - 1);
+          down[u] = core[s * leading + at], across[u] = core[at * leading + s];
+        }
+        FDET_UNROLL
+        for (int u = 0; u < at_once; u++) {
+          const int s = from + u * core_lanes;
+          if (s >= size) break;
+          parts[0] = multiply_add(choose(slot < size, make<T>(s == slot), -crossing(s)), down[u], parts[0]);
+          parts[1] = multiply_add(across[u], overlap(s), parts[1]);
+        }
       }
       const T sum = sum_each<core_lanes>(group, parts);
       if (t < size && lane % 2 == 0) (lane == 0 ? weights : reaches)[t] = sum;

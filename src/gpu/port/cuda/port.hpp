@@ -21,8 +21,9 @@ constexpr int width = 32, widest = 32;
 
 class Group {
 public:
-  FDET_DEVICE int thread() const { return static_cast<int>(threadIdx.x); }
-  FDET_DEVICE int threads() const { return static_cast<int>(blockDim.x); }
+  // The masks tell the compiler that dividing these is a shift.
+  FDET_DEVICE int thread() const { return static_cast<int>(threadIdx.x & 1023); }
+  FDET_DEVICE int threads() const { return static_cast<int>(blockDim.x & 2047); }
   FDET_DEVICE int index() const { return static_cast<int>(blockIdx.x); }
   FDET_DEVICE void *scratch() const {
     extern __shared__ __align__(16) char bytes[];
