@@ -1,7 +1,7 @@
 #include "problems.h"
 
 const int64_t *test_orders(const test *t) {
-  static const int64_t light[] = {0, 1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 49, 65, 81, 97, 113, 129, -1};
+  static const int64_t light[] = {0, 1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 41, 49, 65, 81, 97, 113, 129, -1};
   static const int64_t full[] = {
       0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,  22,  23,  24,  25,  26,
       27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48,  49,  50,  51,  52,  53,
@@ -10,7 +10,7 @@ const int64_t *test_orders(const test *t) {
 }
 
 const int64_t *large_orders(const test *t) {
-  static const int64_t light[] = {257, -1}, full[] = {192, 193, 256, 257, 384, 385, 512, 513, -1};
+  static const int64_t light[] = {161, 257, -1}, full[] = {160, 161, 192, 193, 256, 257, 384, 385, 512, 513, -1};
   return t->light ? light : full;
 }
 

@@ -32,6 +32,8 @@ template <class T, int N> class Resident {
 
 public:
   static constexpr int threads = holders + port::widest, registers = budget.registers;
+  static constexpr int beyond = !scratch_holds_tiles ? 0 : is_complex<T> && !on_tensor_cores<T> ? 32 : 64;
+  static constexpr int largest = order_in_registers<T> + beyond;
   // A step of 16 from 32 would more than double the work.
   static constexpr int next = N < 48 && port::widest <= team_threads ? N + tile_columns : next_order<T>(N);
 

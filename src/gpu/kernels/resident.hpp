@@ -11,9 +11,8 @@ constexpr bool scratch_holds_tiles = true;
 constexpr bool scratch_holds_tiles = false;
 #endif
 
-// Up to the first order, a matrix takes at most 128 registers of each thread. Beyond it, scratch memory must help.
+// Up to this order, a matrix takes at most 128 registers of each thread. Beyond it, scratch memory must help.
 template <class T> constexpr int order_in_registers = sizeof(T) > 8 ? 64 : 128;
-template <class T> constexpr int resident_order = order_in_registers<T> + (scratch_holds_tiles ? 64 : 0);
 
 // A group is made of whole sub-groups.
 template <class T> constexpr int next_order(int order) {
@@ -83,9 +82,9 @@ private:
   Tile<T> held[Held];
 };
 
-// Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`.
+// Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`. A kernel names its `next` N, and its `largest`.
 template <template <class, int> class Kernel, class T, int N = 32, class Work> auto by_order(int64_t order, Work work) {
-  if constexpr (N < resident_order<T>) {
+  if constexpr (N < Kernel<T, N>::largest) {
     if (order > N) return by_order<Kernel, T, Kernel<T, N>::next>(order, work);
   }
   return work(Tag<Kernel<T, N>>());
@@ -94,7 +93,7 @@ template <template <class, int> class Kernel, class T, int N = 32, class Work> a
 template <template <class, int> class Kernel> bool fits(const fdet_limits &limits, fdet_type type, int64_t order) {
   const auto fits_as = [&](auto scalar) {
     using T = decltype(scalar);
-    return order <= resident_order<T> && by_order<Kernel, T>(order, [&](auto tag) {
+    return order <= Kernel<T, 32>::largest && by_order<Kernel, T>(order, [&](auto tag) {
              using Sized = typename decltype(tag)::Type;
              return Sized::threads <= limits.threads && int64_t{sizeof(typename Sized::Shared)} <= limits.scratch_bytes;
            });

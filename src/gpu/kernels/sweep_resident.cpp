@@ -19,6 +19,8 @@ template <class T, int N> class Sweep {
 
 public:
   static constexpr int threads = Held::threads, registers = budget.registers, next = next_order<T>(N);
+  // Without tensor cores, the vendor's products win as soon as the registers are full.
+  static constexpr int largest = order_in_registers<T> + (scratch_holds_tiles && on_tensor_cores<T> ? 64 : 0);
 
   struct Shared {
     alignas(16) T proposals[depth][along], stale[depth][across], fresh[depth][across], table[depth][depth];
