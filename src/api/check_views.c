@@ -172,10 +172,24 @@ static inline void check_memory(fdet_call *call, fdet_operand *operand) {
   if (!nested || (view->pointers && operand->access == FDET_WRITE)) fdet_check_elements_distinct(call, operand);
 }
 
+/* What nearly every move passes: one contiguous vector a matrix, of just the right form, in order and not far apart. */
+static inline bool is_plain_vectors(const fdet_batch *view, const fdet_form *form) {
+  return view->rows == 1 && form->vector && view->columns == form->columns && view->columns > 0 &&
+         view->count == form->count && view->count > 0 && view->type == form->type && form->type && !view->pointers &&
+         view->column_stride == 1 && (view->count == 1 || (view->stride >= view->columns && view->stride < 1 << 24));
+}
+
 fdet_operand *fdet_check_view(fdet_call *call, const char *name, fdet_access access, const fdet_batch *view,
                               const fdet_form *form) {
   if (!fdet_check_given(call, name, view)) return NULL;
   fdet_operand *operand = fdet_add_operand(call, name, access);
+  if (is_plain_vectors(view, form)) {
+    const int64_t scalar = fdet_scalar_bytes(view->type), elements = (view->count - 1) * view->stride + view->columns;
+    operand->view = *view;
+    place(call, operand, view->data, (extent){0, elements * scalar}, fdet_is_single(view->type) ? 4 : 8);
+    check_reachable(call, name, view->data);
+    return fdet_ok(call) ? operand : NULL;
+  }
   const bool upright = form->vector && view->columns == 1 && view->rows == form->columns;
   operand->view = upright ? fdet_transposed(*view) : *view;
   check_form(call, name, &operand->view, form);
