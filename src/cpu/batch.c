@@ -11,7 +11,8 @@ static const cpu_kernels *kernels_of(fdet_device *device, fdet_type type) {
 /* The choice rests on the shape, the count and the cap, never on the values or the threads, so that bits repeat. */
 static bool suits_lanes(const cpu_team *team, const cpu_kernels *kernels, const fdet_batch *a, fdet_type type) {
   const int64_t n = a->rows, group_bytes = n * n * fdet_scalar_bytes(type) * kernels->lanes;
-  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && 2 * a->count > kernels->lanes &&
+  const bool enough = LANE_ORDER_PER_MATRIX * a->count > n || 4 * a->count >= 3 * kernels->lanes;
+  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && enough &&
          (size_t)kernels->lanes_scratch(n) <= team->host.options.workspace_limit;
 }
 

@@ -7,6 +7,8 @@
 #include "backend.h"
 #include "views.h"
 
+#define CPU_LOG_2 0.693147180559945309417
+
 typedef struct cpu_determinant {
   double sign[2], logabsdet;
   int32_t info;
@@ -21,7 +23,7 @@ typedef struct cpu_product {
 
 /* The product of two moderate numbers, and the square of one, are far from the limits of a double. */
 static inline bool cpu_is_moderate(double re, double im) {
-  const double size = fabs(re) + fabs(im);
+  const double size = im == 0 ? fabs(re) : fabs(re) + fabs(im); /* folds where im is a literal 0 */
   return size > 0x1p-400 && size < 0x1p400;
 }
 
@@ -42,7 +44,7 @@ static inline double cpu_product_modulus(cpu_product a) {
 }
 
 static inline double cpu_product_log(cpu_product a) {
-  return log(cpu_product_modulus(a)) + (double)a.exponent * 0.693147180559945309417;
+  return log(cpu_product_modulus(a)) + (double)a.exponent * CPU_LOG_2;
 }
 
 /* Multiplies the sign by the phase of `factor`. Normalising the result each time keeps its modulus at 1. */

@@ -23,10 +23,12 @@ enum {
   ORDER_TO_PACK = 160, /* from this order, that factor is first packed into strips */
 
   /* Elimination. */
-  LANE_GROUP_BYTES = 28 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
-  LANE_MAX_ORDER = 24,
-  PANEL_MAX_ROWS = 96,
-  CHUNK_MAX_ROWS = 32,
+  LANE_GROUP_BYTES = 80 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
+  LANE_MAX_ORDER = 30,
+  LANE_ORDER_PER_MATRIX = 4, /* and the batch has more than n over this, or nearly fills a vector */
+  PANEL_MAX_ROWS = 72,
+  BYTES_TO_STREAM = 256 * 1024, /* from this size, a matrix is copied in and out while panels are applied */
+  STEP_ROWS = 16,               /* rows that take a panel's steps together: a multiple of 16 */
 
   /* Solving and adding. */
   SOLVE_COLUMNS = 48, /* right-hand sides that are solved together */
@@ -38,15 +40,14 @@ enum {
 typedef struct cpu_blocking {
   int64_t order;
   int64_t panel; /* rows eliminated together: a multiple of 8, up to PANEL_MAX_ROWS */
-  int64_t chunk; /* rows that take a panel's steps together: a multiple of 8, up to CHUNK_MAX_ROWS */
   int64_t delay; /* the default */
   int64_t sweep; /* rows decided together in a one-call sweep, at the default delay */
 } cpu_blocking;
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {16, 8, 16, 1, 8},     {40, 16, 16, 1, 16},   {96, 16, 16, 16, 16},
-      {256, 32, 16, 16, 16}, {512, 48, 16, 24, 24}, {INT64_MAX, 64, 16, 48, 48},
+      {16, 8, 1, 16},    {40, 16, 1, 16},   {112, 16, 16, 16},       {176, 24, 16, 16},
+      {256, 48, 16, 16}, {640, 48, 24, 24}, {INT64_MAX, 72, 48, 48},
   };
   const cpu_blocking *line = table;
   while (n > line->order) line++;

@@ -6,6 +6,8 @@
 #ifndef FDET_CPU_BANDS_H
 #define FDET_CPU_BANDS_H
 
+#include <stdatomic.h>
+
 #include "cpu/kernels/rows.h"
 #include "cpu/kernels/tile.h"
 
@@ -19,19 +21,32 @@ typedef enum elimination_goal { FOR_INVERSE, FOR_DETERMINANT, FOR_FACTORS } elim
 /* Consecutive steps, kept for the rows that have yet to see them. */
 typedef struct panel {
   int64_t first;
-  scalar *multipliers; /* a row for each step, with zeros in the columns of the panel's later steps */
-  scalar *triangle;    /* (k, j): what multiplier j had in the column of step k */
+  scalar *multipliers;                /* a row for each step, with zeros in the columns of the panel's later steps */
+  scalar *triangle;                   /* (k, j): what multiplier j had in the column of step k */
+  int32_t offsets[PANEL_MAX_ROWS][2]; /* in a band: of the column that each step swapped, and of its own */
 } panel;
+
+typedef struct elimination_outcome {
+  cpu_product pivots;
+  bool odd; /* whether the number of swaps is */
+  int32_t info;
+  atomic_bool overflowed; /* in what was copied out */
+} elimination_outcome;
 
 typedef struct elimination {
   elimination_goal goal;
   int64_t rows, width; /* padded to whole bands, and with zeros to whole vectors */
-  int64_t steps, panel_rows, chunk_rows;
+  int64_t steps, panel_rows;
   int64_t height;     /* of the band of multipliers */
   int64_t fetch_step; /* bytes to fetch with each step of a panel, for each vector of a tile's width */
-  scalar *matrix, *pivots;
+  scalar *matrix;
   int32_t *swaps; /* the column that each step swapped with its own */
+  /* Swapping columns of a matrix swaps the rows of its inverse. Row i of ours is its row places[i], and `order` is the
+   * reverse. */
   int32_t *order, *places;
+  /* The caller's matrices, where their rows are copied during the first and the last panel; else NULL. */
+  const cpu_matrix *source, *target;
+  elimination_outcome *outcome;
   panel panels[2]; /* one is applied while the next is made */
 } elimination;
 
@@ -47,13 +62,10 @@ INLINE void lay_out_elimination(elimination *e, arena *memory, int64_t rows, int
   e->rows = whole_bands(rows);
   e->width = whole_vectors(columns);
   e->steps = fdet_min(rows, columns);
-  const cpu_blocking *blocking = cpu_blocking_for(e->steps);
-  e->panel_rows = blocking->panel;
-  e->chunk_rows = fdet_max(blocking->chunk, SPAN);
+  e->panel_rows = cpu_blocking_for(e->steps)->panel;
   e->height = e->panel_rows + 1; /* odd, so that a multiplier spreads over the sets of the cache */
   e->fetch_step = (BAND * VECTOR_BYTES - 1) / (int32_t)e->panel_rows + 1;
   e->matrix = take_scalars(memory, e->rows * e->width);
-  e->pivots = take_scalars(memory, e->steps);
   e->swaps = take_indices(memory, e->steps);
   e->places = take_indices(memory, e->steps);
   e->order = take_indices(memory, e->steps);
@@ -70,11 +82,11 @@ static int64_t elimination_scratch(int64_t rows, int64_t columns) {
   return counter.used;
 }
 
-/* In BAND rows of a band of this height: moves the column of step k out to `column`, and column k into its place. */
-INLINE void take_column(scalar *rows, int64_t height, const int32_t *swaps, int64_t k, scalar *column) {
-  scalar *swapped = opaque(rows + column_offset(swaps[k], height)), *own = opaque(rows + column_offset(k, height));
-  UNROLL for (int64_t i = 0; i < BAND; i++) move_scalar(column + i, swapped + i * SPAN);
-  UNROLL for (int64_t i = 0; i < BAND; i++) move_scalar(swapped + i * SPAN, own + i * SPAN);
+/* In `count` rows of a band: moves the column at offset `swapped` out to `column`, and that at `own` into its place. */
+INLINE void take_column(scalar *rows, int64_t count, int64_t swapped, int64_t own, scalar *column) {
+  scalar *pivots = opaque(rows + swapped), *displaced = opaque(rows + own);
+  UNROLL for (int64_t i = 0; i < count; i++) move_scalar(column + i, pivots + i * SPAN);
+  UNROLL for (int64_t i = 0; i < count; i++) move_scalar(pivots + i * SPAN, displaced + i * SPAN);
 }
 
 /* Zeroes the columns of whole leaves in BAND rows. A leaf is short only at the end, where padding follows. */

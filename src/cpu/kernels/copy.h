@@ -9,6 +9,11 @@ INLINE cpu_matrix matrix_of(const scalar *rows, int64_t count, int64_t columns, 
   return (cpu_matrix){(void *)rows, SCALAR_TYPE, count, columns, ld, 1};
 }
 
+/* The start of matrix w of a view of our own type. */
+INLINE scalar *scalars_at(const fdet_batch *view, int64_t w) {
+  return view->pointers ? view->pointers[w] : (scalar *)view->data + w * view->stride;
+}
+
 INLINE cpu_matrix block_of(const cpu_matrix *a, int64_t i, int64_t j, int64_t rows, int64_t columns) {
   char *data = (char *)a->data + (i * a->row_stride + j * a->column_stride) * fdet_scalar_bytes(a->type);
   return (cpu_matrix){data, a->type, rows, columns, a->row_stride, a->column_stride};

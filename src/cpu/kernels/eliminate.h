@@ -17,6 +17,7 @@ INLINE int64_t end_of_panel(const elimination *e, int64_t first) { return fdet_m
 
 static void make_panel(const elimination *e, panel *p, int64_t first) {
   p->first = first;
+  if (first == 0 && e->source) import_plain_rows(e, e->source, 0, e->panel_rows);
   for (int64_t row = first; row < end_of_panel(e, first); row += BAND) {
     const step_run earlier = run_of_steps(e, p, first, row);
     if (row > first) apply_steps(&earlier, (row_range){row, row + BAND, 0, 0});
@@ -28,11 +29,15 @@ static void make_panel(const elimination *e, panel *p, int64_t first) {
  */
 static void apply_panel(const elimination *e, const panel *p, int64_t top, int64_t end, int64_t resume) {
   const int64_t last = end_of_panel(e, p->first);
+  const cpu_matrix *target = last == e->steps ? e->target : NULL;
   for (int64_t row = fdet_max(top, p->first); row < fdet_min(end, last); row += BAND) {
-    const step_run later = run_of_steps(e, p, row, last);
+    step_run later = run_of_steps(e, p, row, last);
+    later.target = target;
     restart_band(&later);
   }
-  const step_run all = run_of_steps(e, p, p->first, last);
+  step_run all = run_of_steps(e, p, p->first, last);
+  all.source = p->first == 0 ? e->source : NULL;
+  all.target = target;
   apply_steps(&all, (row_range){top, end, p->first, resume});
 }
 
@@ -68,7 +73,7 @@ static void eliminate(elimination *e, int32_t threads) {
       continue;
     }
     const int64_t rows = e->rows - top;
-    const int64_t part_rows = fdet_round_up(rows / ((int64_t)threads * PARTS_PER_THREAD) + 1, e->chunk_rows);
+    const int64_t part_rows = fdet_round_up(rows / ((int64_t)threads * PARTS_PER_THREAD) + 1, STEP_ROWS);
     const panel_round round = {e, &e->panels[turn], &e->panels[turn ^ 1], top, part_rows};
     fdet_cpu_divide(threads, 1 + (rows + part_rows - 1) / part_rows, run_round_part, &round);
     turn ^= 1;

@@ -109,6 +109,17 @@ INLINE vector larger(vector a, vector b) {
 #endif
 }
 
+/* For numbers that are not negative: at least the leading 32 bits of the larger one, with the least delay. */
+INLINE vector roughly_larger(vector a, vector b) {
+#if defined(KERNELS_AVX512)
+  return (vector)_mm512_max_epu32((__m512i)a, (__m512i)b);
+#elif defined(KERNELS_AVX2)
+  return (vector)_mm256_max_epu32((__m256i)a, (__m256i)b);
+#else
+  return larger(a, b);
+#endif
+}
+
 /* ---- Memory ----------------------------------------------------------------------------------------------------- */
 
 /* The first `count` lanes, from 1 to all. Nothing after them is touched, and the rest of a loaded vector is zero. */

@@ -29,23 +29,26 @@ INLINE scalar enter_candidate(const slater *s, int64_t row, const scalar *candid
 
 INLINE void propose_row(const slater *s, const fdet_move *move, int64_t w) {
   const int64_t row = fdet_index_at(move->row, cpu_walker_of(s->state, w), 0, s->n);
-  const cpu_matrix values = cpu_matrix_at(move->values, w);
   scalar *candidate = part_of(s->record, s->state->candidate), ratio = NOT_A_NUMBER;
   int64_t slot = 0;
   if (row >= 0) {
-    if (values.column_stride == 1) {
-      copy_run(candidate, values.data, s->n);
+    const scalar *values = scalars_at(move->values, w);
+    const int64_t step = move->values->column_stride;
+    if (step == 1) {
+      copy_run(candidate, values, s->n);
     } else {
-      for (int64_t j = 0; j < s->n; j++) candidate[j] = ((const scalar *)values.data)[j * values.column_stride];
+      for (int64_t j = 0; j < s->n; j++) candidate[j] = values[j * step];
     }
     ratio = s->state->delay == 1 ? dot(s->dual + row * s->ld, candidate, s->width)
                                  : enter_candidate(s, row, candidate, &slot);
   }
   note_proposal(s->record, row, slot, ratio);
   if (!move->ratios) return;
-  const cpu_matrix out = cpu_matrix_at(move->ratios, w);
-  if (values.rows > 1) ratios_at_row(s, row, &values, &out);
-  *(scalar *)out.data = ratio;
+  if (move->values->rows > 1) {
+    const cpu_matrix values = cpu_matrix_at(move->values, w), out = cpu_matrix_at(move->ratios, w);
+    ratios_at_row(s, row, &values, &out);
+  }
+  *scalars_at(move->ratios, w) = ratio;
 }
 
 /* `scale` is the reciprocal of the ratio. A delay of 1 has no window: it updates the dual itself. */

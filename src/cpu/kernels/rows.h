@@ -54,6 +54,12 @@ INLINE void swap_rows(scalar *a, scalar *b, int64_t width) {
   }
 }
 
+INLINE void swap_indices(int32_t *list, int64_t i, int64_t j) {
+  const int32_t saved = list[i];
+  list[i] = list[j];
+  list[j] = saved;
+}
+
 INLINE void scale_row(scalar *to, scalar factor, const scalar *from, int64_t width) {
   for (int64_t j = 0; j < width; j += SPAN) store(to + j, scaled(factor, load(from + j)));
 }

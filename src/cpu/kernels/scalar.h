@@ -11,6 +11,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_FOUR _Pragma("GCC unroll 4")
 
 #if defined(KERNELS_FLOAT32) || defined(KERNELS_COMPLEX64)
 typedef float real;

@@ -45,19 +45,31 @@ static double coupling_sum(const fdet_batch *coupling, int64_t w, int64_t row, c
   return j < k->count ? even + odd + fdet_real_at(&view, w, row, k->accepted[j]) : even + odd;
 }
 
+/* Whether power * log|ratio| + coupled > threshold. The bits of a double, read as an integer, give its logarithm to
+ * base 2 within 0.09, which nearly always decides. */
+INLINE bool passes(scalar ratio, double power, double coupled, double threshold) {
+  if (is_ordinary(ratio)) {
+    const double square =
+        (double)real_part(ratio) * real_part(ratio) + (double)imaginary_part(ratio) * imaginary_part(ratio);
+    int64_t bits = 0;
+    memcpy(&bits, &square, sizeof bits);
+    const double rough = ((double)bits * 0x1p-52 - 1023) * (CPU_LOG_2 / 2);
+    if (power * (rough - 0.001) + coupled > threshold) return true;
+    if (power * (rough + 0.031) + coupled < threshold) return false;
+  }
+  const bool regular = is_finite(ratio) && !is_zero(ratio);
+  return power * (regular ? cpu_product_log(product_of(ratio)) : log(size_of(ratio))) + coupled > threshold;
+}
+
 /* Makes the Metropolis test and, if the move is taken, brings the determinant up to date. */
 INLINE bool decide(const slater *s, const fdet_sweep *sweep, int64_t w, int64_t row, scalar ratio, const sweeper *k) {
-  const bool regular = is_ordinary(ratio) || (is_finite(ratio) && !is_zero(ratio));
-  const cpu_product factor = product_of(regular ? ratio : ONE);
-  const double logarithm = regular ? cpu_product_log(factor) : log(size_of(ratio));
   const double coupled = sweep->coupling ? coupling_sum(sweep->coupling, w, row, k) : 0;
-  if (!(sweep->power * logarithm + coupled > fdet_real_at(sweep->thresholds, w, 0, row))) return false;
+  if (!passes(ratio, sweep->power, coupled, fdet_real_at(sweep->thresholds, w, 0, row))) return false;
   if (!is_ordinary(ratio) && !is_finite(reciprocal(ratio))) {
     cpu_flag(s->record, FDET_INFO_REFUSED);
     return false;
   }
-  cpu_turn_sign(s->record->determinant.sign, factor, PARTS == 1);
-  s->record->determinant.logabsdet += logarithm;
+  cpu_determinant_scale(&s->record->determinant, product_of(ratio), PARTS == 1);
   return true;
 }
 
@@ -68,7 +80,8 @@ INLINE void eliminate_vectors(scalar *table, int64_t ld, int64_t count, int64_t 
   const vector_mask stay = at_home ? ~at_element(slot) : all_lanes();
   const vector first = scaled(scale, choose(stay, load(own + j), repeat(ONE))),
                second = scaled(scale, load(own + other));
-  for (scalar *row = table; row < table + count * ld; row += ld) {
+  scalar *row = table;
+  UNROLL_FOUR for (int64_t i = 0; i < count; i++, row += ld) {
     const scalar overlap = row[slot];
     const vector a = minus_scaled(only(stay, load(row + j)), overlap, first),
                  b = minus_scaled(load(row + other), overlap, second);
@@ -128,6 +141,7 @@ static void sweep(const void *argument, int64_t w, const cpu_worker *worker) {
   sweeper k;
   lay_out_sweeper(&k, s.state, &memory, s.state->sweep_rows);
   for (int64_t first = 0; first < s.n; first += s.state->sweep_rows) sweep_block(&s, job->sweep, w, first, &k);
+  cpu_determinant_settle(&s.record->determinant);
 }
 
 #endif

@@ -3,16 +3,12 @@
 #ifndef FDET_CPU_TRANSFER_H
 #define FDET_CPU_TRANSFER_H
 
-#include <stdatomic.h>
-
 #include "cpu/kernels/bands.h"
 #include "cpu/kernels/copy.h"
 
 typedef struct transfer {
   const elimination *e;
   const cpu_matrix *outside;
-  const int32_t *order, *places; /* on the way out: which of our rows each of the caller's is, and the reverse */
-  atomic_bool *overflowed;
 } transfer;
 
 INLINE int64_t count_slabs(int64_t rows) { return (rows + COPY_TILE - 1) / COPY_TILE; }
@@ -34,14 +30,19 @@ OUTLINE void import_block(const elimination *e, int64_t i, int64_t j, const cpu_
   }
 }
 
+static void import_plain_rows(const elimination *e, const cpu_matrix *from, int64_t first, int64_t count) {
+  const cpu_matrix own = block_of(from, first, 0, fdet_min(count, from->rows - first), from->columns);
+  import_block(e, first, 0, &own);
+}
+
 static void import_slab(const void *argument, int64_t slab) {
   const transfer *t = argument;
   const int64_t first = slab * COPY_TILE, rows = fdet_min(COPY_TILE, t->outside->rows - first);
-  const cpu_matrix all = block_of(t->outside, first, 0, rows, t->outside->columns);
-  if (has_plain_rows(&all)) {
-    import_block(t->e, first, 0, &all);
+  if (has_plain_rows(t->outside)) {
+    import_plain_rows(t->e, t->outside, first, rows);
     return;
   }
+  const cpu_matrix all = block_of(t->outside, first, 0, rows, t->outside->columns);
   _Alignas(CACHE_LINE) scalar stage[COPY_TILE * COPY_TILE];
   for (int64_t j = 0; j < all.columns; j += COPY_TILE) {
     const cpu_matrix from = block_of(&all, 0, j, rows, fdet_min(COPY_TILE, all.columns - j));
@@ -80,23 +81,31 @@ OUTLINE void export_block(const transfer *t, const int32_t *order, const int32_t
       store_some(rows[i] + whole, load(from[i] + whole * BAND), rest);
     }
   }
-  if (has_excess(excess)) atomic_store_explicit(t->overflowed, true, memory_order_relaxed);
+  if (has_excess(excess)) atomic_store_explicit(&t->e->outcome->overflowed, true, memory_order_relaxed);
+}
+
+/* Our rows from `first` on, to wherever they belong among plain rows. */
+static void export_plain_rows(const elimination *e, const cpu_matrix *to, int64_t first, int64_t count) {
+  const int64_t last = fdet_min(first + count, to->rows);
+  const cpu_matrix own = block_of(to, first, 0, last - first, to->columns);
+  const bool ordered = e->goal == FOR_INVERSE;
+  export_block(&(transfer){e, to}, NULL, ordered ? e->places : NULL, first, last, 0, ordered ? to : &own);
 }
 
 /* A slab is consecutive among our rows if it goes directly, and else among the caller's. */
 static void export_slab(const void *argument, int64_t slab) {
   const transfer *t = argument;
   const int64_t first = slab * COPY_TILE, rows = fdet_min(COPY_TILE, t->outside->rows - first);
-  const cpu_matrix all = block_of(t->outside, first, 0, rows, t->outside->columns);
-  if (has_plain_rows(&all)) {
-    export_block(t, NULL, t->places, first, first + rows, 0, t->places ? t->outside : &all);
+  if (has_plain_rows(t->outside)) {
+    export_plain_rows(t->e, t->outside, first, rows);
     return;
   }
+  const cpu_matrix all = block_of(t->outside, first, 0, rows, t->outside->columns);
   _Alignas(CACHE_LINE) scalar stage[COPY_TILE * COPY_TILE];
   for (int64_t j = 0; j < all.columns; j += COPY_TILE) {
     const cpu_matrix to = block_of(&all, 0, j, rows, fdet_min(COPY_TILE, all.columns - j));
     const cpu_matrix staged = matrix_of(stage, rows, to.columns, COPY_TILE);
-    export_block(t, t->order, NULL, first, first + rows, j, &staged);
+    export_block(t, t->e->goal == FOR_INVERSE ? t->e->order : NULL, NULL, first, first + rows, j, &staged);
     copy_matrix(&to, &staged);
   }
 }
