@@ -1,6 +1,9 @@
 /* Runs the cases on each device, for each instruction set, type and provider. docs/testing.md describes the flags. */
 #include <getopt.h>
+#include <math.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,24 +13,36 @@
 
 #include "device.h"
 
-enum { MOST_REPEATS = 16, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+enum { MOST_REPEATS = 16, MOST_JOBS = 256, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
 static const char usage[] =
     "usage: fermidet_tests [--device NAME]... [--type float32|float64|complex64|complex128]... [--filter TEXT]...\n"
-    "         [--shard I/N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n";
+    "         [--shard I/N] [--jobs N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n";
 static const char *const type_names[] = {"", "float32", "float64", "complex64", "complex128"};
 static const char *const provider_names[] = {"", " own", " vendor"};
 
 typedef struct run {
   const char *devices[MOST_REPEATS], *filters[MOST_REPEATS], *data;
   int device_count, filter_count, types;
-  long shard, shards, position;
+  long shard, shards, jobs;
   uint64_t seed;
   bool light, list, verbose, residuals;
-  int devices_opened, passed, failed, skipped;
+  int devices_opened;
+  atomic_int matched, passed, failed, skipped;
+  atomic_long next_ticket;
 } run;
 
-static const test *running;
+/* A thread with its own contexts. Each goes down the whole list of cases, and runs those whose ticket it draws. */
+typedef struct worker {
+  run *r;
+  const char *label;
+  device device;
+  long matched, in_shard, ticket;
+  pthread_t thread;
+} worker;
+
+static _Thread_local const test *running;
+static _Thread_local const test_case *running_case;
 static struct sigaction previous_actions[NSIG];
 
 /* Names the case, then lets the fault happen again under the previous handler, which may be a sanitizer's. */
@@ -38,25 +53,35 @@ static void report_crash(int signal_number) {
   sigaction(signal_number, &previous_actions[signal_number], NULL);
 }
 
-static bool is_selected(run *r, const char *name) {
+static double processor_seconds(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+static bool is_selected(worker *w, const char *name) {
+  run *r = w->r;
   bool matches = r->filter_count == 0;
   for (int k = 0; k < r->filter_count; k++) matches = matches || strstr(name, r->filters[k]);
   if (!matches) return false;
+  r->matched++;
   /* The turn moves on by one each round, so that no shard gets all the cases of one type. */
-  long position = r->position++;
-  return (position + position / r->shards) % r->shards == r->shard;
+  const long position = w->matched++;
+  if ((position + position / r->shards) % r->shards != r->shard) return false;
+  if (w->ticket < w->in_shard) w->ticket = r->next_ticket++;
+  return w->ticket == w->in_shard++;
 }
 
-static const test_case *running_case;
 static void run_body(test *t) {
   use_shared_context(t);
   running_case->run(t);
 }
 
-static void run_case(run *r, device *d, const char *label, const test_case *c, fdet_type type, fdet_provider provider) {
-  test t = {.device = d, .type = type, .provider = provider, .light = r->light, .data = r->data};
-  snprintf(t.name, sizeof t.name, "%s %s %s%s", c->name, type_names[type], label, provider_names[provider]);
-  if (!is_selected(r, t.name)) return;
+static void run_case(worker *w, const test_case *c, fdet_type type, fdet_provider provider) {
+  run *r = w->r;
+  test t = {.device = &w->device, .type = type, .provider = provider, .light = r->light, .data = r->data};
+  snprintf(t.name, sizeof t.name, "%s %s %s%s", c->name, type_names[type], w->label, provider_names[provider]);
+  if (!is_selected(w, t.name)) return;
   if (r->list) {
     puts(t.name);
     return;
@@ -64,7 +89,7 @@ static void run_case(run *r, device *d, const char *label, const test_case *c, f
   /* A case draws the same numbers on every device, and whatever else runs. */
   t.random = r->seed * 8 + type;
   for (const char *letter = c->name; *letter; letter++) t.random = random_bits(&t) + (uint64_t)*letter;
-  const clock_t start = clock();
+  const double start = processor_seconds();
   running = &t;
   running_case = c;
   run_guarded(&t, run_body);
@@ -72,7 +97,7 @@ static void run_case(run *r, device *d, const char *label, const test_case *c, f
   ++*(t.failures ? &r->failed : t.skipped ? &r->skipped : &r->passed);
   if (t.skipped && (r->verbose || (provider != FDET_PROVIDER_VENDOR && !r->light)))
     printf("skip %s: %s\n", t.name, t.skipped);
-  if (r->verbose) printf("%7.2f s %s\n", (double)(clock() - start) / CLOCKS_PER_SEC, t.name);
+  if (r->verbose) printf("%7.2f s %s\n", processor_seconds() - start, t.name);
 }
 
 static int providers_of(const device *d, const test_case *c) {
@@ -80,40 +105,59 @@ static int providers_of(const device *d, const test_case *c) {
   return c->providers & GPU_ONLY ? 0 : AUTO;
 }
 
-static void run_cases(run *r, device *d, const char *label) {
+/* Closes the worker's device too. */
+static void *run_cases(void *object) {
+  worker *w = object;
+  device *d = &w->device;
   for (const test_case *const *file = suite; *file; file++)
     for (const test_case *c = *file; c->name; c++)
       for (fdet_provider provider = FDET_PROVIDER_AUTO; provider <= FDET_PROVIDER_VENDOR; provider++)
         for (fdet_type type = FDET_FLOAT32; type <= FDET_COMPLEX128; type++)
-          if (providers_of(d, c) & (1 << provider) && c->types & r->types & (1 << type))
-            run_case(r, d, label, c, type, provider);
+          if (providers_of(d, c) & (1 << provider) && c->types & w->r->types & (1 << type))
+            run_case(w, c, type, provider);
+  if (device_close(d)) return NULL;
+  printf("FAIL %s: %zu bytes leaked, %ld bad releases\n", w->label, d->pool.bytes, d->pool.bad_releases);
+  w->r->failed++;
+  return NULL;
 }
 
-static void print_residuals(const device *d) {
+static void print_residuals(const worker *workers, long count) {
   printf("| type | invert | lu_factor | lu_solve | lu_invert |\n");
   for (fdet_type type = FDET_FLOAT32; type <= FDET_COMPLEX128; type++) {
     printf("| %s |", type_names[type]);
-    for (int kind = 0; kind < RESIDUAL_KINDS; kind++) printf(" %.2f |", d->worst[kind][type]);
+    for (int kind = 0; kind < RESIDUAL_KINDS; kind++) {
+      double worst = 0;
+      for (long k = 0; k < count; k++) worst = fmax(worst, workers[k].device.worst[kind][type]);
+      printf(" %.2f |", worst);
+    }
     printf("\n");
   }
 }
 
+static bool open_worker(worker *w, run *r, const char *name, const char *label, bool required) {
+  *w = (worker){.r = r, .label = label, .ticket = -1};
+  const fdet_status status = device_open(&w->device, name, r->light);
+  if (status == FDET_OK) return true;
+  const bool absent = status == FDET_ERROR_UNAVAILABLE && !required;
+  printf("%s %s: %s\n", absent ? "skip" : "FAIL", label, fdet_last_error());
+  ++*(absent ? &r->skipped : &r->failed);
+  return false;
+}
+
 static void run_device(run *r, const char *name, const char *label, bool required) {
-  device d;
-  fdet_status status = device_open(&d, name, r->light);
-  if (status) {
-    bool absent = status == FDET_ERROR_UNAVAILABLE && !required;
-    printf("%s %s: %s\n", absent ? "skip" : "FAIL", label, fdet_last_error());
-    ++*(absent ? &r->skipped : &r->failed);
-    return;
-  }
+  static worker workers[MOST_JOBS];
+  if (!open_worker(workers, r, name, label, required)) return;
   r->devices_opened++;
-  if (!r->list) printf("%s is %s\n", label, fdet_context_description(d.plain));
-  run_cases(r, &d, label);
-  if (r->residuals) print_residuals(&d);
-  if (device_close(&d)) return;
-  printf("FAIL %s: %zu bytes leaked, %ld bad releases\n", label, d.pool.bytes, d.pool.bad_releases);
-  r->failed++;
+  r->next_ticket = 0;
+  if (!r->list) printf("%s is %s\n", label, fdet_context_description(workers->device.plain));
+  /* A case on the CPU may change the environment, which threads share. */
+  const long jobs = workers->device.is_cpu ? 1 : r->jobs;
+  long count = 1;
+  for (; count < jobs && open_worker(&workers[count], r, name, label, true); count++)
+    if (pthread_create(&workers[count].thread, NULL, run_cases, &workers[count])) abort();
+  run_cases(workers);
+  for (long k = 1; k < count; k++) pthread_join(workers[k].thread, NULL);
+  if (r->residuals) print_residuals(workers, count);
 }
 
 /* "cpu" stands for every instruction set, unless the environment picks one. */
@@ -147,17 +191,13 @@ static bool set_shard(run *r, const char *text) {
 }
 
 static bool parse(run *r, int count, char **arguments) {
-  static const struct option options[] = {{"device", required_argument, NULL, 'd'},
-                                          {"type", required_argument, NULL, 't'},
-                                          {"filter", required_argument, NULL, 'f'},
-                                          {"shard", required_argument, NULL, 's'},
-                                          {"data", required_argument, NULL, 'D'},
-                                          {"seed", required_argument, NULL, 'S'},
-                                          {"light", no_argument, NULL, 'L'},
-                                          {"list", no_argument, NULL, 'l'},
-                                          {"verbose", no_argument, NULL, 'v'},
-                                          {"residuals", no_argument, NULL, 'r'},
-                                          {0}};
+  static const struct option options[] = {
+      {"device", required_argument, NULL, 'd'}, {"type", required_argument, NULL, 't'},
+      {"filter", required_argument, NULL, 'f'}, {"shard", required_argument, NULL, 's'},
+      {"jobs", required_argument, NULL, 'j'},   {"data", required_argument, NULL, 'D'},
+      {"seed", required_argument, NULL, 'S'},   {"light", no_argument, NULL, 'L'},
+      {"list", no_argument, NULL, 'l'},         {"verbose", no_argument, NULL, 'v'},
+      {"residuals", no_argument, NULL, 'r'},    {0}};
   bool valid = true;
   for (int option; valid && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
     switch (option) {
@@ -165,6 +205,7 @@ static bool parse(run *r, int count, char **arguments) {
     case 'f': r->filters[r->filter_count++] = optarg; break;
     case 't': valid = add_type(r, optarg); break;
     case 's': valid = set_shard(r, optarg); break;
+    case 'j': r->jobs = strtol(optarg, NULL, 10); break;
     case 'D': r->data = optarg; break;
     case 'S': r->seed = strtoull(optarg, NULL, 10); break;
     case 'L': r->light = true; break;
@@ -176,11 +217,11 @@ static bool parse(run *r, int count, char **arguments) {
     valid = valid && r->device_count < MOST_REPEATS && r->filter_count < MOST_REPEATS;
   }
   if (!r->types) r->types = ALL_TYPES;
-  return valid && optind == count;
+  return valid && optind == count && r->jobs >= 1 && r->jobs <= MOST_JOBS;
 }
 
 int main(int count, char **arguments) {
-  run r = {.shards = 1};
+  run r = {.shards = 1, .jobs = 1};
   if (!parse(&r, count, arguments)) {
     fputs(usage, stderr);
     return EXIT_USAGE;
@@ -192,7 +233,7 @@ int main(int count, char **arguments) {
   for (int k = 0; k < r.device_count; k++) run_named(&r, r.devices[k], true);
   for (const char *const *name = usual_devices; r.device_count == 0 && *name; name++) run_named(&r, *name, false);
   if (r.devices_opened == 0 && !r.failed) return EXIT_SKIPPED;
-  if (r.position == 0 && !r.failed) {
+  if (r.matched == 0 && !r.failed) {
     puts("FAIL no case matches");
     r.failed++;
   }

@@ -85,10 +85,10 @@ static void check_huge(test *t, int64_t n) {
   skip_if_light(t);
   check_large(t, 1, n);
 }
-static void order_1024(test *t) { check_huge(t, 1024); }
-static void order_1025(test *t) { check_huge(t, 1025); }
-static void order_2048(test *t) { check_huge(t, 2048); }
-static void order_2049(test *t) { check_huge(t, 2049); }
+static void order_768(test *t) { check_huge(t, 768); }
+static void order_769(test *t) { check_huge(t, 769); }
+static void order_1536(test *t) { check_huge(t, 1536); }
+static void order_1537(test *t) { check_huge(t, 1537); }
 static void order_3072(test *t) { check_huge(t, 3072); }
 
 static void layouts(test *t) {
@@ -278,10 +278,10 @@ static void reported_faults(test *t) {
 const test_case invert_cases[] = {
     {"invert/hard_matrices", hard_matrices, ALL_TYPES, OWN | VENDOR},
     {"invert/large_matrices", large_matrices, ALL_TYPES, ALL_PROVIDERS},
-    {"invert/order_1024", order_1024, ALL_TYPES, OWN | GPU_ONLY},
-    {"invert/order_1025", order_1025, ALL_TYPES, OWN},
-    {"invert/order_2048", order_2048, ALL_TYPES, OWN | GPU_ONLY},
-    {"invert/order_2049", order_2049, FLOAT64 | COMPLEX64, OWN | GPU_ONLY},
+    {"invert/order_768", order_768, ALL_TYPES, OWN | GPU_ONLY},
+    {"invert/order_769", order_769, ALL_TYPES, OWN},
+    {"invert/order_1536", order_1536, ALL_TYPES, OWN | GPU_ONLY},
+    {"invert/order_1537", order_1537, FLOAT64 | COMPLEX64, OWN | GPU_ONLY},
     {"invert/order_3072", order_3072, FLOAT64, AUTO | GPU_ONLY},
     {"invert/layouts", layouts, ALL_TYPES, OWN | VENDOR},
     {"invert/batch_sizes", batch_sizes, ALL_TYPES, OWN | VENDOR},

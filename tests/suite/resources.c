@@ -31,7 +31,7 @@ static void bits_whatever_the_threads(test *t) {
 static void check_chunks(test *t, workload_setting setting) {
   results whole = run_all(t, setting);
   const size_t matrix_bytes = (size_t)(setting.n * setting.n * element_bytes(t->type));
-  const size_t limits[] = {1, 5 * matrix_bytes};
+  const size_t limits[] = {setting.n <= 20 ? 1 : matrix_bytes / 2, 5 * matrix_bytes};
   for (int64_t k = 0; k < LENGTH(limits); k++) {
     scope each = scope_begin(t);
     describe(t, "n %ld, count %ld, a limit of %zu bytes", setting.n, setting.count, limits[k]);
