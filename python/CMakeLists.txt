@@ -10,6 +10,9 @@ target_link_libraries(_native PRIVATE fermidet)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)
 set_target_properties(_native PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF INSTALL_RPATH $ORIGIN/lib)
+# RPATH, not RUNPATH. It keeps another libfermidet on LD_LIBRARY_PATH out, and lets the interpreter's own path count:
+# conda's leads to the libstdc++ that its PyTorch needs.
+target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
   OUTPUT_VARIABLE jaxlib_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)

@@ -17,14 +17,11 @@ def torch_contestants(matrices, device):
     def contestant(linalg):
         def run():
             value = linalg.slogdet(a).logabsdet.sum()
-            (gradient,) = torch.autograd.grad(value, a)
-            if a.is_cuda:
-                torch.cuda.synchronize()
-            return gradient
+            return torch.autograd.grad(value, a)[0]
 
         return run
 
-    return contestant(fermidet.torch), contestant(torch.linalg)
+    return contestant(fermidet.torch), contestant(torch.linalg), lambda _: a.is_cuda and torch.cuda.synchronize()
 
 
 def jax_contestants(matrices, device):
@@ -35,15 +32,17 @@ def jax_contestants(matrices, device):
 
     def contestant(linalg):
         function = jax.jit(jax.value_and_grad(lambda x: linalg.slogdet(x).logabsdet.sum()))
-        return lambda: jax.block_until_ready(function(a))[1]
+        return lambda: function(a)[1]
 
-    return contestant(fermidet.jax), contestant(jax.numpy.linalg)
+    return contestant(fermidet.jax), contestant(jax.numpy.linalg), jax.block_until_ready
 
 
-def seconds(run):
+def milliseconds(run, wait, calls):
     start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
+    for _ in range(calls):
+        gradient = run()
+    wait(gradient)
+    return 1e3 * (time.perf_counter() - start) / calls
 
 
 def main():
@@ -53,18 +52,19 @@ def main():
     parser.add_argument("--batch", type=int, default=65536)
     options = parser.parse_args()
     print(f"{options.framework}, {options.batch} matrices, {fermidet.describe_device(options.device)}")
-    print("   n  fermidet, ms  its own, ms  ratio")
+    print("   n  calls a wait  fermidet, ms  its own, ms  ratio")
     for n in (16, 32, 64):
         distinct = np.random.default_rng(n).standard_normal((1024, n, n), np.float32)
         contestants = {"torch": torch_contestants, "jax": jax_contestants}[options.framework]
-        runs = contestants(distinct[np.arange(options.batch) % len(distinct)], options.device)
+        *runs, wait = contestants(distinct[np.arange(options.batch) % len(distinct)], options.device)
         ours, theirs = (np.array(run()[-64:].tolist()) for run in runs)
         difference = np.median(abs(ours - theirs).max((1, 2)) / abs(theirs).max((1, 2)))
         if not difference < 1e-3:
             raise SystemExit(f"the gradients differ by {difference}")
-        rounds = [[seconds(run) for run in runs] for _ in range(21)]
-        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print(f"{n:4} {ours * 1e3:13.3f} {theirs * 1e3:12.3f} {theirs / ours:6.1f}")
+        for calls in (1, 4):
+            rounds = [[milliseconds(run, wait, calls) for run in runs] for _ in range(11)]
+            ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+            print(f"{n:4} {calls:13} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f}")
 
 
 if __name__ == "__main__":

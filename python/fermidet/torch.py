@@ -71,7 +71,7 @@ class _Factor(torch.autograd.Function):
         if of_sign is not None and sign.is_complex():
             of_phase = 1j * (of_sign * sign.conj()).imag
             weight = of_phase if weight is None else weight + of_phase
-        gradient = None if weight is None else weight[..., None, None] * dual.conj()
+        gradient = None if weight is None else weight.unsqueeze(-1).unsqueeze(-1) * dual.conj()
         if of_dual is None:
             return gradient, None
         through_dual = dual.conj() @ of_dual.mT @ dual.conj()
@@ -90,6 +90,18 @@ class _Factor(torch.autograd.Function):
     def vmap(info: Any, in_dims: tuple[int, ...], *arguments: Any) -> Any:
         a, check = arguments
         return _factor(a.movedim(in_dims[0], 0), check), (0, 0, 0)
+
+
+class _PlainFactor(_Factor):
+    """The same without `setup_context`, which only `torch.func` needs and which doubles the cost of a small call."""
+
+    setup_context = torch.autograd.Function.setup_context
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, check: bool) -> Any:  # type: ignore[override]
+        output = _Factor.forward(a, check)
+        _Factor.setup_context(ctx, (a, check), output)
+        return output
 
 
 class _Slogdet(torch.autograd.Function):
@@ -111,7 +123,7 @@ class _Slogdet(torch.autograd.Function):
 # Dynamo cannot look into a function that has its own `jvp`. The tracer behind it can.
 @torch.compiler.allow_in_graph
 def _factor(a: Tensor, check: bool) -> Any:
-    return _Factor.apply(a, check)
+    return (_Factor if _functorch.get_interpreter_stack() else _PlainFactor).apply(a, check)
 
 
 @torch.compiler.allow_in_graph
@@ -121,7 +133,7 @@ def _slogdet(a: Tensor) -> Any:
     transformed = transforms - {_functorch.TransformType.Vmap}
     if transformed or (a.requires_grad and torch.is_grad_enabled()) or forward_ad._current_level >= 0:
         return _factor(a, False)[1:]
-    return _Slogdet.apply(a)
+    return _Slogdet.apply(a) if transforms else torch.ops.fermidet._slogdet(a.detach())
 
 
 # ---- The interface

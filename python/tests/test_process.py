@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import fermidet
 import numpy as np
 import pytest
-from frameworks import assert_close, regular
+from frameworks import assert_close, need, regular
 
 
 def run_python(*arguments, **environment):
@@ -136,6 +136,11 @@ def test_the_command_line_tells_of_every_back_end():
     assert lines[0] == f"fermidet {importlib.metadata.version('fermidet')}"
     assert lines[1].startswith("cpu: cpu, baseline, ")
     assert {line.partition(":")[0] for line in lines[1:]} == {"cpu", "cuda", "hip", "sycl"}
+
+
+def test_torch_imports_after_fermidet():
+    need("torch")
+    assert run_python("-c", "import fermidet, torch; print(fermidet.slogdet(torch.eye(2)).sign)") == "tensor(1.)\n"
 
 
 def test_numpy_is_all_that_is_imported():
