@@ -64,8 +64,8 @@ static void sweeps(test *t) { for_each_setting(t, sweep_twice); }
 
 /* A GPU has a kernel for each 16 rows that fit in registers, and for each length of block beyond. */
 static void sweeps_of_every_size(test *t) {
-  static const int64_t orders[] = {49, 81, 97, 113, 129, 161, 385, 80, 112, 160, 192, 193, 256, 897};
-  for (int64_t k = 0; k < (t->light ? 7 : LENGTH(orders)); k++) {
+  static const int64_t orders[] = {25, 41, 49, 81, 97, 113, 129, 161, 385, 80, 112, 160, 192, 193, 256, 897};
+  for (int64_t k = 0; k < (t->light ? 9 : LENGTH(orders)); k++) {
     scope each = scope_begin(t);
     describe(t, "n %ld", orders[k]);
     twin *s = new_twin(t, orders[k], 1, (fdet_slater_options){0});

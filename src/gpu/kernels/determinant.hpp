@@ -79,7 +79,7 @@ template <class Wide> FDET_DEVICE void store_sign(double *signs, int64_t w, Wide
 template <class Wide>
 FDET_DEVICE void store_determinant(const fdet_determinants &to, int64_t w, int32_t info, Wide sign, double logarithm) {
   if (to.sign) store_sign(to.sign, w, choose(info == 0, sign, choose(info > 0, Wide{}, not_a_number<Wide>())));
-  if (to.logabsdet) to.logabsdet[w] = info == 0 ? logarithm : info > 0 ? -INFINITY : NAN;
+  if (to.logabsdet) to.logabsdet[w] = info == 0 ? logarithm : info > 0 ? -HUGE_VAL : not_a_number<double>();
   if (to.info) to.info[w] = info;
 }
 

@@ -9,7 +9,11 @@
 
 namespace fdet {
 
-constexpr uint32_t all_ones_over(uint32_t value) { return value ? 2 * all_ones_over(value / 2) + 1 : 0; }
+constexpr uint32_t all_ones_over(uint32_t value) {
+  uint32_t ones = 0;
+  while (ones < value) ones = 2 * ones + 1;
+  return ones;
+}
 
 // Each run of `Lanes` lanes is a crew.
 template <int Lanes> class LaneCrew {

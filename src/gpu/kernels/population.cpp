@@ -99,7 +99,7 @@ template <class T> struct Settle {
       const T *const matrix = walker.matrix(0), *const dual = walker.dual(0);
       FDET_UNROLL_4
       for (int j = group.thread(); j < state.n * state.leading; j += threads)
-        spoiled |= !is_finite(matrix[j]) | !is_finite(dual[j]);
+        spoiled |= !is_finite(matrix[j]), spoiled |= !is_finite(dual[j]);
     }
     const int32_t stated = from.info                                 ? from.info[at]
                            : is_zero(sign)                           ? greater(state.n, 1)

@@ -16,8 +16,8 @@ namespace fdet {
 namespace {
 
 template <class T, int N> class Resident {
-  static constexpr int tiles = N / tile_columns, depth = tile_columns,
-                       height = (N + tile_rows - 1) / tile_rows * tile_rows, leading = height + pad_across<T>;
+  static constexpr int tiles = N / tile_columns, depth = tile_columns, height = height_for(N),
+                       leading = height + pad_across<T>;
   static constexpr int holders = height / tile_rows * team_threads, rows_to_a_lane = (N + width - 1) / width;
   static constexpr int words = sizeof(T) / 4;
   static constexpr Budget budget = Budget::of(holders + port::widest, tiles, 4 * words,
@@ -34,8 +34,6 @@ public:
   static constexpr int threads = holders + port::widest, registers = budget.registers;
   static constexpr int beyond = !scratch_holds_tiles ? 0 : is_complex<T> && !on_tensor_cores<T> ? 32 : 64;
   static constexpr int largest = order_in_registers<T> + beyond;
-  // A step of 16 from 32 would more than double the work.
-  static constexpr int next = N < 48 && port::widest <= team_threads ? N + tile_columns : next_order<T>(N);
 
   struct Shared {
     union {

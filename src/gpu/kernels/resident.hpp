@@ -14,10 +14,14 @@ constexpr bool scratch_holds_tiles = false;
 // Up to this order, a matrix takes at most 128 registers of each thread. Beyond it, scratch memory must help.
 template <class T> constexpr int order_in_registers = sizeof(T) > 8 ? 64 : 128;
 
-// A group is made of whole sub-groups.
+// A group is made of whole sub-groups. At small orders a step of 16 would double the work, so where the sizes are tuned
+// there are kernels whose last team has 8 rows.
 template <class T> constexpr int next_order(int order) {
+  if (scratch_holds_tiles && order < 48) return order + tile_columns;
   return order + (order < order_in_registers<T> && port::widest <= team_threads ? tile_rows : 2 * tile_rows);
 }
+constexpr int least_order = scratch_holds_tiles ? 24 : 32;
+constexpr int height_for(int order) { return (order + tile_rows - 1) / tile_rows * tile_rows; }
 
 // How a kernel spends its registers. These kernels wait on latency, so as many groups as can should share a processor;
 // up to a third of the tiles go to scratch memory for that, and more only if one group would not fit.
@@ -41,7 +45,7 @@ struct Budget {
 // constant once the loops are unrolled.
 template <class T, int N, int Held> class Strip {
 public:
-  static constexpr int tiles = N / tile_columns, threads = (N + tile_rows - 1) / tile_rows * team_threads;
+  static constexpr int tiles = N / tile_columns, threads = height_for(N) / tile_rows * team_threads;
   using Room = Pair<T>[Held < tiles ? (tiles - Held) * 2 * threads : 1];
 
   FDET_DEVICE Strip(const Group &group, Room &room) : own(room + (Held < tiles ? group.thread() % threads : 0)) {}
@@ -82,10 +86,11 @@ private:
   Tile<T> held[Held];
 };
 
-// Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`. A kernel names its `next` N, and its `largest`.
-template <template <class, int> class Kernel, class T, int N = 32, class Work> auto by_order(int64_t order, Work work) {
+// Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`. A kernel names its `largest` N.
+template <template <class, int> class Kernel, class T, int N = least_order, class Work>
+auto by_order(int64_t order, Work work) {
   if constexpr (N < Kernel<T, N>::largest) {
-    if (order > N) return by_order<Kernel, T, Kernel<T, N>::next>(order, work);
+    if (order > N) return by_order<Kernel, T, next_order<T>(N)>(order, work);
   }
   return work(Tag<Kernel<T, N>>());
 }
@@ -93,7 +98,7 @@ template <template <class, int> class Kernel, class T, int N = 32, class Work> a
 template <template <class, int> class Kernel> bool fits(const fdet_limits &limits, fdet_type type, int64_t order) {
   const auto fits_as = [&](auto scalar) {
     using T = decltype(scalar);
-    return order <= Kernel<T, 32>::largest && by_order<Kernel, T>(order, [&](auto tag) {
+    return order <= Kernel<T, least_order>::largest && by_order<Kernel, T>(order, [&](auto tag) {
              using Sized = typename decltype(tag)::Type;
              return Sized::threads <= limits.threads && int64_t{sizeof(typename Sized::Shared)} <= limits.scratch_bytes;
            });

@@ -9,16 +9,17 @@ namespace fdet {
 namespace {
 
 template <class T, int N> class Sweep {
-  static constexpr int tiles = N / tile_columns, depth = tile_columns, along = N + pad_along,
-                       across = N + pad_across<T>;
+  static constexpr int tiles = N / tile_columns, depth = tile_columns, height = height_for(N),
+                       along = height + pad_along, across = height + pad_across<T>;
   using Decider = Table < T, depth, width < 64 ? 4 : 8, width<32 ? 4 : 8>;
 
   static constexpr int words = sizeof(T) / 4;
-  static constexpr Budget budget = Budget::of(2 * N, tiles, 4 * words, 44 + (on_tensor_cores<T> ? 14 : 28) * words, 0);
+  static constexpr Budget budget =
+      Budget::of(2 * height, tiles, 4 * words, (N < height ? 36 : 44) + (on_tensor_cores<T> ? 14 : 28) * words, 0);
   using Held = Strip<T, N, budget.held>;
 
 public:
-  static constexpr int threads = Held::threads, registers = budget.registers, next = next_order<T>(N);
+  static constexpr int threads = Held::threads, registers = budget.registers;
   // Without tensor cores, the vendor's products win as soon as the registers are full.
   static constexpr int largest = order_in_registers<T> + (scratch_holds_tiles && on_tensor_cores<T> ? 64 : 0);
 
@@ -50,7 +51,7 @@ public:
   }
 
 private:
-  static constexpr int fetched = depth * N / threads;
+  static constexpr int fetched = depth * height / threads;
 
   FDET_DEVICE Sweep(const Group &whole, const fdet_sweeping &given)
       : group(whole), sweeping(given), walker(given.walkers, whole.index()),
@@ -59,11 +60,11 @@ private:
 
   FDET_DEVICE int row(int half) const { return top_row + seat.row(2 * half); }
   FDET_DEVICE int column(int j) const { return j * tile_columns + seat.column(0); }
-  FDET_DEVICE int fetched_row(int u) const { return u * (threads / N) + group.thread() / N; }
+  FDET_DEVICE int fetched_row(int u) const { return u * (threads / height) + group.thread() / height; }
 
   FDET_DEVICE void fetch_proposals(int first) {
     const Matrix<T> proposals(sweeping.proposals, walker.w);
-    const int j = group.thread() % N;
+    const int j = group.thread() % height;
     FDET_UNROLL
     for (int u = 0; u < fetched; u++) ahead[u] = proposals.get(lesser(first + fetched_row(u), n - 1), lesser(j, n - 1));
   }
@@ -87,7 +88,7 @@ private:
 
   // The padding is zeroed only here, so that nothing waits for the next block's proposals.
   FDET_DEVICE void share_proposals(int first) {
-    const int j = group.thread() % N;
+    const int j = group.thread() % height;
     FDET_UNROLL
     for (int u = 0; u < fetched; u++)
       shared.proposals[fetched_row(u)][j] = choose(first + fetched_row(u) < n && j < n, ahead[u], T{});
@@ -129,11 +130,12 @@ private:
     const Factor<T> core(group, {{pair.first, pair.second, T{}, T{}}});
     FDET_UNROLL
     for (int left = 0; left < tile_rows; left += tile_columns) {
+      if (N < height && top_row + left >= N) break;
       Tile<T> sum{};
       core.times(group, &shared.stale[0][top_row + left], across, sum);
       store_pair(&shared.fresh[seat.row(0)][top_row + left + column(0)], sum.entry[0], sum.entry[1]);
     }
-    const int j = group.thread() % N;
+    const int j = group.thread() % height;
     FDET_UNROLL
     for (int u = 0; u < fetched; u++)
       if (j < n && !is_zero(shared.ratios[first + fetched_row(u)]))
