@@ -61,8 +61,8 @@ bool fdet_tuned_few_sides(int64_t n, int64_t sides) { return sides <= (n <= 128 
 
 bool fdet_tuned_vendor_factors(const fdet_batch *a, bool inverting) {
   /* Our panel is one group's work, which a few large matrices wait for; a complex one is half as wide. */
-  const int64_t size = fdet_min(a->rows, a->columns) * fdet_parts(a->type);
-  return size > 1536 ? a->count <= size / 512 : size > 1024 && a->count == 1 && !inverting;
+  const int64_t n = fdet_min(a->rows, a->columns), size = n * fdet_parts(a->type);
+  return size > (inverting ? 1536 : 1024) && a->count <= size / (inverting || n <= 1536 ? 1024 : 512);
 }
 
 bool fdet_tuned_vendor_solves(const fdet_batch *b) {
