@@ -46,7 +46,7 @@ typedef struct cpu_blocking {
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {16, 8, 1, 16},    {40, 16, 1, 16},   {112, 16, 16, 16},       {176, 24, 16, 16},
+      {16, 8, 1, 16},    {40, 16, 1, 16},   {144, 16, 16, 16},       {176, 24, 16, 16},
       {256, 48, 16, 16}, {640, 48, 24, 24}, {INT64_MAX, 72, 48, 48},
   };
   const cpu_blocking *line = table;
