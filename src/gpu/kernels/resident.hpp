@@ -12,7 +12,9 @@ constexpr bool scratch_holds_tiles = false;
 #endif
 
 // Up to this order, a matrix takes at most 128 registers of each thread. Beyond it, scratch memory must help.
-template <class T> constexpr int order_in_registers = sizeof(T) > 8 ? 64 : 128;
+// With AMD's sub-groups of 64, 8-byte types would spill past 96.
+constexpr int order_for_8_bytes = port::widest > team_threads ? 96 : 128;
+template <class T> constexpr int order_in_registers = sizeof(T) > 8 ? 64 : sizeof(T) > 4 ? order_for_8_bytes : 128;
 
 // A group is made of whole sub-groups. At small orders a step of 16 would double the work, so where the sizes are tuned
 // there are kernels whose last team has 8 rows.

@@ -14,8 +14,9 @@ if(FERMIDET_HIP_PLATFORM STREQUAL "amd")
   set_target_properties(fermidet-hip PROPERTIES HIP_STANDARD 17 HIP_STANDARD_REQUIRED ON)
   target_compile_definitions(fermidet-hip PRIVATE FDET_ROCM_LIBRARIES)
   # Past its threshold, LLVM leaves a loop rolled in spite of the pragma, and the loop's registers then go to memory.
-  set(options -fno-strict-aliasing -mllvm=-pragma-unroll-threshold=1000000 -Wall -Wextra -Wshadow
-      -Wno-bitwise-instead-of-logical "$<$<BOOL:${FERMIDET_WERROR}>:-Werror>" -Wno-error=pass-failed)
+  # Packing pairs of floats costs so many registers that complex64 spills.
+  set(options -fno-strict-aliasing -mllvm=-pragma-unroll-threshold=1000000 -fno-slp-vectorize -Wall -Wextra -Wshadow
+      -Wno-bitwise-instead-of-logical -Wno-unused "$<$<BOOL:${FERMIDET_WERROR}>:-Werror>" -Wno-error=pass-failed)
   target_compile_options(fermidet-hip PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:${options}>")
   target_include_directories(fermidet-hip SYSTEM PRIVATE ${ROCSOLVER_INCLUDE})
   target_link_libraries(fermidet-hip PRIVATE ${ROCSOLVER_LIBRARY} ${ROCBLAS_LIBRARY})
