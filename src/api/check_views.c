@@ -179,19 +179,32 @@ static inline bool is_plain_vectors(const fdet_batch *view, const fdet_form *for
          view->column_stride == 1 && (view->count == 1 || (view->stride >= view->columns && view->stride < 1 << 24));
 }
 
+/* The stride of a direction of length 1 may be anything, but the back ends add, negate and scale strides. */
+static inline int64_t tamed(int64_t size, int64_t stride) {
+  const int64_t most = FDET_MAX_BYTES / 16;
+  return size == 1 && (stride > most || stride < -most) ? 0 : stride;
+}
+
+static inline fdet_batch with_tame_strides(fdet_batch view) {
+  view.stride = tamed(view.pointers ? 1 : view.count, view.stride);
+  view.row_stride = tamed(view.rows, view.row_stride);
+  view.column_stride = tamed(view.columns, view.column_stride);
+  return view;
+}
+
 fdet_operand *fdet_check_view(fdet_call *call, const char *name, fdet_access access, const fdet_batch *view,
                               const fdet_form *form) {
   if (!fdet_check_given(call, name, view)) return NULL;
   fdet_operand *operand = fdet_add_operand(call, name, access);
   if (is_plain_vectors(view, form)) {
     const int64_t scalar = fdet_scalar_bytes(view->type), elements = (view->count - 1) * view->stride + view->columns;
-    operand->view = *view;
+    operand->view = with_tame_strides(*view);
     place(call, operand, view->data, (extent){0, elements * scalar}, fdet_is_single(view->type) ? 4 : 8);
     check_reachable(call, name, view->data);
     return fdet_ok(call) ? operand : NULL;
   }
   const bool upright = form->vector && view->columns == 1 && view->rows == form->columns;
-  operand->view = upright ? fdet_transposed(*view) : *view;
+  operand->view = with_tame_strides(upright ? fdet_transposed(*view) : *view);
   check_form(call, name, &operand->view, form);
   if (!fdet_ok(call)) return NULL;
   if (fdet_has_elements(view))

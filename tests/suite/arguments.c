@@ -273,6 +273,28 @@ static void interleaved_is_no_overlap(test *t) {
   check_close(t, "a beside its inverse", get(t, whole), both, tolerance(t, N));
 }
 
+/* A direction of length 1 may have any stride. */
+static void unused_strides(test *t) {
+  static const int64_t strides[] = {INT64_MAX, INT64_MIN, (int64_t)1 << 61};
+  for (int64_t k = 0; k < LENGTH(strides); k++) {
+    const fdet_batch *plain = put(t, filled(t, 1, 1, 1, 4), ROW_MAJOR);
+    fdet_batch a = *plain;
+    a.stride = a.row_stride = a.column_stride = strides[k];
+    int32_t *pivots = put_array(t, NULL, 1, sizeof *pivots);
+    double *logdet = put_array(t, NULL, 2, sizeof *logdet);
+    OK(t, fdet_invert(t->context, &a, &a, NULL, NULL, NULL, 0));
+    OK(t, fdet_lu_factor(t->context, &a, pivots, NULL));
+    OK(t, fdet_lu_logdet(t->context, &a, pivots, logdet, NULL));
+    OK(t, fdet_lu_invert(t->context, &a, pivots, &a, NULL));
+    EXPECT(t, fabs(*(const double *)get_array(t, logdet) - log(0.25)) < tolerance(t, 1));
+    check_close(t, "the inverse's inverse", get(t, plain), filled(t, 1, 1, 1, 4), tolerance(t, 1));
+    const fdet_batch *ratio = output(t, 1, 1, 1, ROW_MAJOR);
+    const fdet_index row = fdet_row(0);
+    OK(t, fdet_slater_update(new_slater(t, 1, 1, (fdet_slater_options){0}), &row, &a, ratio, NULL, NULL, 0));
+    check_close(t, "ratio", get(t, ratio), filled(t, 1, 1, 1, 4), tolerance(t, 1));
+  }
+}
+
 static void empty_views_need_no_memory(test *t) {
   const fdet_batch no_matrices = fdet_row_major(t->type, NULL, 0, 5, 5),
                    no_rows = fdet_column_major(t->type, NULL, 2, 0, 0);
@@ -382,6 +404,7 @@ const test_case arguments_cases[] = {
     {"arguments/bad_values", bad_values, FLOAT64, AUTO},
     {"arguments/overlaps", overlaps, ALL_TYPES, AUTO},
     {"arguments/interleaved_is_no_overlap", interleaved_is_no_overlap, ALL_TYPES, AUTO},
+    {"arguments/unused_strides", unused_strides, ALL_TYPES, OWN | VENDOR},
     {"arguments/empty_views_need_no_memory", empty_views_need_no_memory, ALL_TYPES, OWN | VENDOR},
     {"arguments/bad_creations", bad_creations, FLOAT64, AUTO},
     {"arguments/bad_indices", bad_indices, FLOAT64, AUTO},
