@@ -244,8 +244,9 @@ FDET_API fdet_status fdet_convert(fdet_context *context, char operation, const f
  * _describe, which never flush, and any call that fails. Every other call cancels it.
  *
  * A matrix is *broken* while its info is positive, FDET_INFO_NOT_FINITE or FDET_INFO_UNFLUSHED. Its ratios and inverse
- * are NaN, it takes forced moves only, and it recovers at a load, or at a refresh once it is regular. The other two
- * codes leave the matrix usable, and stay until its next load or refresh.
+ * are NaN, it takes forced moves only, and it recovers at a load, or at a refresh once it is regular. Until then its
+ * determinant is that of the moment when it broke. The other two codes leave the matrix usable, and stay until its next
+ * load or refresh.
  *
  * A row out of range is an error of the call if the index has no `data`. Otherwise it gives NaN results and sets
  * FDET_INFO_BAD_INDEX, and that walker's move is never committed. A listed walker out of range is an error of the call
@@ -255,7 +256,7 @@ FDET_API fdet_status fdet_convert(fdet_context *context, char operation, const f
  * Once a call has run with the same sizes, it neither allocates nor waits, and can be captured in a graph; packing,
  * unpacking and changing the number of walkers cannot. A captured region must start and end with the state flushed
  * and no proposal live. Breaking that rule gives FDET_ERROR_STATE or, at the launch, FDET_INFO_UNFLUSHED. A graph is
- * void once the number of walkers has changed. */
+ * void once the number of walkers, or the capacity, has changed. */
 typedef struct fdet_slater fdet_slater;
 
 /* Zero is the default of every field: write `fdet_slater_options o = {.size = sizeof o};` and set what you need. */

@@ -54,7 +54,10 @@ fdet_status fdet_gpu_propose_block(fdet_state *state, bool columns, const fdet_i
 
 fdet_status fdet_gpu_commit_block(fdet_state *state, const fdet_decision *decision) {
   fdet_device *device = state->device;
-  const fdet_block_move *move = &state->block;
+  fdet_block_move *move = &state->block;
+  /* A call that failed may have moved the state's arrays since the proposal. */
+  move->walkers = state->walkers;
+  move->matrix.data = state->walkers.matrix, move->dual.data = state->walkers.dual;
   FDET_TRY(fdet_launch_commit_lines(device->port, move, decision));
   FDET_TRY(fdet_gpu_multiply(device, 1, move->core, move->stale, 0, move->fresh));
   FDET_TRY(fdet_gpu_correct(device, move->dual, move->values, move->fresh, move->stale));

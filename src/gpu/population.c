@@ -40,12 +40,16 @@ fdet_status fdet_gpu_load(fdet_state *state, const fdet_contents *contents) {
   return fdet_launch_settle(device->port, s, job.slots, count, &given, contents->dual && !given.info);
 }
 
+fdet_status fdet_gpu_grow_lists(fdet_state *state, int64_t matrices) {
+  const int64_t bytes_each = 3 * (int64_t)(sizeof(double) + sizeof(int32_t));
+  return fdet_gpu_grow(state->device, &state->lists, (size_t)(matrices * bytes_each + (int64_t)5 * FDET_GPU_ALIGNMENT));
+}
+
 /* Lists in the state's buffer the matrices of some walkers, with their determinants. */
 static fdet_status find_sources(fdet_state *state, const fdet_index *walkers, fdet_sources *sources) {
   const int64_t count = fdet_max(walkers->count, state->capacity) * state->walkers.share;
   const int64_t doubles = count * (int64_t)sizeof(double), indices = count * (int64_t)sizeof(int32_t);
-  FDET_TRY(fdet_gpu_grow(state->device, &state->lists,
-                         (size_t)(3 * doubles + 3 * indices + (int64_t)5 * FDET_GPU_ALIGNMENT)));
+  FDET_TRY(fdet_gpu_grow_lists(state, count));
   char *cursor = state->lists.data;
   sources->from = fdet_gpu_carve(&cursor, indices);
   sources->to = fdet_gpu_carve(&cursor, indices);

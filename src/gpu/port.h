@@ -76,7 +76,7 @@ typedef enum fdet_routine {
 typedef struct fdet_solver_call {
   fdet_routine routine;
   fdet_type type;
-  char operation;                              /* of getrs: 'N', 'T' or 'C' */
+  char operation;                              /* of getrs: 'N' or 'T' */
   int32_t count, rows, columns, sides;         /* a is rows x columns, and b is rows x sides */
   fdet_blas_operand a, b;                      /* not transposed; b is set for getrs only */
   void *const *a_pointers, *const *b_pointers; /* the same matrices, for a library that takes no stride */

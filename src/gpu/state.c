@@ -59,6 +59,7 @@ fdet_status fdet_gpu_reserve(fdet_state *state, int64_t capacity) {
   fdet_buffer arrays = {0};
   const int64_t matrices = capacity * grown.share;
   if (matrices == 0) return FDET_OK;
+  FDET_TRY(fdet_gpu_grow_lists(state, matrices)); /* now, and not after a call has cancelled the proposal */
   FDET_TRY(fdet_gpu_grow(state->device, &arrays, (size_t)lay_out(&grown, NULL, matrices).bytes));
   const layout to = lay_out(&grown, arrays.data, matrices);
   const fdet_status status = move_arrays(state, &to);

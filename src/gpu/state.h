@@ -51,6 +51,9 @@ static inline fdet_band fdet_gpu_band(const fdet_state *state) {
 /* Flushes the window to the band alone. */
 fdet_status fdet_gpu_settle(fdet_state *state);
 
+/* Makes room for the lists of a load, read or gather of this many matrices. */
+fdet_status fdet_gpu_grow_lists(fdet_state *state, int64_t matrices);
+
 fdet_status fdet_gpu_commit_block(fdet_state *state, const fdet_decision *decision);
 
 fdet_status fdet_gpu_create(fdet_device *device, fdet_state_setup *setup, fdet_state **state);

@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* Which matrix of a view a kernel's item i is: number first + i or, with a list, list[first + i], where a negative
- * entry skips the item. All zero means matrix i. */
+ * entry skips the item or, in a term of a sum, reads as zeros. All zero means matrix i. */
 typedef struct fdet_slots {
   const int32_t *list;
   int64_t first;

@@ -203,7 +203,9 @@ template <class T> struct Appraise {
 fdet_status fdet_launch_inspect(fdet_port *port, const fdet_inspection *inspection) {
   using namespace fdet;
   const fdet_batch &factors = inspection->factors;
-  return launch_typed<Inspect>(port, factors.type, pieces(factors.count, Inspect<float>::matrices), *inspection);
+  // The host's `width` need not be the device's.
+  const int64_t groups = pieces(factors.count, Inspect<float>::threads / port->limits.width);
+  return launch_typed<Inspect>(port, factors.type, groups, *inspection);
 }
 
 fdet_status fdet_launch_trace(fdet_port *port, const fdet_tracing *tracing) {

@@ -8,6 +8,7 @@ namespace port {
 fdet_status launch_function(fdet_port *port, const void *kernel, int64_t groups, int threads, size_t scratch_bytes,
                             const void *arguments) {
   const Current current(runtime(port));
+  scratch_bytes = (scratch_bytes + 15) / 16 * 16; // the compiler widens neighbouring reads to 16 aligned bytes
   constexpr size_t scratch_without_asking = size_t{48} << 10;
   if (scratch_bytes > scratch_without_asking) {
     const int most = static_cast<int>(port->limits.scratch_bytes);
