@@ -46,8 +46,8 @@ static bool is_long(const cpu_plan *plan, int64_t threads) {
 }
 
 static int32_t usable_threads(const cpu_team *team, const cpu_plan *plan) {
-  if (team->threads == 1 || total_work(plan) < 2 * WORK_PER_THREAD || forked || omp_get_level() > 0) return 1;
-  return is_long(plan, team->threads) || omp_get_wtime() >= team->alone_until ? team->threads : 1;
+  const bool worthwhile = team->threads > 1 && total_work(plan) >= 2 * WORK_PER_THREAD;
+  return worthwhile && !forked && omp_get_level() == 0 ? team->threads : 1;
 }
 
 /* How many threads take items of their own. If that leaves half of them idle, they do better to share each item. */
@@ -94,10 +94,12 @@ fdet_status fdet_cpu_run(cpu_team *team, const cpu_plan *plan, cpu_task *task, c
   const int64_t workers = count_workers(team, plan, threads, scratch);
   const fdet_status status = provide_workspace(team, (size_t)workers * scratch);
   if (status != FDET_OK) return status;
-  if (workers > 1) {
+  /* A resting team has its workspace all the same: what a call allocates must not depend on the clock. */
+  const bool resting = threads > 1 && !is_long(plan, threads) && omp_get_wtime() < team->alone_until;
+  if (workers > 1 && !resting) {
     run_shared(team, plan, workers, scratch, task, job);
   } else {
-    const cpu_worker worker = {team->workspace, plan->divisible ? threads : 1};
+    const cpu_worker worker = {team->workspace, plan->divisible && !resting ? threads : 1};
     for (int64_t item = 0; item < plan->items; item++) task(job, item, &worker);
   }
   return FDET_OK;
