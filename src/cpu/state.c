@@ -102,7 +102,8 @@ static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_sta
   if (status != FDET_OK) return status;
 
   const cpu_blocking *blocking = cpu_blocking_for(setup->n);
-  if (setup->delay == 0) setup->delay = blocking->delay;
+  const int64_t usual_delay = setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES ? 1 : blocking->delay;
+  if (setup->delay == 0) setup->delay = usual_delay;
   cpu_state *state = memory;
   *state = (cpu_state){
       .device = device,
@@ -112,7 +113,7 @@ static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_sta
       .n = setup->n,
       .determinants = setup->determinants,
       .delay = setup->delay,
-      .sweep_rows = setup->delay == blocking->delay ? blocking->sweep : setup->delay,
+      .sweep_rows = setup->delay == usual_delay ? blocking->sweep : setup->delay,
   };
   lay_out_record(state);
   state->scratch = state->kernels->state_scratch(state, state->delay, false);

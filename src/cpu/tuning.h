@@ -20,7 +20,7 @@ enum {
   /* Products. */
   TILE_VECTORS = 3,    /* the width of a register tile; its height follows from the number of registers */
   CHUNK_ROWS = 48,     /* rows that pass together over the right-hand factor of a product */
-  ORDER_TO_PACK = 160, /* from this order, that factor is first packed into strips */
+  ORDER_TO_PACK = 160, /* from this order, that factor is first packed */
 
   /* Elimination. */
   LANE_GROUP_BYTES = 80 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
@@ -30,10 +30,13 @@ enum {
   BYTES_TO_STREAM = 256 * 1024, /* from this size, a matrix is copied in and out while panels are applied */
   STEP_ROWS = 16,               /* rows that take a panel's steps together: a multiple of 16 */
 
+  /* Moves. */
+  UNDELAYED_ROW_BYTES = 256, /* with rows this short, the default delay is 1 whatever the table says */
+
   /* Solving and adding. */
   SOLVE_COLUMNS = 48, /* right-hand sides that are solved together */
   FEW_COLUMNS = 3,    /* up to this many are solved one by one */
-  COPY_TILE = 32,     /* the side of the tiles in which matrices are added */
+  COPY_TILE = 32,     /* the side of the tiles in which matrices are added, or change their layout */
 };
 
 /* Block sizes by the order of the matrix: the first line with n <= order applies. */
@@ -46,8 +49,8 @@ typedef struct cpu_blocking {
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {16, 8, 1, 16},    {40, 16, 1, 16},   {144, 16, 16, 16},       {176, 24, 16, 16},
-      {256, 48, 16, 16}, {640, 48, 24, 24}, {INT64_MAX, 72, 48, 48},
+      {16, 8, 1, 16},    {32, 16, 1, 16},   {144, 16, 16, 16},       {176, 24, 16, 16},
+      {256, 48, 16, 16}, {640, 48, 24, 48}, {INT64_MAX, 72, 48, 48},
   };
   const cpu_blocking *line = table;
   while (n > line->order) line++;
