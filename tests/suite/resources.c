@@ -194,20 +194,38 @@ static void failed_creations(test *t) {
   EXPECT(t, p.bytes == 0 && p.bad_releases == 0);
 }
 
-static void proposal_outlives_a_failed_growth(test *t) {
+/* The proposal negates line 3: a row, a block of one row, or one of a column. False once the growth succeeds. */
+static bool check_failed_growth(test *t, int kind, int64_t request) {
+  scope local = scope_begin(t);
+  describe(t, "a proposal of kind %d, allocation %ld", kind, request);
+  use_fresh_context(t, (fdet_context_options){0});
   twin *s = new_twin(t, 7, 2, (fdet_slater_options){.delay = 4});
   step_moves(s, 0, 2);
-  matrices values = copy_of(t, row_range(s->a, 3, 1));
-  scale(values, -1);
-  const fdet_index row = fdet_row(3), *list = put_list(t, (const int64_t[]){0, 1, 1, 0, 1}, 5);
-  OK(t, fdet_slater_propose(s->slater, &row, put(t, values, ROW_MAJOR), NULL, NULL));
-  t->pool->failing_request = t->pool->requests + 1;
-  fdet_status status = fdet_slater_gather(s->slater, list);
+  matrices line = row_range(kind == 2 ? transposed(s->a) : s->a, 3, 1);
+  scale(line, -1);
+  const fdet_batch *values = put(t, copy_of(t, line), ROW_MAJOR);
+  const fdet_index index = fdet_row(3), *list = put_list(t, scratch(t, 200, sizeof(int64_t)), 200);
+  OK(t, kind == 0   ? fdet_slater_propose(s->slater, &index, values, NULL, NULL)
+        : kind == 1 ? fdet_slater_propose_rows(s->slater, &index, values, NULL)
+                    : fdet_slater_propose_columns(s->slater, &index, values, NULL));
+  t->pool->failing_request = t->pool->requests + request;
+  const fdet_status status = fdet_slater_gather(s->slater, list);
   t->pool->failing_request = 0;
-  REFUSED(t, FDET_ERROR_MEMORY, "allocate", status);
-  OK(t, fdet_slater_accept(s->slater, NULL, NULL, 0));
-  for (int64_t m = 0; m < 2; m++) model_replace_row(s, m, 3, slice(values, m));
-  check_twin(s);
+  if (status) {
+    REFUSED(t, FDET_ERROR_MEMORY, "allocate", status);
+    OK(t, fdet_slater_accept(s->slater, NULL, NULL, 0));
+    check_twin(s);
+  }
+  scope_end(t, local);
+  return status != FDET_OK;
+}
+
+static void proposal_outlives_a_failed_growth(test *t) {
+  for (int kind = 0; kind < 3; kind++) {
+    int64_t request = 1;
+    while (check_failed_growth(t, kind, request)) request++;
+    EXPECT(t, request > 1);
+  }
 }
 
 const test_case resources_cases[] = {
