@@ -194,6 +194,35 @@ static void failed_creations(test *t) {
   EXPECT(t, p.bytes == 0 && p.bad_releases == 0);
 }
 
+/* A new workload has a live proposal. False once the operation needs fewer allocations than `request`. */
+static bool check_proposal_outlives(test *t, workload_setting setting, operation op, int64_t request, results want) {
+  scope local = scope_begin(t);
+  describe(t, "operation %d, allocation %ld", op, request);
+  use_fresh_context(t, (fdet_context_options){0});
+  workload *w = new_workload(t, setting);
+  t->pool->failing_request = t->pool->requests + request;
+  const fdet_status status = run_operation(w, op);
+  t->pool->failing_request = 0;
+  if (status) {
+    REFUSED(t, FDET_ERROR_MEMORY, "allocate", status);
+    OK(t, run_operation(w, ACCEPT));
+    check_results(t, results_of(w), want, 0);
+  }
+  scope_end(t, local);
+  return status != FDET_OK;
+}
+
+static void proposal_outlives_failed_allocations(test *t) {
+  const workload_setting setting = {9, 3, random_bits(t), true, false};
+  workload *undisturbed = new_workload(t, setting);
+  run_operations(undisturbed, ACCEPT, UPDATE);
+  const results want = results_of(undisturbed);
+  int64_t failures = 0;
+  for (operation op = UPDATE; op < OPERATIONS; op++)
+    for (int64_t request = 1; check_proposal_outlives(t, setting, op, request, want); request++) failures++;
+  EXPECT(t, failures > 0);
+}
+
 /* The proposal negates line 3: a row, a block of one row, or one of a column. False once the growth succeeds. */
 static bool check_failed_growth(test *t, int kind, int64_t request) {
   scope local = scope_begin(t);
@@ -240,5 +269,6 @@ const test_case resources_cases[] = {
     {"resources/failed_allocations", failed_allocations, FLOAT32 | COMPLEX128, OWN | VENDOR},
     {"resources/failed_allocations_of_states", failed_allocations_of_states, FLOAT32 | COMPLEX128, AUTO},
     {"resources/failed_creations", failed_creations, FLOAT64, AUTO | VENDOR},
+    {"resources/proposal_outlives_failed_allocations", proposal_outlives_failed_allocations, FLOAT64, AUTO},
     {"resources/proposal_outlives_a_failed_growth", proposal_outlives_a_failed_growth, FLOAT64, AUTO},
     {0}};
