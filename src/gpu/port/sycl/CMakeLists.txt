@@ -1,5 +1,6 @@
 set(FERMIDET_SYCL_WIDTH 16 CACHE STRING "The lanes in a sub-group of the SYCL plug-in: 16, 32 or 64")
 set(FERMIDET_ONEMKL AUTO CACHE STRING "Use oneMKL in the SYCL plug-in: ON, OFF, or AUTO for wherever it is found")
+option(FERMIDET_SYCL_CPU "Build the SYCL plug-in for the CPU device in place of GPUs, to test it" OFF)
 if(NOT FERMIDET_SYCL_WIDTH MATCHES "^(16|32|64)$")
   message(FATAL_ERROR "FERMIDET_SYCL_WIDTH is ${FERMIDET_SYCL_WIDTH}, and must be 16, 32 or 64")
 endif()
@@ -15,9 +16,15 @@ endif()
 fermidet_add_plugin(sycl runtime.cpp)
 target_compile_definitions(fermidet-sycl PRIVATE FDET_SYCL_WIDTH=${FERMIDET_SYCL_WIDTH})
 # icpx relaxes floating-point arithmetic unless told not to, and assumes fewer than 2^31 threads in a launch.
-target_compile_options(fermidet-sycl PRIVATE
-  $<$<COMPILE_LANGUAGE:CXX>:-fsycl -fp-model=precise -fno-strict-aliasing -fno-sycl-id-queries-fit-in-int
-                            -Wno-bitwise-instead-of-logical>)
+set(options -fsycl -fp-model=precise -fno-sycl-id-queries-fit-in-int -fno-strict-aliasing
+    -Wno-bitwise-instead-of-logical -Wno-shadow -Wno-unused)
+if(FERMIDET_SYCL_CPU)
+  target_compile_definitions(fermidet-sycl PRIVATE FDET_SYCL_CPU)
+  # With fused multiply-adds, the CPU driver of oneAPI 2025.3 gets a complex quotient wrong whose divisor was prepared
+  # before a barrier. It is right with the driver's optimiser off.
+  list(APPEND options -ffp-contract=off -Wno-overriding-option -O1)
+endif()
+target_compile_options(fermidet-sycl PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 # The driver then compiles a kernel at its first launch, and not all of them at once.
 target_link_options(fermidet-sycl PRIVATE -fsycl -fsycl-device-code-split=per_kernel)
 # SYCL's header takes longer to compile than most kernels, so the kernels share one reading of it.

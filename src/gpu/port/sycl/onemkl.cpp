@@ -87,15 +87,12 @@ transpose operation(const fdet_solver_call &call) { return operation(call.operat
 
 template <class T> int64_t scratchpad_size(sycl::queue &queue, const fdet_solver_call &call) {
   const fdet_blas_operand &a = call.a, &b = call.b;
-  switch (call.routine) {
-  case FDET_GETRF:
+  if (call.routine == FDET_GETRF) {
     return lapack::getrf_batch_scratchpad_size<T>(queue, call.rows, call.columns, a.leading, a.stride, steps_of(call),
                                                   call.count);
-  case FDET_GETRS:
-    return lapack::getrs_batch_scratchpad_size<T>(queue, operation(call), call.rows, call.sides, a.leading, a.stride,
-                                                  call.rows, b.leading, b.stride, call.count);
-  default: return lapack::getri_batch_scratchpad_size<T>(queue, call.rows, a.leading, a.stride, call.rows, call.count);
   }
+  return lapack::getrs_batch_scratchpad_size<T>(queue, operation(call), call.rows, call.sides, a.leading, a.stride,
+                                                call.rows, b.leading, b.stride, call.count);
 }
 
 // oneMKL completes the factors of a singular matrix, and then throws. The schedule finds the zero pivot for itself.
@@ -123,18 +120,12 @@ template <class T> void solve(sycl::queue &queue, const fdet_solver_call &call) 
     return convert_pivots(queue, call.pivots, pivots, call.count * steps);
   }
   convert_pivots(queue, pivots, call.pivots, call.count * steps);
-  if (call.routine == FDET_GETRS) {
-    lapack::getrs_batch(queue, operation(call), call.rows, call.sides, a, call.a.leading, call.a.stride, pivots, steps,
-                        static_cast<T *>(call.b.data), call.b.leading, call.b.stride, call.count, pad, pad_size);
-  } else {
-    lapack::getri_batch(queue, call.rows, a, call.a.leading, call.a.stride, pivots, steps, call.count, pad, pad_size);
-  }
+  lapack::getrs_batch(queue, operation(call), call.rows, call.sides, a, call.a.leading, call.a.stride, pivots, steps,
+                      static_cast<T *>(call.b.data), call.b.leading, call.b.stride, call.count, pad, pad_size);
 }
 
 const char *name_of(fdet_routine routine) {
-  return routine == FDET_GETRF   ? "oneMKL's getrf_batch"
-         : routine == FDET_GETRS ? "oneMKL's getrs_batch"
-                                 : "oneMKL's getri_batch";
+  return routine == FDET_GETRF ? "oneMKL's getrf_batch" : "oneMKL's getrs_batch";
 }
 
 } // namespace

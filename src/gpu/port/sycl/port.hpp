@@ -7,7 +7,7 @@
 
 #define FDET_DEVICE inline __attribute__((always_inline))
 #define FDET_NO_UNROLL _Pragma("unroll 1")
-#ifdef FDET_SYCL_ROLLED // for tests on the CPU device, whose driver takes many seconds over each unrolled kernel
+#ifdef FDET_SYCL_CPU // that device's driver takes many seconds over each unrolled kernel
 #define FDET_UNROLL FDET_NO_UNROLL
 #define FDET_UNROLL_4 FDET_NO_UNROLL
 #else
@@ -75,8 +75,10 @@ template <class Kernel, class Arguments> struct Entry {
   Arguments arguments;
   sycl::local_accessor<ScratchUnit> scratch;
 
-  [[sycl::reqd_sub_group_size(width)]] void operator()(sycl::nd_item<1> item) const {
+  [[sycl::reqd_sub_group_size(width)]] void operator()([[maybe_unused]] sycl::nd_item<1> item) const {
+#ifdef __SYCL_DEVICE_ONLY__ // or the host's compiler would make a copy of every kernel, which nothing calls
     Kernel::run(Group(item, &scratch[0]), arguments);
+#endif
   }
 };
 

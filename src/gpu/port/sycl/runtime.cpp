@@ -32,9 +32,13 @@ template <class Work> fdet_status guard(fdet_fail_function *fail, fdet_status st
   }
 }
 
-// One card appears on several platforms, so only the platform of SYCL's default device counts.
+// One card appears on several platforms, so only the platform that SYCL prefers counts.
 std::vector<sycl::device> devices() {
-  const sycl::device preferred;
+#ifdef FDET_SYCL_CPU
+  const sycl::device preferred(sycl::cpu_selector_v);
+#else
+  const sycl::device preferred(sycl::gpu_selector_v);
+#endif
   return preferred.get_platform().get_devices(preferred.get_info<sycl::info::device::device_type>());
 }
 
@@ -61,7 +65,8 @@ fdet_status read_limits(const fdet_host &host, int32_t ordinal, const sycl::devi
   limits.width = FDET_SYCL_WIDTH;
   limits.threads = static_cast<int32_t>(device.get_info<info::max_work_group_size>());
   limits.scratch_bytes = static_cast<int64_t>(device.get_info<info::local_mem_size>()) - reserved_scratch_bytes;
-  limits.gemm = limits.solver = limits.getri = has_onemkl;
+  // Not oneMKL's getri_batch: on small ill-conditioned matrices its residual reaches 1000, where LAPACK's bound is 30.
+  limits.gemm = limits.solver = has_onemkl;
   return FDET_OK;
 }
 
