@@ -14,7 +14,7 @@ PYTHON ?= .tools/python/bin/python
 HAS_PYTHON = $(shell python3 -c 'import ensurepip, os, sys, sysconfig; \
   assert sys.version_info >= (3, 11); os.stat(sysconfig.get_path("include") + "/Python.h"); print(1)' 2>/dev/null)
 
-.PHONY: all test test-python demo bench lint clean
+.PHONY: all test test-python test-sycl check-hip demo bench lint clean
 
 all:
 	$(CONFIGURE) -B $(BUILD)
@@ -44,6 +44,12 @@ bench:
 	$(CONFIGURE) -B $(BUILD) -DFERMIDET_BUILD_BENCH=ON
 	$(COMPILE) --target fermidet_bench
 	$(BUILD)/bin/fermidet_bench $(ARGS)
+
+test-sycl: $(if $(FERMIDET_TEST_DATA),$(BUILD)/data/benzene.bin)
+	WHOLE="float32 float64 complex64 complex128" .ci/run sycl
+
+check-hip:
+	.ci/run hip
 
 lint:
 	.ci/run lint

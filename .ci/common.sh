@@ -32,6 +32,16 @@ pip_install() {
   PATH=$environment/bin:$PATH
 }
 
+# conda_install NAME PACKAGE...: makes the conda-forge environment NAME, unless it was made with these packages.
+conda_install() {
+  local environment=$FERMIDET_TOOLS/$1
+  shift
+  [[ -f $environment/ready && $(<"$environment/ready") == "$*" ]] && return
+  rm -rf "$environment"
+  micromamba create --yes --quiet --prefix "$environment" --channel conda-forge "$@"
+  echo "$*" >"$environment/ready"
+}
+
 # build_suite FOLDER CMAKE_OPTION...: builds the library, the plug-ins that the options ask for, and fermidet_tests.
 build_suite() {
   local folder=$1
