@@ -71,6 +71,15 @@ public:
       add(k, left.first, right.first, c);
       add(k + 1, left.second, right.second, c);
     }
+#ifdef FDET_COMPUTE_NOW
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) {
+      RealOf<T> re = real(c.entry[e]), im = imag(c.entry[e]);
+      FDET_COMPUTE_NOW(re);
+      if constexpr (is_complex<T>) FDET_COMPUTE_NOW(im);
+      c.entry[e] = make<T>(re, im);
+    }
+#endif
   }
 
 private:

@@ -10,6 +10,10 @@
 #define FDET_UNROLL _Pragma("unroll")
 #define FDET_UNROLL_4 _Pragma("unroll 4")
 #define FDET_NO_UNROLL _Pragma("unroll 1")
+#ifdef __AMDGCN__
+// LLVM would put off a chain of products until its first use, and hold all their operands until then.
+#define FDET_COMPUTE_NOW(real) asm volatile("" : "+v"(real))
+#endif
 
 namespace port {
 
