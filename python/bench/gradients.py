@@ -50,7 +50,12 @@ def main():
     parser.add_argument("framework", choices=["torch", "jax"])
     parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
     parser.add_argument("--batch", type=int, default=65536)
+    parser.add_argument("--one-thread", action="store_true", help="keep PyTorch's backward pass on the calling thread")
     options = parser.parse_args()
+    if options.one_thread:
+        import torch
+
+        torch.autograd.set_multithreading_enabled(False)
     print(f"{options.framework}, {options.batch} matrices, {fermidet.describe_device(options.device)}")
     print("   n  calls a wait  fermidet, ms  its own, ms  ratio")
     for n in (16, 32, 64):
@@ -62,7 +67,7 @@ def main():
         if not difference < 1e-3:
             raise SystemExit(f"the gradients differ by {difference}")
         for calls in (1, 4):
-            rounds = [[milliseconds(run, wait, calls) for run in runs] for _ in range(11)]
+            rounds = [[milliseconds(run, wait, calls) for run in runs] for _ in range(31)]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
             print(f"{n:4} {calls:13} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f}")
 
