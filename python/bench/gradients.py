@@ -50,6 +50,7 @@ def main():
     parser.add_argument("framework", choices=["torch", "jax"])
     parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
     parser.add_argument("--batch", type=int, default=65536)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--one-thread", action="store_true", help="keep PyTorch's backward pass on the calling thread")
     options = parser.parse_args()
     if options.one_thread:
@@ -67,7 +68,7 @@ def main():
         if not difference < 1e-3:
             raise SystemExit(f"the gradients differ by {difference}")
         for calls in (1, 4):
-            rounds = [[milliseconds(run, wait, calls) for run in runs] for _ in range(31)]
+            rounds = [[milliseconds(run, wait, calls) for run in runs] for _ in range(options.rounds)]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
             print(f"{n:4} {calls:13} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f}")
 
