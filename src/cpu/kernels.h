@@ -71,6 +71,7 @@ typedef struct cpu_kernels {
   cpu_task *invert_lanes; /* an item is `lanes` matrices */
   cpu_task *invert_one, *lu_factor, *lu_solve;
   int64_t (*elimination_scratch)(int64_t rows, int64_t columns);
+  int64_t (*invert_scratch)(int64_t n, int32_t threads); /* for `invert` with an inverse, on up to so many threads */
   int64_t (*lanes_scratch)(int64_t n);
   int64_t (*solve_scratch)(int64_t n, int32_t threads);
 

@@ -45,6 +45,8 @@ static const int32_t *eliminate_matrix(elimination_goal goal, const cpu_matrix *
   return e.swaps;
 }
 
+static int64_t invert_scratch(int64_t n, int32_t threads) { return (void)threads, elimination_scratch(n, n); }
+
 static cpu_determinant invert(const cpu_matrix *a, const cpu_matrix *inverse, const cpu_worker *worker) {
   if (a->rows == 0) return (cpu_determinant){.sign = {1, 0}};
   elimination_outcome outcome = {.pivots = {1, 0, 0}};
