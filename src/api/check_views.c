@@ -1,4 +1,4 @@
-/* Checks of views, arrays and masks. Every move passes through here, so the good path neither divides nor sorts. */
+/* Checks of views, arrays and masks. A move may pass through here, so the good path neither divides nor sorts. */
 #include <stdalign.h>
 
 #include "call.h"

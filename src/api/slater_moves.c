@@ -1,7 +1,7 @@
 /* Moves and ratios of a Slater state. */
 #include <math.h>
 
-#include "slater.h"
+#include "check_plain.h"
 
 /* A view of `rows` (or FDET_ANY) vectors of `length` for each of `count` matrices. A single vector may stand upright.
  */
@@ -24,19 +24,17 @@ static inline void check_proposal_live(fdet_call *call, const fdet_slater *slate
     fdet_refuse(call, FDET_ERROR_STATE, "there is no live proposal to accept: none was made, or a later call ended it");
 }
 
-static inline fdet_move check_proposal(fdet_call *call, const fdet_slater *slater, const fdet_index *row,
-                                       const fdet_batch *values, const fdet_batch *ratios) {
+/* Replaces the move's views by the call's own copies. */
+static void check_proposal(fdet_call *call, const fdet_slater *slater, fdet_move *move) {
   const fdet_state_setup *setup = &slater->setup;
-  fdet_move move = {.row = row};
-  fdet_check_lines(call, "row", row, 1, setup->walkers, setup->n);
-  move.values =
-      check_vectors(call, "values", FDET_READ, values, setup->type, fdet_matrices(slater), FDET_ANY, setup->n);
-  if (!move.values) return move;
-  if (!move.values->rows) fdet_refuse(call, FDET_ERROR_ARGUMENT, "`values` has 0 rows, and so no candidate");
-  if (ratios)
-    move.ratios =
-        check_vectors(call, "ratios", FDET_WRITE, ratios, setup->type, fdet_matrices(slater), 1, move.values->rows);
-  return move;
+  const int64_t matrices = fdet_matrices(slater);
+  fdet_check_lines(call, "row", move->row, 1, setup->walkers, setup->n);
+  move->values = check_vectors(call, "values", FDET_READ, move->values, setup->type, matrices, FDET_ANY, setup->n);
+  if (!move->values) return;
+  if (!move->values->rows) fdet_refuse(call, FDET_ERROR_ARGUMENT, "`values` has 0 rows, and so no candidate");
+  if (move->ratios)
+    move->ratios =
+        check_vectors(call, "ratios", FDET_WRITE, move->ratios, setup->type, matrices, 1, move->values->rows);
 }
 
 static inline fdet_status run_move(fdet_call *call, fdet_slater *slater, const fdet_move *move) {
@@ -44,38 +42,59 @@ static inline fdet_status run_move(fdet_call *call, fdet_slater *slater, const f
   return fdet_end_with_proposal(call, slater, move->values && !move->after);
 }
 
+/* The short way, for a move whose arguments are plain. */
+static inline fdet_status run_plain_move(const char *function, fdet_slater *slater, const fdet_move *move) {
+  const fdet_status status = slater->operations->move(slater->state, move);
+  if (status == FDET_OK)
+    slater->proposal_live = move->values && !move->after;
+  else
+    fdet_publish_failure(function);
+  return status;
+}
+
 fdet_status fdet_slater_propose(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
                                 const fdet_batch *ratios, const fdet_mask *accept) {
+  const fdet_commit commit = {.mask = accept};
+  fdet_move move = {accept ? &commit : NULL, row, values, ratios, NULL};
+  if (fdet_is_plain_proposal(slater, &move, accept) && (!accept || slater->proposal_live))
+    return run_plain_move(__func__, slater, &move);
+
   fdet_call call;
   if (!fdet_begin_slater(&call, __func__, slater)) return fdet_end(&call);
-  fdet_move move = check_proposal(&call, slater, row, values, ratios);
-  const fdet_commit commit = {.mask = accept};
+  check_proposal(&call, slater, &move);
   if (accept) {
     fdet_check_mask(&call, "accept", FDET_READ, accept, slater->setup.walkers);
     check_proposal_live(&call, slater);
-    move.before = &commit;
   }
   return run_move(&call, slater, &move);
 }
 
 fdet_status fdet_slater_accept(fdet_slater *slater, const fdet_mask *mask, const fdet_mask *committed, uint32_t flags) {
+  const fdet_commit commit = {mask, committed, flags & FDET_FORCE};
+  const fdet_move move = {.before = &commit};
+  if (!committed && !flags && fdet_is_plain_state(slater) && slater->proposal_live &&
+      fdet_is_plain_mask(slater, mask, &(fdet_bytes){0}))
+    return run_plain_move(__func__, slater, &move);
+
   fdet_call call;
   if (!fdet_begin_slater(&call, __func__, slater)) return fdet_end(&call);
-  const fdet_commit commit = {mask, committed, flags & FDET_FORCE};
   check_commit(&call, slater, &commit, flags);
   check_proposal_live(&call, slater);
-  return run_move(&call, slater, &(fdet_move){.before = &commit});
+  return run_move(&call, slater, &move);
 }
 
 fdet_status fdet_slater_update(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
                                const fdet_batch *ratios, const fdet_mask *mask, const fdet_mask *committed,
                                uint32_t flags) {
+  const fdet_commit commit = {mask, committed, flags & FDET_FORCE};
+  fdet_move move = {NULL, row, values, ratios, &commit};
+  if (!committed && !flags && fdet_is_plain_proposal(slater, &move, mask))
+    return run_plain_move(__func__, slater, &move);
+
   fdet_call call;
   if (!fdet_begin_slater(&call, __func__, slater)) return fdet_end(&call);
-  fdet_move move = check_proposal(&call, slater, row, values, ratios);
-  const fdet_commit commit = {mask, committed, flags & FDET_FORCE};
+  check_proposal(&call, slater, &move);
   check_commit(&call, slater, &commit, flags);
-  move.after = &commit;
   return run_move(&call, slater, &move);
 }
 

@@ -7,12 +7,6 @@
 
 static const fdet_host *host_of(const cpu_state *state) { return &state->device->team.host; }
 
-fdet_status fdet_cpu_run_state(const cpu_state_job *job, cpu_task *task, int64_t work, int64_t scratch) {
-  const cpu_state *state = job->state;
-  const cpu_plan plan = {cpu_count_matrices(state, job->walkers), work, scratch, state->n >= ORDER_TO_DIVIDE};
-  return fdet_cpu_run(&state->device->team, &plan, task, job);
-}
-
 static cpu_matrix square_at(const cpu_state *state, cpu_record *record, int64_t offset) {
   return (cpu_matrix){(char *)record + offset, state->type, state->n, state->n, state->ld, 1};
 }
@@ -154,6 +148,10 @@ static void discard_dual(const cpu_state *state, cpu_record *record) {
   record->moved = 0;
 }
 
+static int64_t invert_scratch(const cpu_state *state) {
+  return state->inverter->invert_scratch(state->n, state->n >= ORDER_TO_DIVIDE ? state->device->team.threads : 1);
+}
+
 static cpu_determinant invert_afresh(const cpu_state *state, cpu_record *record, const cpu_worker *worker) {
   const cpu_matrix matrix = square_at(state, record, state->matrix);
   const cpu_matrix inverse = cpu_transposed(square_at(state, record, state->dual));
@@ -213,7 +211,7 @@ static fdet_status load(fdet_state *handle, const fdet_contents *contents) {
   const bool complete = contents->dual && contents->determinants.sign;
   const upkeep_job job = {{.state = state, .walkers = walkers}, .contents = contents};
   return fdet_cpu_run_state(&job.common, load_one, n * n * (complete ? 2 : n + 16),
-                            complete ? 0 : state->inverter->elimination_scratch(n, n));
+                            complete ? 0 : invert_scratch(state));
 }
 
 static fdet_status flush(fdet_state *handle) {
@@ -277,7 +275,7 @@ static void refresh_one(const void *argument, int64_t w, const cpu_worker *worke
 
 static fdet_status refresh(fdet_state *handle, double tolerance, const fdet_mask *mask) {
   const cpu_state *state = (cpu_state *)handle;
-  const int64_t n = state->n, scratch = fdet_max(state->scratch, state->inverter->elimination_scratch(n, n));
+  const int64_t n = state->n, scratch = fdet_max(state->scratch, invert_scratch(state));
   const upkeep_job job = {{.state = state}, .mask = mask, .tolerance = tolerance};
   return fdet_cpu_run_state(&job.common, refresh_one, n * n * (n + 16), scratch);
 }

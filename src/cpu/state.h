@@ -4,6 +4,7 @@
 #define FDET_CPU_STATE_H
 
 #include "cpu/device.h"
+#include "cpu/tuning.h"
 
 /* The start of a record. */
 typedef struct cpu_record {
@@ -74,6 +75,16 @@ static inline int64_t cpu_count_matrices(const cpu_state *state, const fdet_inde
 }
 
 /* Runs a task for each matrix, or each listed one, with the work and scratch of one. */
-fdet_status fdet_cpu_run_state(const cpu_state_job *job, cpu_task *task, int64_t work, int64_t scratch);
+static inline fdet_status fdet_cpu_run_state(const cpu_state_job *job, cpu_task *task, int64_t work, int64_t scratch) {
+  const cpu_state *state = job->state;
+  cpu_team *team = &state->device->team;
+  const int64_t items = cpu_count_matrices(state, job->walkers);
+  const bool divisible = state->n >= ORDER_TO_DIVIDE;
+  if ((size_t)scratch > team->workspace_bytes || (team->threads > 1 && (items > 1 || divisible)))
+    return fdet_cpu_run(team, &(cpu_plan){items, work, scratch, divisible}, task, job);
+  const cpu_worker alone = {team->workspace, 1}; /* there is nothing to plan, and a small move would feel the cost */
+  for (int64_t item = 0; item < items; item++) task(job, item, &alone);
+  return FDET_OK;
+}
 
 #endif
