@@ -16,6 +16,13 @@ static bool suits_lanes(const cpu_team *team, const cpu_kernels *kernels, const 
          (size_t)kernels->lanes_scratch(n) <= team->host.options.workspace_limit;
 }
 
+/* Whether the count or the cap lets at most half of the threads take items of their own. Only then does a plan pay for
+ * the scratch with which they all share one. */
+static bool leaves_threads_idle(const cpu_team *team, const cpu_plan *plan) {
+  const int64_t room = (int64_t)(team->host.options.workspace_limit / (size_t)plan->scratch);
+  return 2 * fdet_min(plan->items, room) <= team->threads;
+}
+
 static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_batch *inverse,
                           const fdet_determinants *determinants, bool in_double) {
   static const fdet_determinants nowhere;
@@ -27,7 +34,9 @@ static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_b
     const cpu_plan plan = {(a->count + lanes - 1) / lanes, work * lanes, kernels->lanes_scratch(n), false};
     return fdet_cpu_run(team_of(device), &plan, kernels->invert_lanes, &job);
   }
-  const cpu_plan plan = {a->count, work, kernels->elimination_scratch(n, n), n >= ORDER_TO_DIVIDE};
+  cpu_plan plan = {a->count, work, inverse ? kernels->invert_scratch(n, 1) : kernels->elimination_scratch(n, n), false};
+  plan.divisible = n >= ORDER_TO_DIVIDE && leaves_threads_idle(team_of(device), &plan);
+  if (plan.divisible && inverse) plan.scratch = kernels->invert_scratch(n, team_of(device)->threads);
   return fdet_cpu_run(team_of(device), &plan, kernels->invert_one, &job);
 }
 
@@ -35,7 +44,7 @@ static fdet_status lu_factor(fdet_device *device, const fdet_batch *a, int32_t *
   const cpu_kernels *kernels = kernels_of(device, a->type);
   const int64_t steps = fdet_min(a->rows, a->columns);
   const cpu_plan plan = {a->count, a->rows * a->columns * (steps + 16) / 3,
-                         kernels->elimination_scratch(a->columns, a->rows), steps >= ORDER_TO_DIVIDE};
+                         kernels->elimination_scratch(a->rows, a->columns), steps >= ORDER_TO_DIVIDE};
   return fdet_cpu_run(team_of(device), &plan, kernels->lu_factor, &(cpu_factor_job){a, pivots, info});
 }
 
@@ -43,12 +52,9 @@ static fdet_status solve(fdet_device *device, const cpu_solve_job *job) {
   const cpu_kernels *kernels = kernels_of(device, job->lu->type);
   cpu_team *team = team_of(device);
   const int64_t n = job->lu->rows, m = job->b->columns;
-  cpu_plan plan = {job->lu->count, n * n * (m + 8), kernels->solve_scratch(n, team->threads), true};
-  if (n < ORDER_TO_DIVIDE || m <= SOLVE_COLUMNS || 2 * plan.items > team->threads ||
-      (size_t)plan.scratch > team->host.options.workspace_limit) {
-    plan.scratch = kernels->solve_scratch(n, 1);
-    plan.divisible = false;
-  }
+  cpu_plan plan = {job->lu->count, n * n * (m + 8), kernels->solve_scratch(n, m, 1), false};
+  plan.divisible = n >= ORDER_TO_DIVIDE && m > TILE_VECTORS * kernels->span && leaves_threads_idle(team, &plan);
+  if (plan.divisible) plan.scratch = kernels->solve_scratch(n, m, team->threads);
   return fdet_cpu_run(team, &plan, kernels->lu_solve, job);
 }
 

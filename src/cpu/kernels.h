@@ -73,7 +73,7 @@ typedef struct cpu_kernels {
   int64_t (*elimination_scratch)(int64_t rows, int64_t columns);
   int64_t (*invert_scratch)(int64_t n, int32_t threads); /* for `invert` with an inverse, on up to so many threads */
   int64_t (*lanes_scratch)(int64_t n);
-  int64_t (*solve_scratch)(int64_t n, int32_t threads);
+  int64_t (*solve_scratch)(int64_t n, int64_t columns, int32_t threads);
 
   cpu_task *move, *propose_block, *sweep, *flush, *ratios, *row_ratios, *ratio_table, *inverse_rows;
   double (*drift)(const cpu_state *state, int64_t w, const cpu_worker *worker); /* flushes */

@@ -26,31 +26,33 @@ enum {
   LANE_GROUP_BYTES = 80 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
   LANE_MAX_ORDER = 30,
   LANE_ORDER_PER_MATRIX = 4, /* and the batch has more than n over this, or nearly fills a vector */
-  PANEL_MAX_ROWS = 72,
-  BYTES_TO_STREAM = 256 * 1024, /* from this size, a matrix is copied in and out while panels are applied */
-  STEP_ROWS = 16,               /* rows that take a panel's steps together: a multiple of 16 */
+  BLOCK_COLUMNS = 96,        /* from ORDER_TO_DIVIDE, steps that are applied together to all later columns */
+  ADVANCE_ROWS = 192,        /* rows of a block that several panels pass before the next */
 
   /* Moves. */
   UNDELAYED_ROW_BYTES = 256, /* with rows this short, the default delay is 1 whatever the table says */
 
   /* Solving and adding. */
-  SOLVE_COLUMNS = 48, /* right-hand sides that are solved together */
-  FEW_COLUMNS = 3,    /* up to this many are solved one by one */
-  COPY_TILE = 32,     /* the side of the tiles in which matrices are added, or change their layout */
+  CACHED_FACTOR_BYTES = 768 * 1024, /* with larger factors, panels of right-hand sides go in groups */
+  GROUP_BYTES = 512 * 1024,         /* of about this size */
+  GROUP_MAX_PANELS = 4,             /* and in an elimination too, of no more than this */
+  FEW_COLUMNS = 3,                  /* up to this many are solved one by one */
+  COPY_TILE = 32,                   /* the side of the tiles in which matrices are added, or change their layout */
 };
 
 /* Block sizes by the order of the matrix: the first line with n <= order applies. */
 typedef struct cpu_blocking {
   int64_t order;
-  int64_t panel; /* rows eliminated together: a multiple of 8, up to PANEL_MAX_ROWS */
   int64_t delay; /* the default */
   int64_t sweep; /* rows decided together in a one-call sweep, at the default delay */
 } cpu_blocking;
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {16, 8, 1, 16},    {32, 16, 1, 16},   {144, 16, 16, 16},       {176, 24, 16, 16},
-      {256, 48, 16, 16}, {640, 48, 24, 48}, {INT64_MAX, 72, 48, 48},
+      {32, 1, 16},
+      {256, 16, 16},
+      {640, 24, 48},
+      {INT64_MAX, 48, 48},
   };
   const cpu_blocking *line = table;
   while (n > line->order) line++;

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "cpu/kernels/solve.h"
+#include "cpu/kernels/copy.h"
 
 typedef struct addend {
   cpu_matrix matrix;
@@ -25,7 +25,7 @@ static void import_term(scalar *tile, const addend *term, const cpu_matrix *shap
   const cpu_matrix from = block_of(&term->matrix, i, j, shape->rows, shape->columns);
   const int64_t width = whole_vectors(shape->columns);
   import_rows(tile, width, &from);
-  if (term->conjugate) conjugate_rows(tile, 0, 1, shape->rows * width);
+  if (term->conjugate) conjugate_row(tile, shape->rows * width);
   if (!is_one(term->factor)) scale_row(tile, term->factor, tile, shape->rows * width);
 }
 

@@ -143,6 +143,10 @@ OUTLINE void fill_matrix(const cpu_matrix *to, scalar value) {
   copy_elements(*to, (cpu_matrix){&value, SCALAR_TYPE, to->rows, to->columns, 0, 0}, NULL);
 }
 
+OUTLINE void conjugate_row(scalar *row, int64_t width) {
+  for (int64_t j = 0; PARTS == 2 && j < width; j += SPAN) store(row + j, conjugates(load(row + j)));
+}
+
 /* The largest part that a matrix of this type can hold, as far as the kernels' own type can. */
 INLINE real range_of(fdet_type type) { return (real)(REAL_BYTES == 4 || fdet_is_single(type) ? FLT_MAX : DBL_MAX); }
 

@@ -1,83 +1,107 @@
-/* Blocked elimination with partial pivoting, for the inverse, the determinant and the LU factors alike.
+/* LU factors with partial pivoting, for getrf, the determinant and the inverse alike.
  *
- * It works on the transpose of what is stored, so that a pivot search and a multiplier run along a row, in vectors.
- * Step k finds the pivot in row k, swaps its column with column k, and divides the row by it: that is the multiplier.
- * Every other row then loses its entry in column k times the multiplier. Gauss-Jordan elimination does so for all rows
- * and columns, and leaves the inverse; LU only for the later ones.
- *
- * The steps of one band make a leaf (leaf.h), and a few leaves a panel. All other rows take a panel's steps at once
- * (apply.h). This file gives the order. */
+ * A panel takes all the earlier steps of its block in one pass, and a leaf those of its panel, which makes the products
+ * long. A small matrix is one block. In a large one, each finished block is applied to all the later panels, by any
+ * number of threads. A panel is copied in when it is first needed. */
 #ifndef FDET_CPU_ELIMINATE_H
 #define FDET_CPU_ELIMINATE_H
 
-#include "cpu/kernels/apply.h"
+#include <stdatomic.h>
+
 #include "cpu/kernels/leaf.h"
+#include "cpu/kernels/triangle.h"
 
-INLINE int64_t end_of_panel(const elimination *e, int64_t first) { return fdet_min(first + e->panel_rows, e->steps); }
+INLINE void lay_out_elimination(elimination *e, arena *memory, int64_t rows, int64_t columns) {
+  e->factors = take_panels(memory, rows, columns);
+  e->steps = fdet_min(rows, columns);
+  e->block = count_panels(e->steps < ORDER_TO_DIVIDE ? e->steps : BLOCK_COLUMNS) * PANEL;
+  e->swaps = take_indices(memory, e->steps);
+  e->leaf = take_scalars(memory, e->factors.height * LEAF);
+}
 
-static void make_panel(const elimination *e, panel *p, int64_t first) {
-  p->first = first;
-  if (first == 0 && e->source) import_plain_rows(e, e->source, 0, e->panel_rows);
-  for (int64_t row = first; row < end_of_panel(e, first); row += BAND) {
-    const step_run earlier = run_of_steps(e, p, first, row);
-    if (row > first) apply_steps(&earlier, (row_range){row, row + BAND, 0, 0});
-    eliminate_leaf(e, p, row);
+INLINE int64_t end_of_block(const elimination *e, int64_t block) { return fdet_min(block + e->block, e->steps); }
+
+/* Brings the panels from column `first` to `last` - 1 from step `from` to step `to`. Several share each pass over a
+ * chunk of the factors. */
+static void advance_panels(const elimination *e, int64_t from, int64_t to, int64_t first, int64_t last) {
+  const panels *f = &e->factors;
+  for (int64_t j = first; j < last; j += PANEL) {
+    if (from == 0) {
+      const cpu_matrix source = panel_of(e->source, j);
+      import_panel(panel_at(f, j), &source);
+    }
+    make_swaps(panel_at(f, j), e->swaps, from, to);
+  }
+  const int64_t bottom = whole_bands(f->rows), chunk = last - first > PANEL ? ADVANCE_ROWS : bottom;
+  for (int64_t top = from; from < to && top < bottom; top += chunk) {
+    const advance a = {f, from, whole_bands(to), top, fdet_min(top + chunk, bottom)};
+    for (int64_t j = first; j < last; j += PANEL)
+      advance_columns(&a, panel_at(f, j), whole_vectors(panel_columns(f->columns, j)));
   }
 }
 
-/* Applies a panel to the rows from `top` to `end` - 1. Of those after its own, the ones before `resume` are left out.
- */
-static void apply_panel(const elimination *e, const panel *p, int64_t top, int64_t end, int64_t resume) {
-  const int64_t last = end_of_panel(e, p->first);
-  const cpu_matrix *target = last == e->steps ? e->target : NULL;
-  for (int64_t row = fdet_max(top, p->first); row < fdet_min(end, last); row += BAND) {
-    step_run later = run_of_steps(e, p, row, last);
-    later.target = target;
-    restart_band(&later);
+/* The panel has seen all earlier steps. */
+static void factor_panel(elimination *e, int64_t first) {
+  const panels *f = &e->factors;
+  const int64_t last = first + panel_columns(f->columns, first);
+  scalar *x = panel_at(f, first);
+  for (int64_t j = first; j < last; j += LEAF) {
+    const advance a = {f, first, fdet_min(j, whole_bands(e->steps)), first, whole_bands(f->rows)};
+    if (j > first) advance_columns(&a, x + (j - first), whole_vectors(fdet_min(LEAF, last - j)));
+    if (j < e->steps) eliminate_leaf(e, x, j - first, j);
   }
-  step_run all = run_of_steps(e, p, p->first, last);
-  all.source = p->first == 0 ? e->source : NULL;
-  all.target = target;
-  apply_steps(&all, (row_range){top, end, p->first, resume});
 }
 
-/* Applying one panel, in parts for threads. Part 0 looks ahead: it brings the next panel's rows up to date and makes
- * that panel, while the others take `part_rows` rows each, from `top` on. */
-typedef struct panel_round {
-  const elimination *e;
-  const panel *current;
-  panel *next;
-  int64_t top, part_rows;
-} panel_round;
+/* Its panels have seen the earlier blocks. */
+static void factor_block(elimination *e, int64_t block) {
+  for (int64_t first = block; first < end_of_block(e, block); first += PANEL) {
+    if (first > block || block == 0) advance_panels(e, block, first, first, first + 1);
+    factor_panel(e, first);
+    for (int64_t j = block; j <= first - PANEL; j += PANEL)
+      make_swaps(panel_at(&e->factors, j), e->swaps, first, fdet_min(first + PANEL, e->steps));
+  }
+}
+
+/* Applying one block, in parts for threads. The first `urgent` parts look ahead: each is a panel of the next block, and
+ * whoever finishes last eliminates that. The others have `group` panels each. */
+typedef struct block_round {
+  elimination *e;
+  int64_t block, urgent, group;
+  atomic_int *waiting;
+} block_round;
 
 static void run_round_part(const void *argument, int64_t part) {
-  const panel_round *round = argument;
-  const elimination *e = round->e;
-  const int64_t last = end_of_panel(e, round->current->first), resume = whole_bands(end_of_panel(e, last));
-  if (part > 0) {
-    const int64_t top = round->top + (part - 1) * round->part_rows;
-    apply_panel(e, round->current, top, fdet_min(top + round->part_rows, e->rows), resume);
-  } else if (last < e->steps) {
-    apply_panel(e, round->current, last, resume, last);
-    make_panel(e, round->next, last);
+  const block_round *round = argument;
+  elimination *e = round->e;
+  const bool urgent = part < round->urgent;
+  const int64_t to = end_of_block(e, round->block);
+  const int64_t first =
+      (count_panels(to) + (urgent ? part : round->urgent + (part - round->urgent) * round->group)) * PANEL;
+  advance_panels(e, round->block, to, first, fdet_min(first + (urgent ? 1 : round->group) * PANEL, e->factors.columns));
+  if (urgent && atomic_fetch_sub(round->waiting, 1) == 1) factor_block(e, to);
+}
+
+/* An element sees the same operations whoever does them, and when, so the bits do not depend on the threads. */
+static void eliminate(elimination *e, const cpu_matrix *a, int32_t threads) {
+  e->source = a;
+  e->pivots = (cpu_product){1, 0, 0}, e->odd = false, e->info = 0;
+  for (int64_t block = 0; block < e->steps; block += e->block) {
+    if (threads == 1 || block == 0) factor_block(e, block);
+    const int64_t to = end_of_block(e, block), later = count_panels(e->factors.columns) - count_panels(to);
+    if (later == 0) break;
+    const int64_t urgent = threads == 1 ? 0 : count_panels(end_of_block(e, to) - to);
+    const int64_t fair = threads == 1 ? later : later / ((int64_t)threads * PARTS_PER_THREAD);
+    const int64_t group = fdet_min(fdet_max(fair, 1), GROUP_MAX_PANELS);
+    atomic_int waiting = (int)urgent;
+    const block_round round = {e, block, urgent, group, &waiting};
+    fdet_cpu_divide(threads, urgent + (later - urgent + group - 1) / group, run_round_part, &round);
   }
 }
 
-/* A band sees the same operations whoever does them, and when, so the bits do not depend on the threads. */
-static void eliminate(elimination *e, int32_t threads) {
-  for (int64_t first = 0, turn = 0; first < e->steps; first += e->panel_rows) {
-    const int64_t after = whole_bands(end_of_panel(e, first)), top = e->goal == FOR_INVERSE ? 0 : after;
-    if (threads == 1 || first == 0) make_panel(e, &e->panels[0], first);
-    if (threads == 1) {
-      apply_panel(e, &e->panels[0], top, e->rows, after);
-      continue;
-    }
-    const int64_t rows = e->rows - top;
-    const int64_t part_rows = fdet_round_up(rows / ((int64_t)threads * PARTS_PER_THREAD) + 1, STEP_ROWS);
-    const panel_round round = {e, &e->panels[turn], &e->panels[turn ^ 1], top, part_rows};
-    fdet_cpu_divide(threads, 1 + (rows + part_rows - 1) / part_rows, run_round_part, &round);
-    turn ^= 1;
-  }
+/* A finished panel of L has yet to see the swaps of the later blocks. */
+INLINE void finish_swaps(const elimination *e, int64_t first) {
+  if (e->steps > e->block)
+    make_swaps(panel_at(&e->factors, first), e->swaps, (first / e->block + 1) * e->block, e->steps);
 }
 
 #endif

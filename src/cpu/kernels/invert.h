@@ -1,61 +1,48 @@
-/* The inverse, the determinant and the LU factors of one matrix: into bands, through the elimination, and out. */
+/* The inverse, the determinant and the LU factors of one matrix. */
 #ifndef FDET_CPU_INVERT_H
 #define FDET_CPU_INVERT_H
 
 #include "cpu/kernels/eliminate.h"
+#include "cpu/kernels/sides.h"
 
-INLINE void swap_scalars(scalar *a, scalar *b) {
-  scalar saved;
-  move_scalar(&saved, a), move_scalar(a, b), move_scalar(b, &saved);
-}
-
-/* A finished column of L has yet to see the swaps of the later steps. */
-static void finish_swaps(const void *argument, int64_t band) {
-  const elimination *e = argument;
-  const int64_t first = band * BAND;
-  scalar *rows = band_at(e, first);
-  for (int64_t k = first + 1; k < e->steps; k++) {
-    scalar *own = rows + column_offset(k, BAND), *other = rows + column_offset(e->swaps[k], BAND);
-    if (k < first + BAND) {
-      for (int64_t i = 0; i < k - first; i++) swap_scalars(own + i * SPAN, other + i * SPAN);
-    } else {
-      UNROLL for (int64_t i = 0; i < BAND; i++) swap_scalars(own + i * SPAN, other + i * SPAN);
-    }
-  }
-}
-
-/* Eliminates `a`, and copies the result to `to`, which may be `a` or NULL. A large matrix with plain rows is copied
- * while the first and the last panel are applied, which hides the wait for memory. Returns the swaps. */
-static const int32_t *eliminate_matrix(elimination_goal goal, const cpu_matrix *a, const cpu_matrix *to,
-                                       elimination_outcome *outcome, const cpu_worker *worker) {
+static int64_t elimination_scratch(int64_t rows, int64_t columns) {
+  arena counter = {0};
   elimination e;
-  lay_out_elimination(&e, &(arena){worker->scratch, 0}, a->rows, a->columns);
-  const bool large = e.steps > e.panel_rows && e.rows * e.width * SCALAR_BYTES >= BYTES_TO_STREAM;
-  const bool inverting = goal == FOR_INVERSE;
-  e.goal = goal;
-  e.source = large && has_plain_rows(a) ? a : NULL;
-  e.target = large && inverting && has_plain_rows(to) ? to : NULL;
-  e.outcome = outcome;
-  for (int32_t k = 0; inverting && k < e.steps; k++) e.places[k] = k;
-  if (!e.source) fdet_cpu_divide(worker->threads, count_slabs(a->rows), import_slab, &(transfer){&e, a});
-  eliminate(&e, worker->threads);
-  if (goal == FOR_FACTORS) fdet_cpu_divide(worker->threads, whole_bands(e.steps) / BAND, finish_swaps, &e);
-  for (int32_t k = 0; inverting && !has_plain_rows(to) && k < e.steps; k++) e.order[e.places[k]] = k;
-  if (to && !e.target) fdet_cpu_divide(worker->threads, count_slabs(to->rows), export_slab, &(transfer){&e, to});
-  return e.swaps;
+  lay_out_elimination(&e, &counter, rows, columns);
+  return counter.used;
 }
 
-static int64_t invert_scratch(int64_t n, int32_t threads) { return (void)threads, elimination_scratch(n, n); }
+static int64_t invert_scratch(int64_t n, int32_t threads) {
+  arena counter = {NULL, elimination_scratch(n, n)};
+  solver s;
+  lay_out_solver(&s, &counter, n, n, threads);
+  return counter.used;
+}
 
+static void finish_panel(const void *argument, int64_t index) { finish_swaps(argument, index * PANEL); }
+
+/* The factors are those of the transpose, so each column of the inverse solves a system of its own with `a`, which is
+ * what keeps a * inverse - I small. */
 static cpu_determinant invert(const cpu_matrix *a, const cpu_matrix *inverse, const cpu_worker *worker) {
-  if (a->rows == 0) return (cpu_determinant){.sign = {1, 0}};
-  elimination_outcome outcome = {.pivots = {1, 0, 0}};
-  eliminate_matrix(inverse ? FOR_INVERSE : FOR_DETERMINANT, a, inverse, &outcome, worker);
+  const int64_t n = a->rows;
+  if (n == 0) return (cpu_determinant){.sign = {1, 0}};
+  const cpu_matrix transposed = cpu_transposed(*a);
+  arena memory = {worker->scratch, 0};
+  elimination e;
+  lay_out_elimination(&e, &memory, n, n);
+  eliminate(&e, &transposed, worker->threads);
   cpu_determinant determinant =
-      outcome.info ? cpu_broken_determinant(outcome.info)
-                   : cpu_determinant_of(product_times(outcome.pivots, outcome.odd ? negated(ONE) : ONE), PARTS == 1);
-  if (!determinant.info && outcome.overflowed) determinant.info = FDET_INFO_NOT_FINITE;
-  if (determinant.info && inverse) fill_matrix(inverse, NOT_A_NUMBER);
+      e.info ? cpu_broken_determinant(e.info)
+             : cpu_determinant_of(product_times(e.pivots, e.odd ? negated(ONE) : ONE), PARTS == 1);
+  if (!inverse) return determinant;
+  if (!e.info) {
+    if (n > e.block) fdet_cpu_divide(worker->threads, count_panels(n), finish_panel, &e);
+    solver s;
+    lay_out_solver(&s, &memory, n, n, worker->threads);
+    prepare_solver(&s, &e.factors, e.swaps, true);
+    if (!solve_sides(&s, inverse, true)) determinant.info = FDET_INFO_NOT_FINITE;
+  }
+  if (determinant.info) fill_matrix(inverse, NOT_A_NUMBER);
   return determinant;
 }
 
@@ -66,16 +53,37 @@ static void invert_one(const void *argument, int64_t w, const cpu_worker *worker
   cpu_determinant_store(job->determinants, w, PARTS, &determinant);
 }
 
+typedef struct factor_export {
+  const elimination *e;
+  atomic_bool *overflowed;
+} factor_export;
+
+/* The last panels go first, since they are still in the cache. */
+static void export_factors(const void *argument, int64_t index) {
+  const factor_export *job = argument;
+  const panels *f = &job->e->factors;
+  const int64_t first = (count_panels(f->columns) - 1 - index) * PANEL;
+  const cpu_matrix to = panel_of(job->e->source, first);
+  if (!panel_within(panel_at(f, first), &to, REAL_MAX))
+    atomic_store_explicit(job->overflowed, true, memory_order_relaxed);
+  finish_swaps(job->e, first);
+  export_rows(&to, panel_at(f, first), PANEL);
+}
+
 static void lu_factor(const void *argument, int64_t w, const cpu_worker *worker) {
   const cpu_factor_job *job = argument;
-  const cpu_matrix columns = cpu_transposed(cpu_matrix_at(job->a, w));
-  const int64_t steps = fdet_min(columns.rows, columns.columns);
-  elimination_outcome outcome = {.pivots = {1, 0, 0}};
-  if (steps) {
-    const int32_t *swaps = eliminate_matrix(FOR_FACTORS, &columns, &columns, &outcome, worker);
-    for (int64_t k = 0; k < steps; k++) job->pivots[w * steps + k] = swaps[k] + 1;
+  const cpu_matrix a = cpu_matrix_at(job->a, w);
+  int32_t info = 0;
+  if (a.rows && a.columns) {
+    elimination e;
+    atomic_bool overflowed = false;
+    lay_out_elimination(&e, &(arena){worker->scratch, 0}, a.rows, a.columns);
+    eliminate(&e, &a, worker->threads);
+    fdet_cpu_divide(worker->threads, count_panels(a.columns), export_factors, &(factor_export){&e, &overflowed});
+    for (int64_t k = 0; k < e.steps; k++) job->pivots[w * e.steps + k] = e.swaps[k] + 1;
+    info = overflowed ? FDET_INFO_NOT_FINITE : e.info;
   }
-  if (job->info) job->info[w] = outcome.overflowed ? FDET_INFO_NOT_FINITE : outcome.info;
+  if (job->info) job->info[w] = info;
 }
 
 #endif

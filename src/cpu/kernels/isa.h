@@ -63,6 +63,17 @@ INLINE vector plus_product(vector sum, vector a, vector b) { return sum + a * b;
 INLINE vector minus_product(vector sum, vector a, vector b) { return sum - a * b; }
 #endif
 
+/* The sum stays in its register. Left to choose, gcc moves the sums of an unrolled loop about, and spills some. */
+INLINE void subtract_product(vector *sum, vector a, vector b) {
+#if defined(X86) && REAL_BYTES == 4
+  __asm__("vfnmadd231ps %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
+#elif defined(X86)
+  __asm__("vfnmadd231pd %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
+#else
+  *sum = minus_product(*sum, a, b);
+#endif
+}
+
 /* ---- Masks: a truth value for each lane. They combine with & | ^ ~. A comparison with NaN is false.
  * ------------------ */
 

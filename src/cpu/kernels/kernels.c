@@ -3,6 +3,7 @@
 #include "cpu/kernels/add.h"
 #include "cpu/kernels/lanes.h"
 #include "cpu/kernels/move.h"
+#include "cpu/kernels/solve.h"
 #include "cpu/kernels/sweep.h"
 
 static bool is_finite_matrix(const cpu_matrix *padded) {

@@ -1,4 +1,5 @@
-/* Tiny matrices, one to each lane: the elimination of eliminate.h, two steps at a time, with a pack for each element.
+/* Tiny matrices, one to each lane: Gauss-Jordan elimination, two steps at a time, with a pack for each element. Step k
+ * finds the pivot in row k, swaps its column with column k, and divides the row by it: that is the multiplier.
  *
  * Lanes never mix, so a matrix's bits do not depend on its neighbours. Only ordinary matrices are finished here: one
  * with a pivot that is zero, extreme or not finite is done again alone. */
@@ -28,7 +29,7 @@ static int64_t lanes_scratch(int64_t n) {
   arena counter = {0};
   lane_group g;
   lay_out_lanes(&g, &counter, n);
-  return fdet_max(counter.used, elimination_scratch(n, n));
+  return fdet_max(counter.used, invert_scratch(n, 1));
 }
 
 /* ---- In and out ------------------------------------------------------------------------------------------------- */

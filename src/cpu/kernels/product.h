@@ -57,9 +57,6 @@ INLINE void multiply_strip(const product *p, scalar *c, right_factor b, int vect
   multiply_tiles(p, c, b, first, 1, vectors);
 }
 
-/* Of the next strip. Two strips of two vectors are faster than one of three and one of one. */
-INLINE int64_t strip_vectors(int64_t width) { return width == STRIP + SPAN ? 2 : fdet_min(width / SPAN, TILE_VECTORS); }
-
 OUTLINE void multiply(const product *restrict p) {
   right_factor b = p->b;
   scalar *c = p->c;

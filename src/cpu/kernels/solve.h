@@ -1,140 +1,123 @@
-/* Solving, and inverting, with LU factors. The right-hand sides go through both triangles in groups of SOLVE_COLUMNS,
- * which lie along the vectors and stay in cache. */
+/* Solving, and inverting, with the caller's LU factors. */
 #ifndef FDET_CPU_SOLVE_H
 #define FDET_CPU_SOLVE_H
 
-#include "cpu/kernels/invert.h"
-#include "cpu/kernels/triangle.h"
+#include "cpu/kernels/one_side.h"
+#include "cpu/kernels/sides.h"
 
-typedef struct solver {
-  const cpu_solve_job *job;
-  cpu_matrix b;
-  int64_t n, ld, threads;
-  scalar *factors; /* those of operation(a): the lower triangle comes first either way */
-  scalar *groups;  /* n x SOLVE_COLUMNS for each thread */
-  int32_t *order;  /* the row of a that each row of the factors stands for */
-  int32_t *places; /* and the reverse */
-  atomic_bool *overflowed;
-} solver;
-
-INLINE void lay_out_solver(solver *s, arena *memory, int64_t n, int32_t threads) {
-  s->n = n;
-  s->ld = spread_stride(whole_vectors(n));
-  s->threads = threads;
-  s->factors = take_scalars(memory, n * s->ld);
-  s->groups = take_scalars(memory, threads * n * SOLVE_COLUMNS);
-  s->order = take_indices(memory, n);
-  s->places = take_indices(memory, n);
+INLINE int32_t *lay_out_solve(solver *s, panels *factors, arena *memory, int64_t n, int64_t columns, int32_t threads) {
+  *factors = take_panels(memory, n, n);
+  lay_out_solver(s, memory, n, columns, threads);
+  return take_indices(memory, n);
 }
 
-static int64_t solve_scratch(int64_t n, int32_t threads) {
+static int64_t solve_scratch(int64_t n, int64_t columns, int32_t threads) {
   arena counter = {0};
   solver s;
-  lay_out_solver(&s, &counter, n, threads);
+  panels factors;
+  lay_out_solve(&s, &factors, &counter, n, columns, threads);
   return counter.used;
 }
 
-OUTLINE void conjugate_rows(scalar *rows, int64_t ld, int64_t count, int64_t width) {
-  for (int64_t i = 0; PARTS == 2 && i < count; i++)
-    for (int64_t j = 0; j < width; j += SPAN) store(rows + i * ld + j, conjugates(load(rows + i * ld + j)));
+INLINE bool pivots_in_range(const int32_t *pivots, int64_t n) {
+  int64_t signs = 0;
+  UNROLL_FOUR for (int64_t k = 0; k < n; k++) signs |= n - 1 - ((uint32_t)pivots[k] - 1);
+  return signs >= 0;
 }
 
-/* Returns whether they are in range. */
-static bool import_pivots(const solver *s, int64_t w) {
-  const int64_t n = s->n;
-  const int32_t *pivots = n ? s->job->pivots + w * n : NULL;
-  int32_t *order = s->order, *places = s->places;
-  for (int64_t k = 0; k < n; k++) order[k] = (int32_t)k;
-  for (int64_t k = 0; k < n; k++) {
-    if (pivots[k] < 1 || pivots[k] > n) return false;
-    swap_indices(order, k, pivots[k] - 1);
+/* The swaps come before the triangles for a, and after them for its transpose. */
+INLINE bool solve_column(char operation, const cpu_matrix *lu, const int32_t *pivots, scalar *x) {
+  const bool plain = operation == 'N', conjugate = PARTS == 2 && operation == 'C';
+  const int64_t n = lu->rows;
+  const left_factor t = {lu->data, plain ? lu->row_stride : lu->column_stride,
+                         plain ? lu->column_stride : lu->row_stride};
+  for (int64_t k = 0; plain && k < n; k++) swap_scalars(x + k, x + pivots[k] - 1);
+  if (conjugate) conjugate_row(x, whole_vectors(n));
+  if (!solve_lower(&t, plain, x, n) || !solve_upper(&t, !plain, x, n)) return false;
+  if (conjugate) conjugate_row(x, whole_vectors(n));
+  const bool finite = is_finite(x[0]); /* every other element has entered this one */
+  for (int64_t k = n - 1; !plain && k >= 0; k--) swap_scalars(x + k, x + pivots[k] - 1);
+  return finite;
+}
+
+INLINE void copy_column(scalar *to, int64_t to_stride, const scalar *from, int64_t from_stride, int64_t n) {
+  if (to_stride == 1 && from_stride == 1) {
+    copy_run(to, from, n);
+    return;
   }
-  for (int64_t k = 0; k < n; k++) places[order[k]] = (int32_t)k;
-  return true;
+  for (int64_t k = 0; k < n; k++) move_scalar(to + k * to_stride, from + k * from_stride);
 }
 
 /* For so few right-hand sides, copying the factors would cost more than solving. A factor that is not finite always
  * spoils the result, so this changes nothing and returns false unless all is in order. */
-static bool solve_few(const solver *s, int64_t w) {
-  const cpu_matrix lu = cpu_matrix_at(s->job->lu, w), b = s->b;
-  if (s->job->inverting || b.columns == 0 || b.columns > FEW_COLUMNS) return false;
-  if (lu.row_stride != 1 && lu.column_stride != 1) return false;
-  const bool plain = s->job->operation == 'N', conjugate = s->job->operation == 'C';
-  const left_factor t = {lu.data, plain ? lu.row_stride : lu.column_stride, plain ? lu.column_stride : lu.row_stride};
-  const int64_t n = s->n, width = whole_vectors(n);
-  scalar *scales = s->factors, *vectors = s->groups, *column = b.data;
-  for (int64_t k = 0; k < n; k++) {
-    if (!is_ordinary(entry(t, k, k))) return false;
-    scales[k] = ordinary_reciprocal(entry(t, k, k));
+INLINE bool solve_few(char operation, const cpu_matrix *lu, const int32_t *pivots, const cpu_matrix *b, scalar *x) {
+  if (b->columns == 0 || b->columns > FEW_COLUMNS || (lu->row_stride != 1 && lu->column_stride != 1)) return false;
+  const int64_t n = lu->rows, width = whole_vectors(n);
+  scalar *columns = b->data;
+  for (int64_t j = 0; j < b->columns; j++) {
+    if (PARTS == 2) store(x + (j + 1) * width - SPAN, splat(0));
+    copy_column(x + j * width, 1, columns + j * b->column_stride, b->row_stride, n);
+    if (!solve_column(operation, lu, pivots, x + j * width)) return false;
   }
-  for (int64_t j = 0; j < b.columns; j++) {
-    scalar *x = vectors + j * width;
-    store(x + width - SPAN, splat(0));
-    for (int64_t k = 0; k < n; k++) x[k] = column[(plain ? s->order[k] : k) * b.row_stride + j * b.column_stride];
-    if (conjugate) conjugate_rows(x, 0, 1, width);
-    substitute_vector(t, true, plain ? NULL : scales, x, n);
-    substitute_vector(t, false, plain ? scales : NULL, x, n);
-    if (conjugate) conjugate_rows(x, 0, 1, width);
-  }
-  if (!rows_within(vectors, width, b.columns, width, REAL_MAX)) return false;
-  for (int64_t j = 0; j < b.columns; j++)
-    for (int64_t k = 0; k < n; k++)
-      column[(plain ? k : s->order[k]) * b.row_stride + j * b.column_stride] = vectors[j * width + k];
+  for (int64_t j = 0; j < b->columns; j++)
+    copy_column(columns + j * b->column_stride, b->row_stride, x + j * width, 1, n);
   return true;
 }
 
-/* Copies the factors in, and returns what is wrong with them. */
-static int32_t import_factors(const solver *s, int64_t w) {
-  const int64_t n = s->n, width = whole_vectors(n);
-  const cpu_matrix lu = cpu_matrix_at(s->job->lu, w), factors = s->job->operation == 'N' ? lu : cpu_transposed(lu);
-  import_rows(s->factors, s->ld, &factors);
-  if (s->job->operation == 'C') conjugate_rows(s->factors, s->ld, n, width);
-  if (!rows_within(s->factors, s->ld, n, width, REAL_MAX)) return FDET_INFO_NOT_FINITE;
-  for (int64_t k = 0; k < n; k++) {
-    if (is_zero(s->factors[k * (s->ld + 1)])) return (int32_t)k + 1;
-  }
-  return 0;
+typedef struct factor_import {
+  const panels *factors;
+  cpu_matrix from;
+  bool conjugate;
+} factor_import;
+
+static void import_factors(const void *argument, int64_t index) {
+  const factor_import *job = argument;
+  const cpu_matrix from = panel_of(&job->from, index * PANEL);
+  scalar *x = panel_at(job->factors, index * PANEL);
+  import_panel(x, &from);
+  if (job->conjugate) conjugate_row(x, from.rows * PANEL);
 }
 
-/* The swaps come before the triangles for a, and after them for its transpose. The identity's columns start with
- * zeros, which the first triangle skips. */
-static void solve_group(const solver *s, int64_t first, scalar *x) {
-  const int64_t n = s->n, columns = fdet_min(SOLVE_COLUMNS, s->b.columns - first), width = whole_vectors(columns);
-  const bool plain = s->job->operation == 'N', inverting = s->job->inverting;
-  const cpu_matrix b = block_of(&s->b, 0, first, n, columns), group = matrix_of(x, n, columns, width);
-  fill_row(x, n * width, ZERO);
-  if (inverting) {
-    for (int64_t j = 0; j < columns; j++) x[(first + j) * width + j] = ONE;
-  } else {
-    copy_ordered(&group, &b, plain ? s->order : NULL);
+static bool are_finite(const panels *factors, const cpu_matrix *lu) {
+  for (int64_t first = 0; first < lu->columns; first += PANEL) {
+    const cpu_matrix shape = panel_of(lu, first);
+    if (!panel_within(panel_at(factors, first), &shape, REAL_MAX)) return false;
   }
-  const int64_t skipped = inverting ? first : 0;
-  substitute((left_factor){s->factors + skipped * (s->ld + 1), s->ld, 1}, plain, x + skipped * width, width,
-             n - skipped, width);
-  substitute((left_factor){s->factors + (n - 1) * (s->ld + 1), -s->ld, -1}, !plain, x + (n - 1) * width, -width, n,
-             width);
-  copy_ordered(&b, &group, plain ? NULL : s->places);
-  if (!rows_within(x, 0, 1, n * width, REAL_MAX)) atomic_store_explicit(s->overflowed, true, memory_order_relaxed);
+  return true;
 }
 
-static void solve_share(const void *argument, int64_t thread) {
-  const solver *s = argument;
-  for (int64_t first = thread * SOLVE_COLUMNS; first < s->b.columns; first += s->threads * SOLVE_COLUMNS)
-    solve_group(s, first, s->groups + thread * s->n * SOLVE_COLUMNS);
+/* The factors are searched for what is not finite only where no result shows that there is none. */
+static int32_t solve_many(const cpu_solve_job *job, const cpu_matrix *lu, const int32_t *pivots, const cpu_matrix *b,
+                          const cpu_worker *worker) {
+  const int64_t n = lu->rows;
+  const bool plain = job->operation == 'N';
+  solver s;
+  panels factors;
+  int32_t *swaps = lay_out_solve(&s, &factors, &(arena){worker->scratch, 0}, n, b->columns, worker->threads);
+  for (int64_t k = 0; k < n; k++) swaps[k] = pivots[k] - 1;
+  const factor_import source = {&factors, plain ? cpu_transposed(*lu) : *lu, job->operation == 'C'};
+  fdet_cpu_divide(worker->threads, count_panels(n), import_factors, &source);
+  int32_t info = prepare_solver(&s, &factors, swaps, !plain);
+  if ((!s.ordinary || b->columns == 0) && !are_finite(&factors, lu)) info = FDET_INFO_NOT_FINITE;
+  const bool overflowed = !info && !solve_sides(&s, b, job->inverting);
+  if (info || (overflowed && (job->inverting || !are_finite(&factors, lu)))) fill_matrix(b, NOT_A_NUMBER);
+  return overflowed ? FDET_INFO_NOT_FINITE : info;
 }
 
 static void lu_solve(const void *argument, int64_t w, const cpu_worker *worker) {
   const cpu_solve_job *job = argument;
-  atomic_bool overflowed = false;
-  solver s = {.job = job, .b = cpu_matrix_at(job->b, w), .overflowed = &overflowed};
-  lay_out_solver(&s, &(arena){worker->scratch, 0}, job->lu->rows, worker->threads);
-  int32_t info = import_pivots(&s, w) ? 0 : FDET_INFO_BAD_INDEX;
-  if (s.n && !info && !solve_few(&s, w)) {
-    info = import_factors(&s, w);
-    if (!info) fdet_cpu_divide(worker->threads, worker->threads, solve_share, &s);
+  const cpu_matrix lu = cpu_matrix_at(job->lu, w), b = cpu_matrix_at(job->b, w);
+  int32_t info = 0;
+  if (lu.rows) {
+    const int32_t *pivots = job->pivots + w * lu.rows;
+    if (!pivots_in_range(pivots, lu.rows)) {
+      info = FDET_INFO_BAD_INDEX;
+      fill_matrix(&b, NOT_A_NUMBER);
+    } else if (job->inverting || !solve_few(job->operation, &lu, pivots, &b, worker->scratch)) {
+      info = solve_many(job, &lu, pivots, &b, worker);
+    }
   }
-  if (info || (overflowed && job->inverting)) fill_matrix(&s.b, NOT_A_NUMBER);
-  if (job->info) job->info[w] = overflowed ? FDET_INFO_NOT_FINITE : info;
+  if (job->info) job->info[w] = info;
 }
 
 #endif

@@ -10,6 +10,9 @@
 
 enum { STRIP = TILE_VECTORS * SPAN, TILE_ROWS = VECTOR_REGISTERS / (TILE_VECTORS + 1), TALL_TILE_ROWS = 8 };
 
+/* Of the next strip. Two strips of two vectors are faster than one of three and one of one. */
+INLINE int64_t strip_vectors(int64_t width) { return width == STRIP + SPAN ? 2 : fdet_min(width / SPAN, TILE_VECTORS); }
+
 /* Element (i, k) is data[i * row + k * step]. */
 typedef struct left_factor {
   const scalar *data;
@@ -53,16 +56,20 @@ INLINE void step_tile(tile_sums sums, const register_tile *t, int64_t k, int par
   UNROLL for (int v = 0; v < t->vectors; v++) right[v] = load(b + v * t->b.next_vector);
   UNROLL for (int i = 0; i < t->rows; i++) {
     const vector left = splat(((const real *)(a + i * t->a.row))[part]);
-    UNROLL for (int v = 0; v < t->vectors; v++) sums[i][v] = minus_product(sums[i][v], left, right[v]);
+    if (t->vectors == 1) {
+      sums[i][0] = minus_product(sums[i][0], left, right[0]); /* here `left` needs no register */
+    } else {
+      UNROLL for (int v = 0; v < t->vectors; v++) subtract_product(&sums[i][v], left, right[v]);
+    }
   }
 }
 
-/* Does all but the steps with the real parts. */
-INLINE void start_tile(tile_sums sums, const register_tile *t) {
+INLINE void clear_tile(tile_sums sums, const register_tile *t) {
   UNROLL for (int i = 0; i < t->rows; i++) { UNROLL for (int v = 0; v < t->vectors; v++) sums[i][v] = splat(0); }
-  if (PARTS == 2) {
-    for (int64_t k = 0; k < t->depth; k++) step_tile(sums, t, k, PARTS - 1);
-  }
+}
+
+/* Comes between the steps with the imaginary parts and those with the real ones. */
+INLINE void load_tile(tile_sums sums, const register_tile *t) {
   if (t->from_zero) {
     UNROLL for (int i = 0; i < t->rows; i++) {
       UNROLL for (int v = 0; v < t->vectors; v++) sums[i][v] = PARTS == 1 ? splat(0) : times_i(sums[i][v]);
@@ -78,18 +85,13 @@ INLINE void start_tile(tile_sums sums, const register_tile *t) {
   }
 }
 
-/* Solves within the tile, with the lower triangle of a from step `first` on. `scales` has the reciprocals of its
- * diagonal, or is NULL for ones. */
-INLINE void solve_tile(tile_sums sums, const register_tile *t, int64_t first, const scalar *scales) {
-  UNROLL for (int64_t j = 0; j < t->rows; j++) {
-    if (scales) {
-      UNROLL for (int v = 0; v < t->vectors; v++) sums[j][v] = scaled(scales[j], sums[j][v]);
-    }
-    UNROLL for (int64_t i = j + 1; i < t->rows; i++) {
-      const scalar factor = entry(t->a, i, first + j);
-      UNROLL for (int v = 0; v < t->vectors; v++) sums[i][v] = minus_scaled(sums[i][v], factor, sums[j][v]);
-    }
+/* Does all but the steps with the real parts. */
+INLINE void start_tile(tile_sums sums, const register_tile *t) {
+  clear_tile(sums, t);
+  if (PARTS == 2) {
+    for (int64_t k = 0; k < t->depth; k++) step_tile(sums, t, k, PARTS - 1);
   }
+  load_tile(sums, t);
 }
 
 INLINE void store_tile(tile_sums sums, const register_tile *t) {

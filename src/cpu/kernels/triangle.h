@@ -1,75 +1,170 @@
-/* Triangular solves: for many right-hand sides, which lie along the vectors, and for one. */
+/* Takes a panel through factors that lie in panels. A tile stays in registers while all the rows that are solved
+ * already go by, and is then solved itself, so nearly all the time goes into long products. */
 #ifndef FDET_CPU_TRIANGLE_H
 #define FDET_CPU_TRIANGLE_H
 
-#include "cpu/kernels/product.h"
+#include "cpu/kernels/panels.h"
 
-/* TILE_ROWS rows from `first` on, in one strip. */
-INLINE void substitute_strip(left_factor t, const scalar *scales, scalar *x, int64_t ld, int64_t first, int vectors) {
-  const tile_target target = {x + first * ld, ld, SPAN};
-  const register_tile tile = {TILE_ROWS, vectors, first, target, from_entry(t, first, 0), plain_rows(x, ld), false};
+enum { UNROLLED_STEPS = 4 }; /* a band is a multiple of this */
+
+INLINE void solve_diagonal(tile_sums sums, left_factor t, const scalar *scales, bool lower, int vectors) {
+  UNROLL for (int64_t done = 0; done < BAND; done++) {
+    const int64_t j = lower ? done : BAND - 1 - done;
+    if (scales) {
+      UNROLL for (int v = 0; v < vectors; v++) sums[j][v] = scaled(scales[j], sums[j][v]);
+    }
+    UNROLL for (int64_t later = done + 1; later < BAND; later++) {
+      const int64_t i = lower ? later : BAND - 1 - later;
+      const scalar factor = entry(t, i, j);
+      UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = minus_scaled(sums[i][v], factor, sums[j][v]);
+    }
+  }
+}
+
+/* ---- With L as it lies, while factoring ------------------------------------------------------------------------- */
+
+/* The steps from `from`, which starts a panel, to `to` - 1, on the rows from `first` to `last` - 1: whole bands. */
+typedef struct advance {
+  const panels *factors;
+  int64_t from, to, first, last;
+} advance;
+
+/* The left factor goes on in the next panel, `leap` further. Meanwhile the next tile is fetched. */
+INLINE void step_across_panels(tile_sums sums, register_tile t, int64_t leap, int part) {
+  const char *ahead = (const char *)(t.c.data + (int64_t)BAND * PANEL);
+  for (int64_t left = t.depth; left > 0; left -= PANEL, t.a.data += leap - PANEL) {
+    for (const scalar *end = t.a.data + fdet_min(left, PANEL); t.a.data < end;) {
+      UNROLL for (int64_t k = 0; k < UNROLLED_STEPS; k++) step_tile(sums, &t, k, part);
+      t.a.data += UNROLLED_STEPS, t.b.data += (int64_t)UNROLLED_STEPS * PANEL;
+      if (t.vectors < TILE_VECTORS) continue;
+      UNROLL for (int line = 0; line < 2; line++, ahead += CACHE_LINE) __builtin_prefetch(ahead);
+    }
+  }
+}
+
+INLINE void advance_tiles(const advance *a, scalar *x, int vectors) {
+  const int64_t from = a->from, to = a->to, leap = a->factors->height * PANEL;
+  const scalar *steps = panel_at(a->factors, from);
+  for (int64_t first = a->first, last = a->last; first < last; first += BAND) {
+    const register_tile t = {BAND,
+                             vectors,
+                             fdet_min(first, to) - from,
+                             {x + first * PANEL, PANEL, SPAN},
+                             {steps + first * PANEL, PANEL, 1},
+                             {x + from * PANEL, PANEL, SPAN},
+                             false};
+    tile_sums sums;
+    clear_tile(sums, &t);
+    if (PARTS == 2) step_across_panels(sums, t, leap, PARTS - 1);
+    load_tile(sums, &t);
+    step_across_panels(sums, t, leap, 0);
+    if (first < to) {
+      const int64_t start = panel_start(t.depth);
+      const left_factor block = {t.a.data + start * a->factors->height + (t.depth - start), PANEL, 1};
+      solve_diagonal(sums, block, NULL, true, vectors);
+    }
+    store_tile(sums, &t);
+  }
+}
+
+/* In `width` columns of a panel, from x on. The rows of the steps themselves become rows of U. */
+OUTLINE void advance_columns(const advance *restrict a, scalar *x, int64_t width) {
+  for (int64_t vectors = 0; width > 0; width -= vectors * SPAN, x += vectors * SPAN) {
+    vectors = strip_vectors(width);
+    if (vectors == TILE_VECTORS) {
+      advance_tiles(a, x, TILE_VECTORS);
+    } else if (vectors == 2) {
+      advance_tiles(a, x, 2);
+    } else {
+      advance_tiles(a, x, 1);
+    }
+  }
+}
+
+/* ---- With the transpose of the factors, for solving ------------------------------------------------------------- */
+
+/* One band's part in solving with one triangle. */
+typedef struct band_solve {
+  const scalar *band; /* element (i, k) is band[k * PANEL + i] */
+  int64_t first;      /* the band's first row */
+  int64_t from, to;   /* the rows that are solved already: whole bands */
+  bool lower;
+  bool staircase;       /* vector v of the tile's columns is zero in the first v * SPAN of those rows */
+  bool from_zero;       /* the band's own rows are not read */
+  const scalar *scales; /* the reciprocals of the band's diagonal, or NULL for ones */
+  int64_t extreme_rows; /* if not 0, those are not safe, and the band has this many rows */
+  const char *ahead;    /* fetched into the second-level cache meanwhile, `fetch_step` bytes for every two steps */
+  int64_t fetch_step;
+} band_solve;
+
+/* The next SPAN steps, in the first `vectors` of the tile alone. */
+INLINE void step_stair(tile_sums sums, register_tile *t, int vectors, int part) {
+  register_tile narrow = *t;
+  narrow.vectors = vectors;
+  const int64_t steps = fdet_min(SPAN, t->depth);
+  for (int64_t k = 0; k < steps; k++) step_tile(sums, &narrow, k, part);
+  t->a.data += steps * PANEL, t->b.data += steps * PANEL, t->depth -= steps;
+}
+
+INLINE void step_solved_rows(tile_sums sums, register_tile t, const band_solve *s, int part) {
+  const scalar *end = t.a.data + t.depth * PANEL;
+  if (SPAN % UNROLLED_STEPS == 0 && s->staircase) {
+    if (t.vectors > 1) step_stair(sums, &t, 1, part);
+    if (t.vectors > 2) step_stair(sums, &t, 2, part);
+  }
+  const char *ahead = s->ahead;
+  for (const int64_t fetch_step = s->fetch_step; t.a.data < end;) {
+    UNROLL for (int64_t k = 0; k < UNROLLED_STEPS; k++) step_tile(sums, &t, k, part);
+    t.a.data += (int64_t)UNROLLED_STEPS * PANEL, t.b.data += (int64_t)UNROLLED_STEPS * PANEL;
+    if (part) continue;
+    UNROLL for (int line = 0; line < 2; line++, ahead += fetch_step) __builtin_prefetch(ahead, 0, 2);
+  }
+}
+
+/* As solve_diagonal, but in memory, and whatever the diagonal. */
+OUTLINE void solve_extreme_diagonal(scalar *rows, const scalar *block, int64_t count, bool lower, int64_t width) {
+  for (int64_t done = 0; done < count; done++) {
+    const int64_t j = lower ? done : count - 1 - done;
+    divide_row(rows + j * PANEL, width, block[j * PANEL + j]);
+    for (int64_t i = lower ? j + 1 : 0; i < (lower ? count : j); i++)
+      subtract_row(rows + i * PANEL, block[j * PANEL + i], rows + j * PANEL, width);
+  }
+}
+
+INLINE void solve_tile_of_width(const band_solve *s, scalar *x, int vectors) {
+  const register_tile t = {BAND,
+                           vectors,
+                           s->to - s->from,
+                           {x + s->first * PANEL, PANEL, SPAN},
+                           {s->band + s->from * PANEL, 1, PANEL},
+                           {x + s->from * PANEL, PANEL, SPAN},
+                           s->from_zero};
   tile_sums sums;
-  start_tile(sums, &tile);
-  for (int64_t k = 0; k < first; k++) step_tile(sums, &tile, k, 0);
-  solve_tile(sums, &tile, first, scales);
-  store_tile(sums, &tile);
-}
-
-/* Any rows from `first` on, whatever their diagonal. */
-OUTLINE void substitute_rows(left_factor t, bool unit, scalar *x, int64_t ld, int64_t first, int64_t rows,
-                             int64_t width) {
-  if (first)
-    multiply(&(product){x + first * ld, ld, rows, width, first, from_entry(t, first, 0), plain_rows(x, ld), false});
-  for (int64_t i = first; i < first + rows; i++) {
-    for (int64_t k = first; k < i; k++) subtract_row(x + i * ld, entry(t, i, k), x + k * ld, width);
-    if (!unit) divide_row(x + i * ld, width, entry(t, i, i));
+  clear_tile(sums, &t);
+  if (PARTS == 2) step_solved_rows(sums, t, s, PARTS - 1);
+  load_tile(sums, &t);
+  step_solved_rows(sums, t, s, 0);
+  const left_factor block = {s->band + s->first * PANEL, 1, PANEL};
+  if (__builtin_expect(s->extreme_rows, 0)) {
+    store_tile(sums, &t);
+    solve_extreme_diagonal(t.c.data, block.data, s->extreme_rows, s->lower, (int64_t)vectors * SPAN);
+  } else if (s->lower) {
+    solve_diagonal(sums, block, s->scales, true, vectors);
+    store_tile(sums, &t);
+  } else {
+    solve_diagonal(sums, block, s->scales, false, vectors);
+    store_tile(sums, &t);
   }
 }
 
-/* Overwrites the `count` rows of x with t^-1 x, for lower triangular t. Negative strides make that upper triangular.
- * Rows that fill no tile come first, where they have the least to do. */
-OUTLINE void substitute(left_factor t, bool unit, scalar *x, int64_t ld, int64_t count, int64_t width) {
-  substitute_rows(t, unit, x, ld, 0, count % TILE_ROWS, width);
-  for (int64_t first = count % TILE_ROWS; first < count; first += TILE_ROWS) {
-    scalar scales[TILE_ROWS];
-    bool ordinary = true;
-    for (int64_t i = 0; i < TILE_ROWS && !unit; i++) {
-      ordinary &= is_ordinary(entry(t, first + i, first + i));
-      scales[i] = ordinary_reciprocal(entry(t, first + i, first + i));
-    }
-    int64_t j = 0;
-    for (; ordinary && j + SPAN < width; j += strip_vectors(width - j) * SPAN) {
-      if (strip_vectors(width - j) == 2) {
-        substitute_strip(t, unit ? NULL : scales, x + j, ld, first, 2);
-      } else {
-        substitute_strip(t, unit ? NULL : scales, x + j, ld, first, TILE_VECTORS);
-      }
-    }
-    if (j < width) substitute_rows(t, unit, x + j, ld, first, TILE_ROWS, width - j);
-  }
-}
-
-enum { VECTOR_BLOCK = SPAN < 4 ? 4 : SPAN };
-
-/* Overwrites the vector x with t^-1 x, reading the triangle where it lies: its rows or its columns are contiguous.
- * `scales` has the reciprocals of its diagonal, or is NULL for ones. The blocks are cut so that what lies beside each
- * is whole vectors. */
-OUTLINE void substitute_vector(left_factor t, bool lower, const scalar *scales, scalar *x, int64_t n) {
-  const bool by_rows = t.step == 1, before = lower == by_rows; /* the triangle's part of a line */
-  const int64_t ld = by_rows ? t.row : t.step, blocks = (n + VECTOR_BLOCK - 1) / VECTOR_BLOCK, way = lower ? 1 : -1;
-  for (int64_t b = 0; b < blocks; b++) {
-    const int64_t edge = (lower ? b : blocks - 1 - b) * VECTOR_BLOCK + (before ? 0 : n - blocks * VECTOR_BLOCK);
-    const int64_t first = fdet_max(edge, 0), last = fdet_min(edge + VECTOR_BLOCK, n), count = last - first;
-    const int64_t beside = before ? 0 : last, width = before ? first : n - last;
-    const row_set lines = {t.data + first * ld + beside, ld, NULL, count};
-    scalar sums[VECTOR_BLOCK] = {0};
-    if (by_rows && width) dots(sums, &lines, x + beside, width);
-    for (int64_t done = 0, start = lower ? first : last - 1, i = start; done < count; done++, i += way) {
-      scalar value = less_product(x[i], ONE, sums[i - first]);
-      for (int64_t k = start; k != i; k += way) value = less_product(value, entry(t, i, k), x[k]);
-      x[i] = scales ? less_product(ZERO, negated(scales[i]), value) : value;
-    }
-    if (!by_rows && width) subtract_rows(x + beside, x + first, &lines, width);
+/* In the columns of a panel from x on. */
+OUTLINE void solve_tile(const band_solve *restrict s, scalar *x, int64_t vectors) {
+  if (vectors == TILE_VECTORS) {
+    solve_tile_of_width(s, x, TILE_VECTORS);
+  } else if (vectors == 2) {
+    solve_tile_of_width(s, x, 2);
+  } else {
+    solve_tile_of_width(s, x, 1);
   }
 }
 
