@@ -59,59 +59,79 @@ OUTLINE void convert_run(void *to, const void *from, int64_t count, bool inward)
   }
 }
 
-/* to(j, i) = row i of the set, at j. The set has at least SPAN rows and `columns`. */
-OUTLINE void copy_transposing(scalar *to, int64_t to_ld, const row_set *set, int64_t columns) {
-  for (int64_t next_i = 0; next_i < set->count; next_i += SPAN) {
-    const int64_t i = fdet_min(next_i, set->count - SPAN);
-    const scalar *rows[SPAN];
-    UNROLL for (int v = 0; v < SPAN; v++) rows[v] = row_in(set, i + v);
+/* to(j, i) = from(i, j), with at least SPAN rows and columns. */
+OUTLINE void copy_transposing(scalar *to, int64_t to_ld, const scalar *from, int64_t ld, int64_t rows,
+                              int64_t columns) {
+  for (int64_t next_i = 0; next_i < rows; next_i += SPAN) {
+    const int64_t i = fdet_min(next_i, rows - SPAN);
     for (int64_t next_j = 0; next_j < columns; next_j += SPAN) {
       const int64_t j = fdet_min(next_j, columns - SPAN);
       vector square[SPAN];
-      UNROLL for (int v = 0; v < SPAN; v++) square[v] = load(rows[v] + j);
+      const scalar *source = from + i * ld + j;
+      UNROLL for (int v = 0; v < SPAN; v++, source += ld) square[v] = load(source);
       transpose(square, PARTS);
-      UNROLL for (int v = 0; v < SPAN; v++) store(to + (j + v) * to_ld + i, square[v]);
+      scalar *target = to + j * to_ld + i;
+      UNROLL for (int v = 0; v < SPAN; v++, target += to_ld) store(target, square[v]);
     }
   }
 }
 
-OUTLINE void copy_elements(cpu_matrix to, cpu_matrix from, const int32_t *order) {
+/* The same with fewer, which is worth it where a part of a vector takes one instruction. */
+OUTLINE void copy_transposing_few(scalar *to, int64_t to_ld, const scalar *from, int64_t ld, int64_t rows,
+                                  int64_t columns) {
+  for (int64_t i = 0; i < rows; i += SPAN) {
+    for (int64_t j = 0; j < columns; j += SPAN) {
+      const int64_t height = fdet_min(SPAN, rows - i), width = fdet_min(SPAN, columns - j);
+      vector square[SPAN];
+      const scalar *source = from + i * ld + j;
+      UNROLL for (int v = 0; v < SPAN; v++, source += ld) square[v] = v < height ? load_some(source, width) : splat(0);
+      transpose(square, PARTS);
+      scalar *target = to + j * to_ld + i;
+      UNROLL for (int v = 0; v < SPAN; v++, target += to_ld) {
+        if (v == width) break;
+        store_some(target, square[v], height);
+      }
+    }
+  }
+}
+
+OUTLINE void copy_elements(cpu_matrix to, cpu_matrix from) {
   for (int64_t first = 0; first < to.columns; first += COPY_TILE) {
     const int64_t last = fdet_min(first + COPY_TILE, to.columns);
     for (int64_t i = 0; i < to.rows; i++) {
-      const int64_t source = (order ? order[i] : i) * from.row_stride;
       for (int64_t j = first; j < last; j++)
         write_element(to.data, to.type, i * to.row_stride + j * to.column_stride,
-                      read_element(from.data, from.type, source + j * from.column_stride));
+                      read_element(from.data, from.type, i * from.row_stride + j * from.column_stride));
     }
   }
 }
 
-/* Row i of `to` = row order[i] of `from`, or row i if `order` is NULL. */
-OUTLINE void copy_ordered(const cpu_matrix *target, const cpu_matrix *source, const int32_t *order) {
-  const bool by_columns = !order && source->column_stride != 1 && source->row_stride == 1;
+OUTLINE void copy_directly(const cpu_matrix *target, const cpu_matrix *source) {
+  const bool by_columns = source->column_stride != 1 && source->row_stride == 1;
   const cpu_matrix to = by_columns ? cpu_transposed(*target) : *target;
   const cpu_matrix from = by_columns ? cpu_transposed(*source) : *source;
   const bool own = to.type == SCALAR_TYPE && from.type == SCALAR_TYPE,
-             by_rows = from.column_stride == 1 && to.column_stride == 1;
-  const row_set set = {from.data, from.row_stride, order, to.rows};
+             by_rows = from.column_stride == 1 && to.column_stride == 1,
+             transposing = own && from.column_stride == 1 && to.row_stride == 1;
   if (own && by_rows && to.columns > 0) {
-    for (int64_t i = 0; i < to.rows; i++) copy_run((scalar *)to.data + i * to.row_stride, row_in(&set, i), to.columns);
-  } else if (own && from.column_stride == 1 && to.row_stride == 1 && fdet_min(to.rows, to.columns) >= SPAN) {
-    copy_transposing(to.data, to.column_stride, &set, to.columns);
+    for (int64_t i = 0; i < to.rows; i++)
+      copy_run((scalar *)to.data + i * to.row_stride, (const scalar *)from.data + i * from.row_stride, to.columns);
+  } else if (transposing && fdet_min(to.rows, to.columns) >= SPAN) {
+    copy_transposing(to.data, to.column_stride, from.data, from.row_stride, to.rows, to.columns);
+  } else if (transposing && HAS_PARTIAL_VECTORS) {
+    copy_transposing_few(to.data, to.column_stride, from.data, from.row_stride, to.rows, to.columns);
   } else if (to.type != from.type && by_rows && to.columns >= SPAN) {
     for (int64_t i = 0; i < to.rows; i++)
-      convert_run(block_of(&to, i, 0, 1, 1).data, block_of(&from, order ? order[i] : i, 0, 1, 1).data, to.columns,
-                  to.type == SCALAR_TYPE);
+      convert_run(block_of(&to, i, 0, 1, 1).data, block_of(&from, i, 0, 1, 1).data, to.columns, to.type == SCALAR_TYPE);
   } else {
-    copy_elements(to, from, order);
+    copy_elements(to, from);
   }
 }
 
 /* A copy that both converts and transposes goes through a tile, and does one at a time. */
 static void copy_matrix(const cpu_matrix *to, const cpu_matrix *from) {
   if (to->type == from->type || (to->column_stride == 1) == (from->column_stride == 1)) {
-    copy_ordered(to, from, NULL);
+    copy_directly(to, from);
     return;
   }
   const bool by_rows = (to->type == SCALAR_TYPE ? from : to)->column_stride == 1;
@@ -121,8 +141,8 @@ static void copy_matrix(const cpu_matrix *to, const cpu_matrix *from) {
       const int64_t rows = fdet_min(COPY_TILE, to->rows - i), columns = fdet_min(COPY_TILE, to->columns - j);
       const cpu_matrix source = block_of(from, i, j, rows, columns), target = block_of(to, i, j, rows, columns);
       const cpu_matrix staged = {stage, SCALAR_TYPE, rows, columns, by_rows ? COPY_TILE : 1, by_rows ? 1 : COPY_TILE};
-      copy_ordered(&staged, &source, NULL);
-      copy_ordered(&target, &staged, NULL);
+      copy_directly(&staged, &source);
+      copy_directly(&target, &staged);
     }
 }
 
@@ -140,7 +160,7 @@ INLINE void export_rows(const cpu_matrix *to, const scalar *rows, int64_t ld) {
 }
 
 OUTLINE void fill_matrix(const cpu_matrix *to, scalar value) {
-  copy_elements(*to, (cpu_matrix){&value, SCALAR_TYPE, to->rows, to->columns, 0, 0}, NULL);
+  copy_elements(*to, (cpu_matrix){&value, SCALAR_TYPE, to->rows, to->columns, 0, 0});
 }
 
 OUTLINE void conjugate_row(scalar *row, int64_t width) {

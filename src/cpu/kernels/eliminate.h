@@ -34,9 +34,14 @@ static void advance_panels(const elimination *e, int64_t from, int64_t to, int64
   }
   const int64_t bottom = whole_bands(f->rows), chunk = last - first > PANEL ? ADVANCE_ROWS : bottom;
   for (int64_t top = from; from < to && top < bottom; top += chunk) {
-    const advance a = {f, from, whole_bands(to), top, fdet_min(top + chunk, bottom)};
-    for (int64_t j = first; j < last; j += PANEL)
+    for (int64_t j = first; j < last; j += PANEL) {
+      advance a = {f, from, whole_bands(to), top, fdet_min(top + chunk, bottom), {0, 0}};
+      const int64_t later = j + last - first;
+      if (later < f->columns) a.later[0] = (last - first) * f->height * SCALAR_BYTES;
+      if (later < f->columns && from == 0 && e->source->row_stride == 1)
+        a.later[1] = (intptr_t)block_of(e->source, 0, later, 1, 1).data - (intptr_t)panel_at(f, j);
       advance_columns(&a, panel_at(f, j), whole_vectors(panel_columns(f->columns, j)));
+    }
   }
 }
 
@@ -46,7 +51,7 @@ static void factor_panel(elimination *e, int64_t first) {
   const int64_t last = first + panel_columns(f->columns, first);
   scalar *x = panel_at(f, first);
   for (int64_t j = first; j < last; j += LEAF) {
-    const advance a = {f, first, fdet_min(j, whole_bands(e->steps)), first, whole_bands(f->rows)};
+    const advance a = {f, first, fdet_min(j, whole_bands(e->steps)), first, whole_bands(f->rows), {0, 0}};
     if (j > first) advance_columns(&a, x + (j - first), whole_vectors(fdet_min(LEAF, last - j)));
     if (j < e->steps) eliminate_leaf(e, x, j - first, j);
   }
@@ -55,7 +60,7 @@ static void factor_panel(elimination *e, int64_t first) {
 /* Its panels have seen the earlier blocks. */
 static void factor_block(elimination *e, int64_t block) {
   for (int64_t first = block; first < end_of_block(e, block); first += PANEL) {
-    if (first > block || block == 0) advance_panels(e, block, first, first, first + 1);
+    if (first > block || block == 0) advance_panels(e, block, first, first, first + PANEL);
     factor_panel(e, first);
     for (int64_t j = block; j <= first - PANEL; j += PANEL)
       make_swaps(panel_at(&e->factors, j), e->swaps, first, fdet_min(first + PANEL, e->steps));

@@ -135,9 +135,11 @@ INLINE vector roughly_larger(vector a, vector b) {
 
 /* The first `count` lanes, from 1 to all. Nothing after them is touched, and the rest of a loaded vector is zero. */
 #if defined(KERNELS_AVX512)
+enum { HAS_PARTIAL_VECTORS = 1 };
 INLINE vector load_lanes(const real *from, int64_t count) { return X86(maskz_loadu, )((1U << count) - 1, from); }
 INLINE void store_lanes(real *to, vector a, int64_t count) { X86(mask_storeu, )(to, (1U << count) - 1, a); }
 #else
+enum { HAS_PARTIAL_VECTORS = 0 };
 #define LANE_IF_PRESENT(i, from) ((i) < count ? (from)[i] : 0)
 INLINE vector load_lanes(const real *from, int64_t count) { return (vector){EACH_LANE(LANE_IF_PRESENT, from)}; }
 INLINE void store_lanes(real *to, vector a, int64_t count) {

@@ -182,7 +182,7 @@ OUTLINE void eliminate_leaf(elimination *restrict e, scalar *x, int64_t offset, 
       UNROLL for (int64_t j = 1; j <= earlier; j++) swap_scalars(own - j * SPAN, other - j * SPAN);
     }
     if ((int)LEAF > BAND && s.k < BAND) {
-      eliminate_beyond(&s, leaf + (int64_t)BAND * SPAN);
+      if (first + BAND < e->factors.columns) eliminate_beyond(&s, leaf + (int64_t)BAND * SPAN);
     } else if ((int)LEAF > BAND) {
       UNROLL for (int64_t j = 0; j < BAND; j++) swap_scalars(leaf + j * SPAN + s.k, leaf + j * SPAN + s.swapped);
     }

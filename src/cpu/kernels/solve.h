@@ -2,7 +2,7 @@
 #ifndef FDET_CPU_SOLVE_H
 #define FDET_CPU_SOLVE_H
 
-#include "cpu/kernels/one_side.h"
+#include "cpu/kernels/few_sides.h"
 #include "cpu/kernels/sides.h"
 
 INLINE int32_t *lay_out_solve(solver *s, panels *factors, arena *memory, int64_t n, int64_t columns, int32_t threads) {
@@ -25,21 +25,6 @@ INLINE bool pivots_in_range(const int32_t *pivots, int64_t n) {
   return signs >= 0;
 }
 
-/* The swaps come before the triangles for a, and after them for its transpose. */
-INLINE bool solve_column(char operation, const cpu_matrix *lu, const int32_t *pivots, scalar *x) {
-  const bool plain = operation == 'N', conjugate = PARTS == 2 && operation == 'C';
-  const int64_t n = lu->rows;
-  const left_factor t = {lu->data, plain ? lu->row_stride : lu->column_stride,
-                         plain ? lu->column_stride : lu->row_stride};
-  for (int64_t k = 0; plain && k < n; k++) swap_scalars(x + k, x + pivots[k] - 1);
-  if (conjugate) conjugate_row(x, whole_vectors(n));
-  if (!solve_lower(&t, plain, x, n) || !solve_upper(&t, !plain, x, n)) return false;
-  if (conjugate) conjugate_row(x, whole_vectors(n));
-  const bool finite = is_finite(x[0]); /* every other element has entered this one */
-  for (int64_t k = n - 1; !plain && k >= 0; k--) swap_scalars(x + k, x + pivots[k] - 1);
-  return finite;
-}
-
 INLINE void copy_column(scalar *to, int64_t to_stride, const scalar *from, int64_t from_stride, int64_t n) {
   if (to_stride == 1 && from_stride == 1) {
     copy_run(to, from, n);
@@ -48,19 +33,38 @@ INLINE void copy_column(scalar *to, int64_t to_stride, const scalar *from, int64
   for (int64_t k = 0; k < n; k++) move_scalar(to + k * to_stride, from + k * from_stride);
 }
 
+INLINE bool suits_few_sides(const cpu_matrix *lu, int64_t count) {
+  const bool few = count <= fdet_min(FEW_COLUMNS + lu->rows / ORDER_PER_FEW_COLUMN, FEW_COLUMNS_MAX);
+  return few && count > 0 && (lu->row_stride == 1 || lu->column_stride == 1);
+}
+
 /* For so few right-hand sides, copying the factors would cost more than solving. A factor that is not finite always
- * spoils the result, so this changes nothing and returns false unless all is in order. */
-INLINE bool solve_few(char operation, const cpu_matrix *lu, const int32_t *pivots, const cpu_matrix *b, scalar *x) {
-  if (b->columns == 0 || b->columns > FEW_COLUMNS || (lu->row_stride != 1 && lu->column_stride != 1)) return false;
+ * spoils the result, so this changes nothing and returns false unless all is in order. The swaps come before the
+ * triangles for a, and after them for its transpose. */
+INLINE bool solve_few(char operation, const cpu_matrix *lu, const int32_t *pivots, const cpu_matrix *b,
+                      scalar *vectors) {
+  const bool plain = operation == 'N', conjugate = PARTS == 2 && operation == 'C';
   const int64_t n = lu->rows, width = whole_vectors(n);
-  scalar *columns = b->data;
+  const left_factor t = {lu->data, plain ? lu->row_stride : lu->column_stride,
+                         plain ? lu->column_stride : lu->row_stride};
+  scalar *const columns = b->data, *const end = vectors + b->columns * width;
   for (int64_t j = 0; j < b->columns; j++) {
-    if (PARTS == 2) store(x + (j + 1) * width - SPAN, splat(0));
-    copy_column(x + j * width, 1, columns + j * b->column_stride, b->row_stride, n);
-    if (!solve_column(operation, lu, pivots, x + j * width)) return false;
+    scalar *x = vectors + j * width;
+    if (conjugate) store(x + width - SPAN, splat(0));
+    copy_column(x, 1, columns + j * b->column_stride, b->row_stride, n);
+    for (int64_t k = 0; plain && k < n; k++) swap_scalars(x + k, x + pivots[k] - 1);
   }
-  for (int64_t j = 0; j < b->columns; j++)
-    copy_column(columns + j * b->column_stride, b->row_stride, x + j * width, 1, n);
+  if (conjugate) conjugate_row(vectors, end - vectors);
+  if (!solve_lower(&t, plain, vectors, end, n) || !solve_upper(&t, !plain, vectors, end, n)) return false;
+  if (conjugate) conjugate_row(vectors, end - vectors);
+  for (const scalar *x = vectors; x < end; x += width) {
+    if (!is_finite(x[0])) return false; /* every other element has entered this one */
+  }
+  for (int64_t j = 0; j < b->columns; j++) {
+    scalar *x = vectors + j * width;
+    for (int64_t k = n - 1; !plain && k >= 0; k--) swap_scalars(x + k, x + pivots[k] - 1);
+    copy_column(columns + j * b->column_stride, b->row_stride, x, 1, n);
+  }
   return true;
 }
 
@@ -113,7 +117,8 @@ static void lu_solve(const void *argument, int64_t w, const cpu_worker *worker) 
     if (!pivots_in_range(pivots, lu.rows)) {
       info = FDET_INFO_BAD_INDEX;
       fill_matrix(&b, NOT_A_NUMBER);
-    } else if (job->inverting || !solve_few(job->operation, &lu, pivots, &b, worker->scratch)) {
+    } else if (job->inverting || !suits_few_sides(&lu, b.columns) ||
+               !solve_few(job->operation, &lu, pivots, &b, worker->scratch)) {
       info = solve_many(job, &lu, pivots, &b, worker);
     }
   }

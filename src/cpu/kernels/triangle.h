@@ -5,7 +5,11 @@
 
 #include "cpu/kernels/panels.h"
 
-enum { UNROLLED_STEPS = 4 }; /* a band is a multiple of this */
+enum {
+  UNROLLED_STEPS = 4, /* a band is a multiple of this */
+  FETCH_STEP =
+      BAND * TILE_VECTORS * VECTOR_BYTES * UNROLLED_STEPS / BLOCK_COLUMNS, /* bytes for so many: a tile in a block */
+};
 
 INLINE void solve_diagonal(tile_sums sums, left_factor t, const scalar *scales, bool lower, int vectors) {
   UNROLL for (int64_t done = 0; done < BAND; done++) {
@@ -27,23 +31,27 @@ INLINE void solve_diagonal(tile_sums sums, left_factor t, const scalar *scales, 
 typedef struct advance {
   const panels *factors;
   int64_t from, to, first, last;
+  int64_t later[2]; /* in bytes from the panel: two blocks of its size that are needed later, or 0 */
 } advance;
 
-/* The left factor goes on in the next panel, `leap` further. Meanwhile the next tile is fetched. */
-INLINE void step_across_panels(tile_sums sums, register_tile t, int64_t leap, int part) {
-  const char *ahead = (const char *)(t.c.data + (int64_t)BAND * PANEL);
-  for (int64_t left = t.depth; left > 0; left -= PANEL, t.a.data += leap - PANEL) {
-    for (const scalar *end = t.a.data + fdet_min(left, PANEL); t.a.data < end;) {
+/* The left factor goes on in the next panel. Meanwhile the next tile is fetched, and into the second-level cache, a
+ * tile's worth of each later block. */
+INLINE void step_across_panels(tile_sums sums, register_tile t, const advance *a, const char *ahead, int part) {
+  const int64_t leap = (a->factors->height - 1) * PANEL, later[2] = {a->later[0], a->later[1]};
+  for (int64_t left = t.depth; left > 0; left -= PANEL, t.a.data += leap) {
+    for (const scalar *end = t.a.data + fdet_min(left, PANEL); t.a.data < end; ahead += FETCH_STEP) {
       UNROLL for (int64_t k = 0; k < UNROLLED_STEPS; k++) step_tile(sums, &t, k, part);
       t.a.data += UNROLLED_STEPS, t.b.data += (int64_t)UNROLLED_STEPS * PANEL;
-      if (t.vectors < TILE_VECTORS) continue;
-      UNROLL for (int line = 0; line < 2; line++, ahead += CACHE_LINE) __builtin_prefetch(ahead);
+      if (t.vectors < TILE_VECTORS || part) continue;
+      __builtin_prefetch(ahead + SCALAR_BYTES * BAND * PANEL);
+      __builtin_prefetch(ahead + later[0], 0, 2);
+      __builtin_prefetch(ahead + later[1], 0, 2);
     }
   }
 }
 
-INLINE void advance_tiles(const advance *a, scalar *x, int vectors) {
-  const int64_t from = a->from, to = a->to, leap = a->factors->height * PANEL;
+INLINE void advance_tiles(const advance *a, scalar *x, int64_t done, int vectors) {
+  const int64_t from = a->from, to = a->to;
   const scalar *steps = panel_at(a->factors, from);
   for (int64_t first = a->first, last = a->last; first < last; first += BAND) {
     const register_tile t = {BAND,
@@ -55,9 +63,10 @@ INLINE void advance_tiles(const advance *a, scalar *x, int vectors) {
                              false};
     tile_sums sums;
     clear_tile(sums, &t);
-    if (PARTS == 2) step_across_panels(sums, t, leap, PARTS - 1);
+    const char *ahead = (const char *)(t.c.data + done * (BAND - 1));
+    if (PARTS == 2) step_across_panels(sums, t, a, ahead, PARTS - 1);
     load_tile(sums, &t);
-    step_across_panels(sums, t, leap, 0);
+    step_across_panels(sums, t, a, ahead, 0);
     if (first < to) {
       const int64_t start = panel_start(t.depth);
       const left_factor block = {t.a.data + start * a->factors->height + (t.depth - start), PANEL, 1};
@@ -69,14 +78,14 @@ INLINE void advance_tiles(const advance *a, scalar *x, int vectors) {
 
 /* In `width` columns of a panel, from x on. The rows of the steps themselves become rows of U. */
 OUTLINE void advance_columns(const advance *restrict a, scalar *x, int64_t width) {
-  for (int64_t vectors = 0; width > 0; width -= vectors * SPAN, x += vectors * SPAN) {
-    vectors = strip_vectors(width);
+  for (int64_t j = 0, vectors = 0; j < width; j += vectors * SPAN) {
+    vectors = strip_vectors(width - j);
     if (vectors == TILE_VECTORS) {
-      advance_tiles(a, x, TILE_VECTORS);
+      advance_tiles(a, x + j, j, TILE_VECTORS);
     } else if (vectors == 2) {
-      advance_tiles(a, x, 2);
+      advance_tiles(a, x + j, j, 2);
     } else {
-      advance_tiles(a, x, 1);
+      advance_tiles(a, x + j, j, 1);
     }
   }
 }
