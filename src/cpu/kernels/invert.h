@@ -58,13 +58,14 @@ typedef struct factor_export {
   atomic_bool *overflowed;
 } factor_export;
 
-/* The last panels go first, since they are still in the cache. */
+/* The last panels go first, since they are still in the cache. In a square matrix, the pivots have shown whatever
+ * is not finite. */
 static void export_factors(const void *argument, int64_t index) {
   const factor_export *job = argument;
   const panels *f = &job->e->factors;
   const int64_t first = (count_panels(f->columns) - 1 - index) * PANEL;
   const cpu_matrix to = panel_of(job->e->source, first);
-  if (!panel_within(panel_at(f, first), &to, REAL_MAX))
+  if (f->rows != f->columns && !panel_within(panel_at(f, first), &to, REAL_MAX))
     atomic_store_explicit(job->overflowed, true, memory_order_relaxed);
   finish_swaps(job->e, first);
   export_rows(&to, panel_at(f, first), PANEL);
