@@ -1,5 +1,5 @@
-/* Tiny matrices, one to each lane: Gauss-Jordan elimination, two steps at a time, with a pack for each element. Step k
- * finds the pivot in row k, swaps its column with column k, and divides the row by it: that is the multiplier.
+/* Tiny matrices, one to each lane: Gauss-Jordan elimination, a few steps at a time, with a pack for each element. Step
+ * k finds the pivot in row k, swaps its column with column k, and divides the row by it: that is the multiplier.
  *
  * Lanes never mix, so a matrix's bits do not depend on its neighbours. Only ordinary matrices are finished here: one
  * with a pivot that is zero, extreme or not finite is done again alone. */
@@ -9,10 +9,12 @@
 #include "cpu/kernels/invert.h"
 #include "cpu/kernels/pack.h"
 
+enum { LANE_STEPS = VECTOR_REGISTERS >= 32 * PARTS ? 4 : 2 }; /* in one pass over the matrix */
+
 typedef struct lane_group {
   int64_t n, ld; /* ld counts packs */
   pack *matrix;  /* and one more row, in which each column carries its first number through the swaps */
-  pack *entries; /* what each row has in the columns of the two current steps */
+  pack *entries; /* what each row has in the columns of the current steps */
   pack *pivots;
   vector_mask odd; /* whether the number of swaps is */
 } lane_group;
@@ -21,7 +23,7 @@ INLINE void lay_out_lanes(lane_group *g, arena *memory, int64_t n) {
   g->n = n;
   g->ld = n | 1;
   g->matrix = take_bytes(memory, (n + 1) * g->ld * (int64_t)sizeof(pack));
-  g->entries = take_bytes(memory, 2 * n * (int64_t)sizeof(pack));
+  g->entries = take_bytes(memory, LANE_STEPS * n * (int64_t)sizeof(pack));
   g->pivots = take_bytes(memory, n * (int64_t)sizeof(pack));
 }
 
@@ -158,7 +160,7 @@ INLINE void swap_lanes(const lane_group *g, int64_t k, vector swap, pack *rows, 
 }
 
 /* Finds step k's pivot, swaps it into place, and turns row k into the negated multiplier, which is also what the step
- * makes of that row. `first` is the first step of the pair. */
+ * makes of that row. `first` is the first step of the pass. */
 INLINE void pivot_lanes(lane_group *g, int64_t k, int64_t first, bool inverting) {
   const int64_t n = g->n, ld = g->ld;
   pack *row = g->matrix + k * ld, pivot = get(row + k);
@@ -186,45 +188,79 @@ INLINE pack take_entry(pack *row, int64_t k) {
   return value;
 }
 
-/* Applies step k to one row. */
-INLINE void step_lane_row(pack *row, const pack *multiplier, int64_t k, int64_t start, int64_t n) {
-  const pack weight = take_entry(row, k);
-  for (int64_t j = start; j < n; j++) set(row + j, pack_plus_product(get(row + j), weight, get(multiplier + j)));
+/* `sum`, plus weights[k] times what multiplier k has in a column, for k from `from` to `to` - 1. */
+INLINE pack plus_steps(pack sum, const pack *weights, const pack *column, int64_t ld, int from, int to) {
+  UNROLL for (int k = from; k < to; k++) sum = pack_plus_product(sum, weights[k], get(column + k * ld));
+  return sum;
 }
 
-/* Applies steps k and k + 1 to `count` columns from j on. The multipliers stay in registers while the rows go by. */
-INLINE void step_lane_columns(const lane_group *g, int64_t k, int64_t start, int64_t j, int count) {
+/* Applies the `count` steps from `first` on to the next row. The columns that hold its pivot come first. */
+INLINE void step_lane_row(const lane_group *g, int64_t first, int count, bool inverting) {
   const int64_t ld = g->ld;
-  pack early[4], late[4], *row = g->matrix + start * ld + j;
-  UNROLL for (int v = 0; v < count; v++) {
-    early[v] = get(g->matrix + k * ld + j + v);
-    late[v] = get(g->matrix + (k + 1) * ld + j + v);
+  const pack *multipliers = g->matrix + first * ld, *own = multipliers + first;
+  pack *row = g->matrix + (first + count) * ld, weights[LANE_STEPS];
+  UNROLL for (int k = 0; k < count; k++) weights[k] = plus_steps(get(row + first + k), weights, own + k, ld, 0, k);
+  for (int64_t j = first + count; j < g->n; j++)
+    set(row + j, plus_steps(get(row + j), weights, multipliers + j, ld, 0, count));
+  if (!inverting) return;
+  UNROLL for (int k = 0; k < count; k++) set(row + first + k, plus_steps(pack_of(0), weights, own + k, ld, k, count));
+  for (int64_t j = 0; j < first; j++) set(row + j, plus_steps(get(row + j), weights, multipliers + j, ld, 0, count));
+}
+
+/* Applies the steps from `first` on to `count` columns from j on. The multipliers stay in registers while the rows go
+ * by. */
+INLINE void step_lane_columns(const lane_group *g, int64_t first, int64_t start, int64_t j, int count) {
+  const int64_t ld = g->ld;
+  pack multipliers[LANE_STEPS][4], *row = g->matrix + start * ld + j;
+  UNROLL for (int k = 0; k < LANE_STEPS; k++) {
+    UNROLL for (int v = 0; v < count; v++) multipliers[k][v] =
+        get(g->matrix + fdet_min(first + k, g->n - 1) * ld + j + v);
   }
-  for (const pack *weights = g->entries + 2 * start, *end = g->entries + 2 * g->n; weights < end;
-       weights += 2, row += ld) {
-    const pack first = get(weights), second = get(weights + 1);
-    UNROLL for (int v = 0; v < count; v++)
-        set(row + v, pack_plus_product(pack_plus_product(get(row + v), first, early[v]), second, late[v]));
+  for (const pack *weights = g->entries + LANE_STEPS * start, *end = g->entries + LANE_STEPS * g->n; weights < end;
+       weights += LANE_STEPS, row += ld) {
+    pack sums[4];
+    UNROLL for (int v = 0; v < count; v++) sums[v] = get(row + v);
+    UNROLL for (int k = 0; k < LANE_STEPS; k++) {
+      const pack weight = get(weights + k);
+      UNROLL for (int v = 0; v < count; v++) sums[v] = pack_plus_product(sums[v], weight, multipliers[k][v]);
+    }
+    UNROLL for (int v = 0; v < count; v++) set(row + v, sums[v]);
   }
 }
 
-/* Applies steps k and k + 1 to the rows and columns from `start` on. Row k needs only the second. */
-INLINE void step_lane_pair(const lane_group *g, int64_t k, int64_t start) {
+/* Takes out what a row has in the columns of the steps from `from` to `count` - 1 of a pass, and finds what it would
+ * have had there after the earlier ones. links[j][k] is what multiplier j has in the column of step k. If `own`, the
+ * row is multiplier `from` - 1. */
+INLINE void find_weights(pack *weights, pack *columns, pack (*links)[LANE_STEPS], int from, int64_t count, bool own) {
+  pack found[LANE_STEPS];
+  UNROLL for (int k = 0; k < LANE_STEPS; k++) {
+    found[k] = pack_of(0);
+    if (k >= from && k < count) {
+      found[k] = own ? links[from - 1][k] : take_entry(columns, k);
+      UNROLL for (int j = from; j < k; j++) found[k] = pack_plus_product(found[k], found[j], links[j][k]);
+    }
+    set(weights + k, found[k]);
+  }
+}
+
+/* Applies `count` steps from `first` on. Their own rows need only the later ones, and a determinant only the rest. */
+INLINE void step_lanes(const lane_group *g, int64_t first, int64_t count, bool inverting) {
   enum { AT_ONCE = VECTOR_REGISTERS >= 16 * PARTS ? 4 : 2 };
-  const int64_t n = g->n, ld = g->ld;
-  pack *matrix = g->matrix, *entries = g->entries;
-  const pack link = take_entry(matrix + k * ld, k + 1);
-  set(entries + 2 * k, pack_of(0)), set(entries + 2 * k + 1, link);
-  set(entries + 2 * k + 2, pack_of(0)), set(entries + 2 * k + 3, pack_of(0));
+  const int64_t n = g->n, ld = g->ld, start = inverting ? 0 : first + count;
+  pack *columns = g->matrix + first, links[LANE_STEPS][LANE_STEPS];
+  UNROLL for (int j = 0; j < LANE_STEPS; j++) {
+    UNROLL for (int k = j + 1; k < LANE_STEPS; k++) links[j][k] =
+        k < count ? take_entry(columns + (first + j) * ld, k) : pack_of(0);
+  }
+  UNROLL for (int j = 0; j < LANE_STEPS; j++) {
+    if (inverting && j < count) find_weights(g->entries + (first + j) * LANE_STEPS, NULL, links, j + 1, count, true);
+  }
   for (int64_t i = start; i < n; i++) {
-    if (i >> 1 == k >> 1) continue;
-    const pack first = take_entry(matrix + i * ld, k);
-    set(entries + 2 * i, first);
-    set(entries + 2 * i + 1, pack_plus_product(take_entry(matrix + i * ld, k + 1), first, link));
+    if ((i & -LANE_STEPS) != first) find_weights(g->entries + i * LANE_STEPS, columns + i * ld, links, 0, count, false);
   }
   int64_t j = start;
-  for (; j + AT_ONCE <= n; j += AT_ONCE) step_lane_columns(g, k, start, j, AT_ONCE);
-  for (; j < n; j++) step_lane_columns(g, k, start, j, 1);
+  for (; j + AT_ONCE <= n; j += AT_ONCE) step_lane_columns(g, first, start, j, AT_ONCE);
+  for (; j < n; j++) step_lane_columns(g, first, start, j, 1);
 }
 
 OUTLINE void eliminate_lanes(lane_group *group, bool inverting) {
@@ -232,16 +268,15 @@ OUTLINE void eliminate_lanes(lane_group *group, bool inverting) {
   const int64_t n = g.n, ld = g.ld;
   g.odd = first_elements(0);
   for (int64_t j = 0; j < n; j++) set(g.matrix + n * ld + j, pack_of((real)j));
-  for (int64_t k = 0; k < n; k++) {
-    pack *row = g.matrix + k * ld;
-    pivot_lanes(&g, k, k & ~1, inverting);
-    if (k % 2) {
-      step_lane_pair(&g, k - 1, inverting ? 0 : k + 1);
-    } else if (k + 1 < n) {
-      step_lane_row(row + ld, row, k, inverting ? 0 : k + 1, n);
-    } else {
-      for (int64_t i = 0; inverting && i < k; i++) step_lane_row(g.matrix + i * ld, row, k, 0, n);
+  for (int64_t first = 0; first < n; first += LANE_STEPS) {
+    const int64_t last = fdet_min(first + LANE_STEPS, n);
+    for (int64_t k = first; k < last; k++) {
+      UNROLL for (int earlier = 1; earlier < LANE_STEPS; earlier++) {
+        if (earlier == k - first) step_lane_row(&g, first, earlier, inverting);
+      }
+      pivot_lanes(&g, k, first, inverting);
     }
+    if (inverting || last < n) step_lanes(&g, first, last - first, inverting);
   }
   group->odd = g.odd;
 }
