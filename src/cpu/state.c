@@ -88,6 +88,24 @@ static void destroy(fdet_state *handle) {
   host->release(host->context, FDET_MEMORY_HOST, state, sizeof *state);
 }
 
+/* A flush costs by whole vectors of moved rows, and its tiles are slow with only one. */
+static int64_t fitted_delay(const fdet_state_setup *setup, int64_t span, int64_t delay) {
+  if (delay == 1 || setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES) return 1;
+  return fdet_max(fdet_round_up(delay, span), setup->n > ORDER_FOR_TWO_VECTORS ? 2 * span : 0);
+}
+
+/* Sets the delay if the caller has not. Returns the rows that a sweep decides together, which follow from n and the
+ * delay alone, so that a restored run repeats. */
+static int64_t choose_delay(fdet_state_setup *setup, int64_t span) {
+  const cpu_blocking *blocking = cpu_blocking_for(setup->n);
+  const int64_t usual = fitted_delay(setup, span, blocking->delay),
+                crowded = fitted_delay(setup, span, blocking->crowd_delay);
+  const int64_t each = 2 * setup->n * setup->n * fdet_scalar_bytes(setup->type);
+  const bool crowd = (double)(setup->walkers * setup->determinants) * (double)each >= CROWD_BYTES;
+  if (setup->delay == 0) setup->delay = crowd ? crowded : usual;
+  return setup->delay == usual || setup->delay == crowded ? blocking->sweep : setup->delay;
+}
+
 static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_state **handle) {
   cpu_device *device = (cpu_device *)opened;
   const fdet_host *host = &device->team.host;
@@ -95,19 +113,18 @@ static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_sta
   fdet_status status = host->acquire(host->context, FDET_MEMORY_HOST, sizeof(cpu_state), &memory);
   if (status != FDET_OK) return status;
 
-  const cpu_blocking *blocking = cpu_blocking_for(setup->n);
-  const int64_t usual_delay = setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES ? 1 : blocking->delay;
-  if (setup->delay == 0) setup->delay = usual_delay;
+  const cpu_kernels *kernels = cpu_kernels_for(device, setup->type);
+  const int64_t sweep_rows = choose_delay(setup, kernels->span);
   cpu_state *state = memory;
   *state = (cpu_state){
       .device = device,
-      .kernels = cpu_kernels_for(device, setup->type),
+      .kernels = kernels,
       .inverter = cpu_kernels_for(device, setup->in_double ? fdet_double_of(setup->type) : setup->type),
       .type = setup->type,
       .n = setup->n,
       .determinants = setup->determinants,
       .delay = setup->delay,
-      .sweep_rows = setup->delay == usual_delay ? blocking->sweep : setup->delay,
+      .sweep_rows = sweep_rows,
   };
   lay_out_record(state);
   state->scratch = state->kernels->state_scratch(state, state->delay, false);

@@ -10,6 +10,7 @@
 typedef struct cpu_record {
   cpu_determinant determinant;
   int32_t moved; /* rows in the window */
+  bool backward; /* the direction of the latest pass over them, which changes no result */
 
   /* The live proposal. */
   int32_t line; /* its row, or the first line of its block; -1 if an index is bad */

@@ -18,9 +18,7 @@ enum {
   PARTS_PER_THREAD = 4,      /* in about this many pieces each */
 
   /* Products. */
-  TILE_VECTORS = 3,    /* the width of a register tile; its height follows from the number of registers */
-  CHUNK_ROWS = 48,     /* rows that pass together over the right-hand factor of a product */
-  ORDER_TO_PACK = 160, /* from this order, that factor is first packed */
+  TILE_VECTORS = 3, /* the width of a register tile; its height follows from the number of registers */
 
   /* Elimination. */
   LANE_GROUP_BYTES = 80 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
@@ -30,7 +28,11 @@ enum {
   ADVANCE_ROWS = 192,        /* rows of a block that several panels pass before the next */
 
   /* Moves. */
-  UNDELAYED_ROW_BYTES = 256, /* with rows this short, the default delay is 1 whatever the table says */
+  UNDELAYED_ROW_BYTES = 256,  /* with rows this short, the default delay is 1 whatever the table says */
+  CROWD_BYTES = 16 << 20,     /* from this size, a population is taken not to fit in its cores' own caches */
+  ORDER_FOR_TWO_VECTORS = 80, /* beyond this, the default window is at least two vectors long */
+  FOLD_ROWS = 24,             /* rows of the dual that pass together through a flush: a multiple of 8 */
+  FOLD_DEPTH = 48,            /* and the most moved rows that they meet at once: a multiple of 16 */
 
   /* Solving and adding. */
   CACHED_FACTOR_BYTES = 768 * 1024, /* with larger factors, panels of right-hand sides go in groups */
@@ -45,16 +47,14 @@ enum {
 /* Block sizes by the order of the matrix: the first line with n <= order applies. */
 typedef struct cpu_blocking {
   int64_t order;
-  int64_t delay; /* the default */
-  int64_t sweep; /* rows decided together in a one-call sweep, at the default delay */
+  int64_t delay;       /* the default */
+  int64_t crowd_delay; /* the default for a large population, whose windows leave the cache between moves */
+  int64_t sweep;       /* rows decided together in a one-call sweep, at a default delay */
 } cpu_blocking;
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {32, 1, 16},
-      {256, 16, 16},
-      {640, 24, 48},
-      {INT64_MAX, 48, 48},
+      {32, 1, 1, 16}, {40, 16, 8, 16}, {80, 16, 8, 32}, {160, 16, 16, 48}, {1024, 24, 24, 48}, {INT64_MAX, 48, 48, 48},
   };
   const cpu_blocking *line = table;
   while (n > line->order) line++;

@@ -259,6 +259,33 @@ static void overlaps(test *t) {
   check_nothing_changed(&v);
 }
 
+/* Each call is one fault away from the usual move, which a CPU lets through after a quicker test. */
+static void nearly_plain_moves(test *t) {
+  const fdet_status bad = FDET_ERROR_ARGUMENT;
+  arguments v = valid_arguments(t);
+  fdet_slater *slater = v.s->slater;
+  fdet_batch ratios = *v.scalar_out, short_rows = *v.in;
+  const fdet_index rows = fdet_row_each(ratios.data, 32), crooked_rows = fdet_row_each((char *)v.integers + 2, 32);
+  const fdet_mask mask = {ratios.data, 8}, crooked_mask = {(char *)v.integers + 2, 32};
+  REFUSED(t, bad, "overlap", fdet_slater_propose(slater, &rows, v.vector, &ratios, NULL));
+  REFUSED(t, bad, "overlap", fdet_slater_propose(slater, &v.row, v.vector, &ratios, &mask));
+  REFUSED(t, bad, "overlap", fdet_slater_update(slater, &v.row, v.vector, &ratios, &mask, NULL, 0));
+  REFUSED(t, bad, "align", fdet_slater_propose(slater, &crooked_rows, v.vector, &ratios, NULL));
+  REFUSED(t, bad, "align", fdet_slater_propose(slater, &v.row, v.vector, &ratios, &crooked_mask));
+  REFUSED(t, bad, "align", fdet_slater_accept(slater, &crooked_mask, NULL, 0));
+  REFUSED(t, bad, "NULL", fdet_slater_accept(slater, &(fdet_mask){NULL, 8}, NULL, 0));
+  short_rows.row_stride--;
+  REFUSED(t, bad, "stride", fdet_slater_propose(slater, &v.row, &short_rows, NULL, NULL));
+  ratios.stride = 0;
+  REFUSED(t, bad, "stride", fdet_slater_propose(slater, &v.row, v.vector, &ratios, NULL));
+  ratios.stride = v.vector->stride;
+  ratios.data = (char *)v.vector->data + ((COUNT - 1) * ratios.stride + N - 1) * element_bytes(t->type);
+  REFUSED(t, bad, "overlap", fdet_slater_propose(slater, &v.row, v.vector, &ratios, NULL));
+  check_nothing_changed(&v);
+  REFUSED(t, FDET_ERROR_STATE, "proposal",
+          fdet_slater_propose(slater, &v.row, v.vector, NULL, &(fdet_mask){v.integers, 32}));
+}
+
 /* The two halves of each matrix cross in memory, and yet share no element. */
 static void interleaved_is_no_overlap(test *t) {
   problem p = easy_problem(t, COUNT, N);
@@ -403,6 +430,7 @@ const test_case arguments_cases[] = {
     {"arguments/bad_views", bad_views, ALL_TYPES, AUTO},
     {"arguments/bad_values", bad_values, FLOAT64, AUTO},
     {"arguments/overlaps", overlaps, ALL_TYPES, AUTO},
+    {"arguments/nearly_plain_moves", nearly_plain_moves, ALL_TYPES, AUTO},
     {"arguments/interleaved_is_no_overlap", interleaved_is_no_overlap, ALL_TYPES, AUTO},
     {"arguments/unused_strides", unused_strides, ALL_TYPES, OWN | VENDOR},
     {"arguments/empty_views_need_no_memory", empty_views_need_no_memory, ALL_TYPES, OWN | VENDOR},

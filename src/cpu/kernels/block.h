@@ -179,11 +179,11 @@ static void apply_block(const slater *s, int64_t w) {
   arena memory = scratch_of(s);
   folding f;
   lay_out_folding(&f, s->state, &memory, count);
-  f.new_rows = pack_transposed(f.transposed, &(row_set){block.values, s->width, NULL, count}, s->width);
+  const row_set new_rows = {block.values, s->width, NULL, count};
   const cpu_matrix inverse = cpu_transposed(matrix_of(s->dual, s->n, s->n, s->ld));
   scalar *dual = block.stage->columns ? take_scalars(&memory, s->n * s->ld) : s->dual;
   if (block.stage->columns) import_rows(dual, s->ld, &inverse);
-  fold(&f, dual, block.rows, count, (left_factor){block.core, block.stage->core_ld, 1}, s->worker->threads);
+  fold_window(&f, dual, block.rows, &new_rows, (left_factor){block.core, block.stage->core_ld, 1}, s->worker->threads);
   if (block.stage->columns) export_rows(&inverse, dual, s->ld);
 }
 

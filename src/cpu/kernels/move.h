@@ -6,6 +6,51 @@
 #include "cpu/kernels/block.h"
 #include "cpu/kernels/ratios.h"
 
+/* One pass over the first `count` rows of the window: the overlaps of its new rows with `entering`, and of its stale
+ * rows with the candidate. Past the end, the last row stands in. Each pass starts where the one before ended, among
+ * the rows that are still in the first-level cache. */
+OUTLINE void overlap_window(const slater *s, int64_t count, const scalar *entering, scalar *weights,
+                            const scalar *candidate, scalar *overlaps) {
+  enum { ROWS = 4 / PARTS };
+  const int32_t *rows = s->record->rows;
+  const scalar *matrix = s->matrix, *dual = s->dual;
+  const int64_t ld = s->ld, width = s->width;
+  const bool backward = s->record->backward = !s->record->backward;
+  const int64_t last = (count - 1) & -(int64_t)ROWS;
+  for (int64_t done = 0; done < count; done += ROWS) {
+    const int64_t first = backward ? last - done : done;
+    int64_t at[ROWS];
+    vector sums[2][4] = {0};
+    UNROLL for (int64_t i = 0; i < ROWS; i++) at[i] = rows[fdet_min(first + i, count - 1)] * ld;
+    for (int64_t j = 0; j < width; j += SPAN) {
+      const vector d = load(entering + j), x = load(candidate + j);
+      UNROLL for (int64_t i = 0; i < ROWS; i++) {
+        add_to_dot(sums[0] + i * PARTS, load(matrix + at[i] + j), d);
+        add_to_dot(sums[1] + i * PARTS, load(dual + at[i] + j), x);
+      }
+    }
+    store_four_totals((real *)(weights + first), sums[0]);
+    store_four_totals((real *)(overlaps + first), sums[1]);
+  }
+}
+
+/* The line of the core for a row that enters the window: (-weights^T C, 1), padded with zeros. */
+INLINE void start_line(const slater *s, const scalar *weights, scalar *line) {
+  const int64_t moved = s->record->moved, ld = s->state->core_ld;
+  for (int64_t j = 0; j < ld; j += SPAN) {
+    const scalar *core = s->core + j;
+    vector even = j == vector_start(moved) ? only(at_element(moved), repeat(ONE)) : splat(0);
+    vector odd = splat(0); /* two chains of additions, to halve the wait */
+    int64_t i = j < moved ? 0 : moved;
+    for (; i + 1 < moved; i += 2) {
+      even = minus_scaled(even, weights[i], load(core + i * ld));
+      odd = minus_scaled(odd, weights[i + 1], load(core + (i + 1) * ld));
+    }
+    if (i < moved) even = minus_scaled(even, weights[i], load(core + i * ld));
+    store(line + j, even + odd);
+  }
+}
+
 /* Returns the candidate's ratio, and keeps its overlaps with the window's stale rows for the commit. */
 INLINE scalar enter_candidate(const slater *s, int64_t row, const scalar *candidate, int64_t *slot) {
   const cpu_state *state = s->state;
@@ -15,16 +60,13 @@ INLINE scalar enter_candidate(const slater *s, int64_t row, const scalar *candid
     flush_window(s);
     *slot = 0;
   }
+  const int64_t moved = record->moved, count = fdet_max(moved, *slot + 1);
   scalar *line = s->core + *slot * state->core_ld, *overlaps = part_of(record, state->overlaps);
-  if (*slot == record->moved) {
-    record->rows[*slot] = (int32_t)row;
-    mix_window(s, row, s->worker->scratch, line, state->core_ld);
-    put(line, *slot, ONE);
-  }
-  const row_set stale = window_rows(s, s->dual, fdet_max(record->moved, *slot + 1));
-  store(overlaps + vector_start(stale.count - 1), splat(0));
-  dots(overlaps, &stale, candidate, s->width);
-  return dot(line, overlaps, whole_vectors(stale.count));
+  record->rows[*slot] = (int32_t)row;
+  store(overlaps + vector_start(count - 1), splat(0));
+  overlap_window(s, count, s->dual + row * s->ld, s->worker->scratch, candidate, overlaps);
+  if (*slot == moved) start_line(s, s->worker->scratch, line);
+  return dot(line, overlaps, whole_vectors(count));
 }
 
 INLINE void propose_row(const slater *s, const fdet_move *move, int64_t w) {

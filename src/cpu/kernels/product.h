@@ -1,7 +1,7 @@
 /* Products of matrices in plain rows.
  *
  * The left factor may have any strides and is never packed. The right one is read in strips as wide as a tile, which
- * stay in the first-level cache while the tiles go down the result; a large one is packed first. */
+ * stay in the first-level cache while the tiles go down the result. */
 #ifndef FDET_CPU_PRODUCT_H
 #define FDET_CPU_PRODUCT_H
 
@@ -22,14 +22,6 @@ INLINE right_factor plain_rows(const scalar *rows, int64_t ld) { return (right_f
 /* Rows that are interleaved vector by vector, so that a strip is contiguous. */
 INLINE right_factor interleaved_rows(const scalar *rows, int64_t count) {
   return (right_factor){rows, SPAN, count * SPAN};
-}
-
-INLINE int64_t count_chunks(int64_t rows) { return (rows + CHUNK_ROWS - 1) / CHUNK_ROWS; }
-
-OUTLINE right_factor pack_rows(scalar *packed, const scalar *rows, int64_t ld, int64_t count, int64_t width) {
-  for (int64_t j = 0; j < width; j += SPAN)
-    for (int64_t k = 0; k < count; k++) store(packed + j * count + k * SPAN, load(rows + k * ld + j));
-  return interleaved_rows(packed, count);
 }
 
 /* Goes down one strip from row `first`, in tiles of one shape, and returns the row where they no longer fit. */

@@ -1,24 +1,25 @@
-/* A Metropolis sweep in one call, a block of rows at a time.
- *
- * One product gives the table of overlaps between the block's rows of the dual and its proposals. Its diagonal holds
- * the next ratio as long as each accepted move is eliminated from it, in place. A rejected proposal stays in its own
- * column, and is never used. What is left among the accepted rows and columns is their core, which is folded in. */
+/* A Metropolis sweep in one call, a block of rows at a time. One product gives the block's table of overlaps, on which
+ * its moves are decided. The accepted ones are then folded into the dual together. */
 #ifndef FDET_CPU_SWEEP_H
 #define FDET_CPU_SWEEP_H
 
 #include "cpu/kernels/block.h"
+#include "cpu/kernels/table.h"
 
 typedef struct sweeper {
   folding folding;
-  scalar *proposals, *table;
+  overlap_table table;
+  scalar *proposals;
   int32_t *accepted; /* the rows that have moved in this sweep */
   int64_t count;
 } sweeper;
 
 INLINE void lay_out_sweeper(sweeper *k, const cpu_state *state, arena *memory, int64_t lines) {
   lay_out_folding(&k->folding, state, memory, lines);
+  k->table.entries = take_scalars(memory, lines * whole_vectors(lines));
+  k->table.slots = take_indices(memory, lines);
+  k->table.scales = take_scalars(memory, lines);
   k->proposals = take_scalars(memory, lines * state->width);
-  k->table = take_scalars(memory, lines * whole_vectors(lines));
   k->accepted = take_indices(memory, state->n);
   k->count = 0;
 }
@@ -46,62 +47,61 @@ static double coupling_sum(const fdet_batch *coupling, int64_t w, int64_t row, c
 }
 
 /* Whether power * log|ratio| + coupled > threshold. The bits of a double, read as an integer, give its logarithm to
- * base 2 within 0.09, which nearly always decides. */
-INLINE bool passes(scalar ratio, double power, double coupled, double threshold) {
+ * base 2 within 0.09, which nearly always decides. The next row waits for this, so the ratio comes in last. */
+INLINE bool passes(scalar ratio, double power, double bits_per_unit, double coupled, double threshold) {
   if (is_ordinary(ratio)) {
-    const double square =
-        (double)real_part(ratio) * real_part(ratio) + (double)imaginary_part(ratio) * imaginary_part(ratio);
+    const double square = PARTS == 1 ? (double)real_part(ratio) * real_part(ratio)
+                                     : (double)real_part(ratio) * real_part(ratio) +
+                                           (double)imaginary_part(ratio) * imaginary_part(ratio);
+    const double needed = (threshold - coupled) * bits_per_unit;
     int64_t bits = 0;
     memcpy(&bits, &square, sizeof bits);
-    const double rough = ((double)bits * 0x1p-52 - 1023) * (CPU_LOG_2 / 2);
-    if (power * (rough - 0.001) + coupled > threshold) return true;
-    if (power * (rough + 0.031) + coupled < threshold) return false;
+    if ((double)bits > needed + (1023 + 0.003) * 0x1p52) return true;
+    if ((double)bits < needed + (1023 - 0.09) * 0x1p52) return false;
   }
   const bool regular = is_finite(ratio) && !is_zero(ratio);
   return power * (regular ? cpu_product_log(product_of(ratio)) : log(size_of(ratio))) + coupled > threshold;
 }
 
-/* Makes the Metropolis test and, if the move is taken, brings the determinant up to date. */
-INLINE bool decide(const slater *s, const fdet_sweep *sweep, int64_t w, int64_t row, scalar ratio, const sweeper *k) {
-  const double coupled = sweep->coupling ? coupling_sum(sweep->coupling, w, row, k) : 0;
-  if (!passes(ratio, sweep->power, coupled, fdet_real_at(sweep->thresholds, w, 0, row))) return false;
-  if (!is_ordinary(ratio) && !is_finite(reciprocal(ratio))) {
-    cpu_flag(s->record, FDET_INFO_REFUSED);
-    return false;
-  }
-  cpu_determinant_scale(&s->record->determinant, product_of(ratio), PARTS == 1);
-  return true;
+/* A fold costs by whole vectors of accepted rows. So a block ends on one, unless the rest is likely to fill another. */
+INLINE bool is_good_end(int64_t accepted, int64_t decided, int64_t left) {
+  return accepted % SPAN == 0 && 4 * left * accepted < 3 * decided * SPAN;
 }
 
-/* The step on the vectors at j and `other`, which may be the same. If `at_home`, the first holds the slot's column. */
-INLINE void eliminate_vectors(scalar *table, int64_t ld, int64_t count, int64_t slot, int64_t j, int64_t other,
-                              scalar scale, bool at_home) {
-  scalar *own = table + slot * ld;
-  const vector_mask stay = at_home ? ~at_element(slot) : all_lanes();
-  const vector first = scaled(scale, choose(stay, load(own + j), repeat(ONE))),
-               second = scaled(scale, load(own + other));
-  scalar *row = table;
-  UNROLL_FOUR for (int64_t i = 0; i < count; i++, row += ld) {
-    const scalar overlap = row[slot];
-    const vector a = minus_scaled(only(stay, load(row + j)), overlap, first),
-                 b = minus_scaled(load(row + other), overlap, second);
-    store(row + other, b), store(row + j, a);
+/* Makes the Metropolis tests of a block, and returns how many. */
+OUTLINE int64_t decide_rows(sweeper *restrict k, cpu_record *record, const fdet_sweep *sweep, int64_t w, int64_t first,
+                            int64_t count) {
+  const int64_t n = k->folding.n, ld = k->table.ld, earlier = k->count;
+  const cpu_matrix thresholds = cpu_matrix_at(sweep->thresholds, w);
+  const double bits_per_unit = 0x1p53 / CPU_LOG_2 / sweep->power;
+  scalar *table = k->table.entries;
+  int64_t decided = 0, accepted = 0;
+  while (decided < count) {
+    const int64_t slot = decided++, row = first + slot, at = row * thresholds.column_stride;
+    const double threshold =
+        thresholds.type == FDET_FLOAT32 ? ((float *)thresholds.data)[at] : ((double *)thresholds.data)[at];
+    const double coupled = sweep->coupling ? coupling_sum(sweep->coupling, w, row, k) : 0;
+    const scalar ratio = table[slot * ld + slot], scale = reciprocal(ratio);
+    if (!passes(ratio, sweep->power, bits_per_unit, coupled, threshold)) continue;
+    if (!is_ordinary(ratio) && !is_finite(scale)) {
+      cpu_flag(record, FDET_INFO_REFUSED);
+      continue;
+    }
+    eliminate_slot(table, ld, count, slot, scale);
+    cpu_determinant_scale(&record->determinant, product_of(ratio), PARTS == 1);
+    k->table.slots[accepted] = (int32_t)slot;
+    k->table.scales[accepted] = scale;
+    k->accepted[earlier + accepted] = (int32_t)row;
+    k->count = earlier + ++accepted;
+    if (first + count < n && is_good_end(accepted, decided, count - decided)) break;
   }
-  store(own + other, second), store(own + j, first);
+  k->table.accepted = accepted;
+  return decided;
 }
 
-/* A Gauss-Jordan step on the diagonal, two vectors at a time. Those with the slot's own column come last. */
-INLINE void eliminate_slot(scalar *table, int64_t ld, int64_t count, int64_t slot) {
-  const scalar scale = reciprocal(table[slot * ld + slot]);
-  const int64_t home = vector_start(slot), pair = home & ~(int64_t)SPAN;
-  for (int64_t j = 0; j < ld; j += 2 * (int64_t)SPAN) {
-    if (j != pair) eliminate_vectors(table, ld, count, slot, j, fdet_min(j + SPAN, ld - SPAN), scale, false);
-  }
-  eliminate_vectors(table, ld, count, slot, home, fdet_min(home ^ SPAN, ld - SPAN), scale, true);
-}
-
-static void sweep_block(const slater *s, const fdet_sweep *sweep, int64_t w, int64_t first, sweeper *k) {
-  const int64_t count = fdet_min(s->state->sweep_rows, s->n - first), ld = whole_vectors(count), earlier = k->count;
+/* Returns the number of rows that it has decided. */
+static int64_t sweep_block(const slater *s, const fdet_sweep *sweep, int64_t w, int64_t first, sweeper *k) {
+  const int64_t count = fdet_min(s->state->sweep_rows, s->n - first);
   const cpu_matrix all = cpu_matrix_at(sweep->proposals, w), proposals = block_of(&all, first, 0, count, s->n);
   row_set offered = {proposals.data, proposals.row_stride, NULL, count};
   if (proposals.column_stride != 1 || s->n != s->width) {
@@ -109,28 +109,27 @@ static void sweep_block(const slater *s, const fdet_sweep *sweep, int64_t w, int
     offered = (row_set){k->proposals, s->width, NULL, count};
   }
   folding *f = &k->folding;
-  f->new_rows = pack_transposed(f->transposed, &offered, s->width);
-  multiply(&(product){k->table, ld, count, ld, s->n, {s->dual + first * s->ld, s->ld, 1}, f->new_rows, true});
+  overlap_table *t = &k->table;
+  t->ld = whole_vectors(count);
+  const right_factor transposed = pack_transposed(f->transposed, &offered, s->width);
+  multiply(&(product){t->entries, t->ld, count, t->ld, s->n, {s->dual + first * s->ld, s->ld, 1}, transposed, true});
+  const int64_t decided = decide_rows(k, s->record, sweep, w, first, count), next = first + decided;
+  if (t->accepted == 0) return decided;
 
-  for (int64_t slot = 0; slot < count; slot++) {
-    const int64_t row = first + slot;
-    const bool taken = decide(s, sweep, w, row, k->table[slot * ld + slot], k);
-    fdet_mask_set(sweep->accepted, w * s->n + row, taken);
-    if (!taken) continue;
-    eliminate_slot(k->table, ld, count, slot);
-    copy_row(s->matrix + row * s->ld, row_in(&offered, slot), s->width);
-    k->accepted[k->count++] = (int32_t)row;
+  const row_set new_rows = {offered.base, offered.ld, t->slots, t->accepted};
+  for (int64_t i = 0; i < t->accepted; i++)
+    copy_row(s->matrix + (first + t->slots[i]) * s->ld, row_in(&new_rows, i), s->width);
+  if (t->accepted < decided) {
+    close_table(t);
+    pack_transposed(f->transposed, &new_rows, s->width);
   }
-
-  const row_set moved = {s->matrix, s->ld, k->accepted + earlier, k->count - earlier};
-  if (moved.count == 0) return;
-  if (moved.count < count) {
-    for (int64_t i = 0; i < moved.count; i++)
-      for (int64_t j = 0; j < moved.count; j++)
-        k->table[i * ld + j] = k->table[(moved.list[i] - first) * ld + moved.list[j] - first];
-    f->new_rows = pack_transposed(f->transposed, &moved, s->width);
-  }
-  fold(f, s->dual, moved.list, moved.count, (left_factor){k->table, ld, 1}, s->worker->threads);
+  list_rows(f, s->dual, k->accepted + k->count - t->accepted, t->accepted);
+  solve_fresh_rows(t, f);
+  f->later[0] = f->later[1] = (uintptr_t)(s->matrix + next * s->ld);
+  if (all.column_stride == 1 && next < s->n) f->later[0] = (uintptr_t)block_of(&all, next, 0, 1, 1).data;
+  f->later_bytes = fdet_min(count, s->n - next) * s->ld * SCALAR_BYTES;
+  fold(f, s->worker->threads);
+  return decided;
 }
 
 static void sweep(const void *argument, int64_t w, const cpu_worker *worker) {
@@ -140,8 +139,12 @@ static void sweep(const void *argument, int64_t w, const cpu_worker *worker) {
   arena memory = scratch_of(&s);
   sweeper k;
   lay_out_sweeper(&k, s.state, &memory, s.state->sweep_rows);
-  for (int64_t first = 0; first < s.n; first += s.state->sweep_rows) sweep_block(&s, job->sweep, w, first, &k);
+  for (int64_t first = 0; first < s.n;) first += sweep_block(&s, job->sweep, w, first, &k);
   cpu_determinant_settle(&s.record->determinant);
+  if (!job->sweep->accepted) return;
+  const fdet_mask mask = *job->sweep->accepted;
+  memset((char *)mask.data + w * s.n * (mask.bits >> 3), 0, (size_t)(s.n * (mask.bits >> 3)));
+  for (int64_t i = 0; i < k.count; i++) fdet_mask_set(&mask, w * s.n + k.accepted[i], true);
 }
 
 #endif

@@ -8,7 +8,7 @@
 #define FDET_CPU_WINDOW_H
 
 #include "cpu/kernels/copy.h"
-#include "cpu/kernels/product.h"
+#include "cpu/kernels/fold.h"
 #include "cpu/kernels/rank_one.h"
 #include "cpu/state.h"
 
@@ -101,79 +101,6 @@ static const scalar *true_dual_row(const slater *s, int64_t row, const row_scrat
   return scratch->row;
 }
 
-/* Packs the transpose of some padded rows as the right-hand factor of a product, with zeros up to whole vectors. It
- * takes the room of one more column, which spreads a strip over the sets of the cache. */
-OUTLINE right_factor pack_transposed(scalar *packed, const row_set *set, int64_t width) {
-  for (int64_t first = 0; first < set->count; first += SPAN) {
-    scalar *to = packed + first * (width + 1);
-    const scalar *rows[SPAN];
-    UNROLL for (int v = 0; v < SPAN; v++) rows[v] = row_in(set, fdet_min(first + v, set->count - 1));
-    const vector_mask present = first_elements(fdet_min(SPAN, set->count - first));
-    for (int64_t j = 0; j < width; j += SPAN) {
-      vector square[SPAN];
-      UNROLL for (int v = 0; v < SPAN; v++) square[v] = load(rows[v] + j);
-      transpose(square, PARTS);
-      UNROLL for (int v = 0; v < SPAN; v++) store(to + (j + v) * SPAN, only(present, square[v]));
-    }
-  }
-  return interleaved_rows(packed, width + 1);
-}
-
-/* Folding a window into a dual: dual -= (dual V^T) (C W). Both products are made for one chunk of rows before the
- * next, so the dual passes through the cache once. */
-typedef struct folding {
-  scalar *dual;
-  int64_t n, width, ld;
-  int64_t count, skip_first, skip_last; /* the window's rows need no correction; a run of them is skipped */
-  right_factor new_rows, fresh_rows;
-  scalar *transposed, *stale, *fresh, *overlaps;
-  bool shared; /* between threads, so that each chunk needs its own overlaps */
-} folding;
-
-INLINE void lay_out_folding(folding *f, const cpu_state *state, arena *memory, int64_t lines) {
-  f->n = state->n;
-  f->width = state->width;
-  f->ld = state->ld;
-  f->transposed = take_scalars(memory, whole_vectors(lines) * (f->width + 1));
-  f->stale = take_scalars(memory, lines * f->width);
-  f->fresh = take_scalars(memory, lines * f->ld);
-  f->overlaps = take_scalars(memory, f->n * whole_vectors(lines));
-}
-
-static void fold_chunk(const void *argument, int64_t chunk) {
-  const folding *f = argument;
-  const int64_t before = count_chunks(f->skip_first), length = whole_vectors(f->count);
-  const int64_t first = chunk < before ? chunk * CHUNK_ROWS : f->skip_last + (chunk - before) * CHUNK_ROWS;
-  const int64_t count = fdet_min(CHUNK_ROWS, (chunk < before ? f->skip_first : f->n) - first);
-  scalar *rows = f->dual + first * f->ld, *overlaps = f->overlaps + (f->shared ? first * length : 0);
-  multiply(&(product){overlaps, length, count, length, f->n, {rows, f->ld, 1}, f->new_rows, true});
-  multiply(&(product){rows, f->ld, count, f->width, f->count, {overlaps, length, 1}, f->fresh_rows, false});
-}
-
-static bool is_run(const int32_t *rows, int64_t count) {
-  for (int64_t i = 1; i < count; i++) {
-    if (rows[i] != rows[0] + i) return false;
-  }
-  return true;
-}
-
-/* `new_rows` must be set. */
-OUTLINE void fold(folding *f, scalar *dual, const int32_t *rows, int64_t count, left_factor core, int32_t threads) {
-  const bool run = is_run(rows, count);
-  f->dual = dual;
-  f->count = count;
-  f->skip_first = run ? rows[0] : 0;
-  f->skip_last = run ? rows[0] + count : 0;
-  f->shared = threads > 1;
-  for (int64_t i = 0; !run && i < count; i++) copy_row(f->stale + i * f->width, dual + rows[i] * f->ld, f->width);
-  const right_factor stale = run ? plain_rows(dual + rows[0] * f->ld, f->ld) : plain_rows(f->stale, f->width);
-  multiply(&(product){f->fresh, f->ld, count, f->width, count, core, stale, true});
-  f->fresh_rows =
-      f->n >= ORDER_TO_PACK ? pack_rows(f->stale, f->fresh, f->ld, count, f->width) : plain_rows(f->fresh, f->ld);
-  fdet_cpu_divide(threads, count_chunks(f->skip_first) + count_chunks(f->n - f->skip_last), fold_chunk, f);
-  for (int64_t i = 0; i < count; i++) copy_row(dual + rows[i] * f->ld, f->fresh + i * f->ld, f->width);
-}
-
 OUTLINE void flush_window(const slater *s) {
   const int32_t *rows = s->record->rows;
   const int64_t moved = s->record->moved;
@@ -184,8 +111,7 @@ OUTLINE void flush_window(const slater *s) {
   folding f;
   lay_out_folding(&f, s->state, &memory, moved);
   const row_set new_rows = window_rows(s, s->matrix, moved);
-  f.new_rows = pack_transposed(f.transposed, &new_rows, s->width);
-  fold(&f, s->dual, rows, moved, (left_factor){s->core, s->state->core_ld, 1}, s->worker->threads);
+  fold_window(&f, s->dual, rows, &new_rows, (left_factor){s->core, s->state->core_ld, 1}, s->worker->threads);
 }
 
 static void flush(const void *argument, int64_t w, const cpu_worker *worker) {
