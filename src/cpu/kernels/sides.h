@@ -108,7 +108,7 @@ INLINE void solve_band(band_solve *step, const sides *part, bool inverting) {
     if (step->lower && inverting) step->from = part->first + (j & -(int64_t)BAND);
     if (step->from > step->to) break;
     solve_tile(step, part->x + j, vectors);
-    step->ahead += (step->to - step->from) / 2 * step->fetch_step;
+    step->ahead += (step->to - step->from) * step->fetch_step;
   }
 }
 
@@ -118,7 +118,7 @@ INLINE void solve_triangle(const sides_job *job, const sides *parts, int64_t cou
   const int64_t n = s->factors->rows, end = whole_bands(n), top = lower && job->inverting ? parts->first : 0;
   const bool unit = lower != s->of_transpose, plain = has_plain_rows(job->b);
   band_solve step = {.lower = lower, .staircase = lower && job->inverting};
-  if (s->group > 1) step.fetch_step = (int64_t)2 * BAND * SCALAR_BYTES / (count * (PANEL / STRIP));
+  if (s->group > 1) step.fetch_step = SCALAR_BYTES * BAND / (count * (PANEL / STRIP));
   step.ahead = (const char *)parts->x;
   for (int64_t first = lower ? top : end - BAND; first >= top && first < end; first += lower ? BAND : -BAND) {
     const int64_t last = fdet_min(first + BAND, n), start = panel_start(first), next = start + (lower ? PANEL : -PANEL);

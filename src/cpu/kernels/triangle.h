@@ -6,7 +6,8 @@
 #include "cpu/kernels/panels.h"
 
 enum {
-  UNROLLED_STEPS = 4, /* a band is a multiple of this */
+  /* A band is a multiple of this. Unrolled, the two loops of a complex tile make gcc spill from 16 registers. */
+  UNROLLED_STEPS = VECTOR_REGISTERS >= 16 * PARTS ? 4 : 1,
   FETCH_STEP =
       BAND * TILE_VECTORS * VECTOR_BYTES * UNROLLED_STEPS / BLOCK_COLUMNS, /* bytes for so many: a tile in a block */
 };
@@ -102,7 +103,7 @@ typedef struct band_solve {
   bool from_zero;       /* the band's own rows are not read */
   const scalar *scales; /* the reciprocals of the band's diagonal, or NULL for ones */
   int64_t extreme_rows; /* if not 0, those are not safe, and the band has this many rows */
-  const char *ahead;    /* fetched into the second-level cache meanwhile, `fetch_step` bytes for every two steps */
+  const char *ahead;    /* fetched into the second-level cache meanwhile, `fetch_step` bytes for each step */
   int64_t fetch_step;
 } band_solve;
 
@@ -126,7 +127,8 @@ INLINE void step_solved_rows(tile_sums sums, register_tile t, const band_solve *
     UNROLL for (int64_t k = 0; k < UNROLLED_STEPS; k++) step_tile(sums, &t, k, part);
     t.a.data += (int64_t)UNROLLED_STEPS * PANEL, t.b.data += (int64_t)UNROLLED_STEPS * PANEL;
     if (part) continue;
-    UNROLL for (int line = 0; line < 2; line++, ahead += fetch_step) __builtin_prefetch(ahead, 0, 2);
+    UNROLL for (int64_t k = 0; k < UNROLLED_STEPS; k += 2) __builtin_prefetch(ahead + k * fetch_step, 0, 2);
+    ahead += UNROLLED_STEPS * fetch_step;
   }
 }
 
