@@ -170,6 +170,9 @@ static void rectangular(test *t) {
   }
 }
 
+/* On the CPU, a block of these factors exceeds the cache, so that several panels share each pass over it. */
+static void tall_blocks(test *t) { factor(t, random_matrices(t, 1, 520, 257), COLUMN_MAJOR, NULL); }
+
 static void right_hand_sides(test *t) {
   static const int64_t sides[] = {0, 1, 2, 5, 16, 33, 70, 300};
   for (const int64_t *n = few_orders(t); *n >= 0; n++) {
@@ -356,6 +359,7 @@ const test_case lu_cases[] = {{"lu/hard_matrices", hard_matrices, ALL_TYPES, OWN
                               {"lu/layouts", layouts, ALL_TYPES, OWN | VENDOR},
                               {"lu/batch_sizes", batch_sizes, ALL_TYPES, ALL_PROVIDERS},
                               {"lu/rectangular", rectangular, ALL_TYPES, OWN | VENDOR},
+                              {"lu/tall_blocks", tall_blocks, COMPLEX128, OWN | CPU_ONLY},
                               {"lu/right_hand_sides", right_hand_sides, ALL_TYPES, ALL_PROVIDERS},
                               {"lu/solves_in_blocks", solves_in_blocks, FLOAT64 | COMPLEX64, OWN | VENDOR},
                               {"lu/choice_of_pivot", choice_of_pivot, ALL_TYPES, OWN | VENDOR},

@@ -96,7 +96,8 @@ static void eliminate(elimination *e, const cpu_matrix *a, int32_t threads) {
     if (later == 0) break;
     const int64_t urgent = threads == 1 ? 0 : count_panels(end_of_block(e, to) - to);
     const int64_t fair = threads == 1 ? later : later / ((int64_t)threads * PARTS_PER_THREAD);
-    const int64_t group = fdet_min(fdet_max(fair, 1), GROUP_MAX_PANELS);
+    const bool cached = e->factors.rows * e->block * SCALAR_BYTES <= CACHED_FACTOR_BYTES;
+    const int64_t group = cached ? 1 : fdet_min(fdet_max(fair, 1), GROUP_MAX_PANELS);
     atomic_int waiting = (int)urgent;
     const block_round round = {e, block, urgent, group, &waiting};
     fdet_cpu_divide(threads, urgent + (later - urgent + group - 1) / group, run_round_part, &round);
