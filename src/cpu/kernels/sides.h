@@ -85,6 +85,13 @@ INLINE void start_sides(const sides_job *job, sides *part, int64_t first, scalar
   if (!job->s->of_transpose) make_swaps(x, job->s->swaps, 0, part->b.rows);
 }
 
+INLINE void fetch_band(const sides *part, const int32_t *places, int64_t first, int64_t last) {
+  for (int64_t i = first; i < last; i++) {
+    const char *row = (const char *)((scalar *)part->b.data + places[i] * part->b.row_stride);
+    UNROLL for (int64_t at = 0; at < PANEL * SCALAR_BYTES; at += CACHE_LINE) __builtin_prefetch(row + at, 0, 2);
+  }
+}
+
 INLINE void export_band(const sides *part, const int32_t *places, int64_t first, int64_t last) {
   scalar *rows = part->b.data;
   const scalar *from = part->x + first * PANEL;
@@ -130,6 +137,7 @@ INLINE void solve_triangle(const sides_job *job, const sides *parts, int64_t cou
       step.ahead =
           (const char *)(next >= 0 && next < n ? panel_at(s->factors, next) + (lower ? top : next) * PANEL : parts->x);
     for (const sides *part = parts; part < parts + count; part++) {
+      if (!lower && plain) fetch_band(part, s->places, first, last);
       solve_band(&step, part, job->inverting);
       if (!lower && plain) export_band(part, s->places, first, last);
     }
