@@ -39,8 +39,8 @@ enum {
   GROUP_BYTES = 512 * 1024,         /* of about this size */
   GROUP_MAX_PANELS = 4,             /* and in an elimination too, of no more than this */
   FEW_COLUMNS = 3,                  /* up to this many are solved with the factors where they lie, */
-  ORDER_PER_FEW_COLUMN = 48,        /* and one more for each such part of n, */
-  FEW_COLUMNS_MAX = 8,              /* up to this */
+  ORDER_PER_FEW_COLUMN = 24,        /* and one more for each such part of n, */
+  FEW_COLUMNS_MORE = 21,            /* up to so many more */
   COPY_TILE = 32,                   /* the side of the tiles in which matrices are added, or change their layout */
 };
 

@@ -185,6 +185,16 @@ static void right_hand_sides(test *t) {
   }
 }
 
+/* The CPU solves these with the factors where they lie, four sides at a time or one by one. */
+static void few_sides(test *t) {
+  problem p = easy_problem(t, 1, 77);
+  for (int by_rows = 0; by_rows < 2; by_rows++) {
+    factors f = factor(t, p.a, by_rows ? ROW_MAJOR : COLUMN_MAJOR, NULL);
+    for (const char *operation = "NTC"; *operation; operation++)
+      for (int64_t sides = 4; sides <= 6; sides += 2) check_solve(t, &p, f, *operation, sides, random_layout(t));
+  }
+}
+
 /* On a GPU, these orders are past what one launch solves with many sides, and with few. */
 static void solves_in_blocks(test *t) {
   static const int64_t shapes[][2] = {{140, 0}, {140, 19}, {520, 1}};
@@ -361,6 +371,7 @@ const test_case lu_cases[] = {{"lu/hard_matrices", hard_matrices, ALL_TYPES, OWN
                               {"lu/rectangular", rectangular, ALL_TYPES, OWN | VENDOR},
                               {"lu/tall_blocks", tall_blocks, COMPLEX128, OWN | CPU_ONLY},
                               {"lu/right_hand_sides", right_hand_sides, ALL_TYPES, ALL_PROVIDERS},
+                              {"lu/few_sides", few_sides, ALL_TYPES, OWN | CPU_ONLY},
                               {"lu/solves_in_blocks", solves_in_blocks, FLOAT64 | COMPLEX64, OWN | VENDOR},
                               {"lu/choice_of_pivot", choice_of_pivot, ALL_TYPES, OWN | VENDOR},
                               {"lu/not_finite", not_finite, ALL_TYPES, OWN | VENDOR},

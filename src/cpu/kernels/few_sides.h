@@ -3,8 +3,7 @@
 #ifndef FDET_CPU_FEW_SIDES_H
 #define FDET_CPU_FEW_SIDES_H
 
-#include "cpu/kernels/rows.h"
-#include "cpu/kernels/tile.h"
+#include "cpu/kernels/product.h"
 
 enum { SIDE_BLOCK = (int)SPAN < TILE_ROWS ? TILE_ROWS : SPAN };
 
@@ -75,23 +74,25 @@ INLINE void subtract_dots(scalar *unsolved, const row_set *lines, const scalar *
   for (int64_t i = 0; i < lines->count * PARTS; i++) ((real *)unsolved)[i] -= ((const real *)sums)[i];
 }
 
-/* Overwrites each of the padded vectors x from `begin` to `end` with t^-1 x, and returns whether the diagonal was safe
- * to divide by. All but the first find a block's lines in the first-level cache. */
+/* Overwrites each of `columns` padded vectors x, from `begin` on, with t^-1 x, and returns whether the diagonal was
+ * safe to divide by. All but the first find a block's lines in the first-level cache. */
 INLINE bool solve_few_sides(const scalar *t, int64_t ld, bool by_rows, bool lower, bool unit, scalar *begin,
-                            const scalar *end, int64_t n) {
+                            int64_t columns, int64_t n) {
   const bool before = lower == by_rows; /* the triangle's part of a line */
   const int64_t padded = (n + SIDE_BLOCK - 1) & -(int64_t)SIDE_BLOCK;
   const int64_t way = lower ? 1 : -1;
+  const int64_t apart = whole_vectors(n), together = by_rows ? 0 : columns & -4; /* sides that go through a product */
+  const scalar *tiled = begin + together * apart, *end = begin + columns * apart;
   bool ordinary = true;
   for (int64_t done = 0; done < padded; done += SIDE_BLOCK) {
     const int64_t edge = (lower ? done : padded - SIDE_BLOCK - done) + (before ? 0 : n - padded);
     const int64_t first = fdet_max(edge, 0), last = fdet_min(edge + SIDE_BLOCK, n), count = last - first;
     const int64_t beside = before ? 0 : last, width = before ? first : n - last, start = lower ? first : last - 1;
     const scalar *lines = t + first * ld + beside;
-    for (scalar *x = begin; x < end; x += whole_vectors(n)) {
+    for (scalar *x = begin; x < end; x += apart) {
       if (by_rows && width) subtract_dots(x + first, &(row_set){lines, ld, NULL, count}, x + beside, width);
       ordinary &= solve_block(t + start * (ld + 1), ld, by_rows, unit, x + start, way, count);
-      for (int64_t i = 0; !by_rows && width && i < count; i += TILE_ROWS) {
+      for (int64_t i = 0; !by_rows && x >= tiled && width && i < count; i += TILE_ROWS) {
         if (count - i >= TILE_ROWS) {
           subtract_lines(x + beside, width, way, x + first + i, lines + i * ld, ld);
         } else {
@@ -99,18 +100,21 @@ INLINE bool solve_few_sides(const scalar *t, int64_t ld, bool by_rows, bool lowe
         }
       }
     }
+    if (together && width)
+      multiply(&(product){
+          begin + beside, apart, together, width, count, {begin + first, apart, 1}, plain_rows(lines, ld), false});
   }
   return ordinary;
 }
 
-OUTLINE bool solve_lower(const left_factor *t, bool unit, scalar *x, const scalar *end, int64_t n) {
-  return t->step == 1 ? solve_few_sides(t->data, t->row, true, true, unit, x, end, n)
-                      : solve_few_sides(t->data, t->step, false, true, unit, x, end, n);
+OUTLINE bool solve_lower(const left_factor *t, bool unit, scalar *x, int64_t columns, int64_t n) {
+  return t->step == 1 ? solve_few_sides(t->data, t->row, true, true, unit, x, columns, n)
+                      : solve_few_sides(t->data, t->step, false, true, unit, x, columns, n);
 }
 
-OUTLINE bool solve_upper(const left_factor *t, bool unit, scalar *x, const scalar *end, int64_t n) {
-  return t->step == 1 ? solve_few_sides(t->data, t->row, true, false, unit, x, end, n)
-                      : solve_few_sides(t->data, t->step, false, false, unit, x, end, n);
+OUTLINE bool solve_upper(const left_factor *t, bool unit, scalar *x, int64_t columns, int64_t n) {
+  return t->step == 1 ? solve_few_sides(t->data, t->row, true, false, unit, x, columns, n)
+                      : solve_few_sides(t->data, t->step, false, false, unit, x, columns, n);
 }
 
 #endif

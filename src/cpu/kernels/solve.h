@@ -33,9 +33,11 @@ INLINE void copy_column(scalar *to, int64_t to_stride, const scalar *from, int64
   for (int64_t k = 0; k < n; k++) move_scalar(to + k * to_stride, from + k * from_stride);
 }
 
-INLINE bool suits_few_sides(const cpu_matrix *lu, int64_t count) {
-  const bool few = count <= fdet_min(FEW_COLUMNS + lu->rows / ORDER_PER_FEW_COLUMN, FEW_COLUMNS_MAX);
-  return few && count > 0 && (lu->row_stride == 1 || lu->column_stride == 1);
+/* Where the system's rows are contiguous, each side needs dot products of its own, so fewer pay. */
+INLINE bool suits_few_sides(char operation, const cpu_matrix *lu, int64_t count) {
+  const bool by_rows = (operation == 'N' ? lu->column_stride : lu->row_stride) == 1;
+  const int64_t more = fdet_min(lu->rows / ORDER_PER_FEW_COLUMN, FEW_COLUMNS_MORE) / (by_rows ? 2 : 1);
+  return count > 0 && count <= FEW_COLUMNS + more && (lu->row_stride == 1 || lu->column_stride == 1);
 }
 
 /* For so few right-hand sides, copying the factors would cost more than solving. A factor that is not finite always
@@ -55,7 +57,7 @@ INLINE bool solve_few(char operation, const cpu_matrix *lu, const int32_t *pivot
     for (int64_t k = 0; plain && k < n; k++) swap_scalars(x + k, x + pivots[k] - 1);
   }
   if (conjugate) conjugate_row(vectors, end - vectors);
-  if (!solve_lower(&t, plain, vectors, end, n) || !solve_upper(&t, !plain, vectors, end, n)) return false;
+  if (!solve_lower(&t, plain, vectors, b->columns, n) || !solve_upper(&t, !plain, vectors, b->columns, n)) return false;
   if (conjugate) conjugate_row(vectors, end - vectors);
   for (const scalar *x = vectors; x < end; x += width) {
     if (!is_finite(x[0])) return false; /* every other element has entered this one */
@@ -117,7 +119,7 @@ static void lu_solve(const void *argument, int64_t w, const cpu_worker *worker) 
     if (!pivots_in_range(pivots, lu.rows)) {
       info = FDET_INFO_BAD_INDEX;
       fill_matrix(&b, NOT_A_NUMBER);
-    } else if (job->inverting || !suits_few_sides(&lu, b.columns) ||
+    } else if (job->inverting || !suits_few_sides(job->operation, &lu, b.columns) ||
                !solve_few(job->operation, &lu, pivots, &b, worker->scratch)) {
       info = solve_many(job, &lu, pivots, &b, worker);
     }
