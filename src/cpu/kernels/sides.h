@@ -17,6 +17,7 @@ typedef struct solver {
   int32_t *places; /* the row of b that each of ours ends in */
   scalar *scales;  /* the reciprocals of the diagonal */
   bool ordinary;   /* whether those are all safe */
+  int32_t threads; /* all of them, even for fewer shares: libgomp ends those that a smaller team leaves out */
   int64_t shares, group;
   scalar *buffers; /* a group of panels for each share */
 } solver;
@@ -26,8 +27,9 @@ INLINE int64_t panels_in_group(int64_t n) {
   return fdet_min(fdet_max(GROUP_BYTES / (n * PANEL * SCALAR_BYTES), 2), GROUP_MAX_PANELS);
 }
 
-INLINE void lay_out_solver(solver *s, arena *memory, int64_t n, int64_t columns, int64_t threads) {
+INLINE void lay_out_solver(solver *s, arena *memory, int64_t n, int64_t columns, int32_t threads) {
   const int64_t count = fdet_max(count_panels(columns), 1);
+  s->threads = threads;
   s->shares = fdet_min(threads, count);
   s->group = fdet_min(panels_in_group(n), threads == 1 ? count : count / s->shares);
   s->places = take_indices(memory, n);
@@ -184,7 +186,7 @@ static void solve_share(const void *argument, int64_t share) {
 INLINE bool solve_sides(const solver *s, const cpu_matrix *b, bool inverting) {
   _Atomic int64_t taken = 0;
   atomic_bool overflowed = false;
-  fdet_cpu_divide((int32_t)s->shares, s->shares, solve_share, &(sides_job){s, b, inverting, &taken, &overflowed});
+  fdet_cpu_divide(s->threads, s->shares, solve_share, &(sides_job){s, b, inverting, &taken, &overflowed});
   return !overflowed;
 }
 
