@@ -88,18 +88,13 @@ static void destroy(fdet_state *handle) {
   host->release(host->context, FDET_MEMORY_HOST, state, sizeof *state);
 }
 
-/* A flush costs by whole vectors of moved rows, and its tiles are slow with only one. */
-static int64_t fitted_delay(const fdet_state_setup *setup, int64_t span, int64_t delay) {
-  if (delay == 1 || setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES) return 1;
-  return fdet_max(fdet_round_up(delay, span), setup->n > ORDER_FOR_TWO_VECTORS ? 2 * span : 0);
-}
-
 /* Sets the delay if the caller has not. Returns the rows that a sweep decides together, which follow from n and the
  * delay alone, so that a restored run repeats. */
 static int64_t choose_delay(fdet_state_setup *setup, int64_t span) {
   const cpu_blocking *blocking = cpu_blocking_for(setup->n);
-  const int64_t usual = fitted_delay(setup, span, blocking->delay),
-                crowded = fitted_delay(setup, span, blocking->crowd_delay);
+  const bool undelayed = setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES;
+  const int64_t usual = undelayed ? 1 : blocking->delay,
+                crowded = fdet_min(usual, fdet_max(blocking->crowd_delay, span));
   const int64_t each = 2 * setup->n * setup->n * fdet_scalar_bytes(setup->type);
   const bool crowd = (double)(setup->walkers * setup->determinants) * (double)each >= CROWD_BYTES;
   if (setup->delay == 0) setup->delay = crowd ? crowded : usual;

@@ -28,11 +28,10 @@ enum {
   ADVANCE_ROWS = 192,        /* rows of a block that several panels pass before the next */
 
   /* Moves. */
-  UNDELAYED_ROW_BYTES = 256,  /* with rows this short, the default delay is 1 whatever the table says */
-  CROWD_BYTES = 16 << 20,     /* from this size, a population is taken not to fit in its cores' own caches */
-  ORDER_FOR_TWO_VECTORS = 80, /* beyond this, the default window is at least two vectors long */
-  FOLD_ROWS = 24,             /* rows of the dual that pass together through a flush: a multiple of 8 */
-  FOLD_DEPTH = 48,            /* and the most moved rows that they meet at once: a multiple of 16 */
+  UNDELAYED_ROW_BYTES = 256, /* with rows this short, the default delay is 1 whatever the table says */
+  CROWD_BYTES = 16 << 20,    /* from this size, a population is taken not to fit in its cores' own caches */
+  FOLD_ROWS = 24,            /* rows of the dual that pass together through a flush: a multiple of 8 */
+  FOLD_DEPTH = 48,           /* and the most moved rows that they meet at once: a multiple of 16 */
 
   /* Solving and adding. */
   CACHED_FACTOR_BYTES = 768 * 1024, /* with larger factors, panels of right-hand sides go in groups */
@@ -44,7 +43,7 @@ enum {
   COPY_TILE = 32,                   /* the side of the tiles in which matrices are added, or change their layout */
 };
 
-/* Block sizes by the order of the matrix: the first line with n <= order applies. */
+/* Block sizes by the order of the matrix: the first line with n <= order applies. Longer ones drift more. */
 typedef struct cpu_blocking {
   int64_t order;
   int64_t delay;       /* the default */
@@ -54,7 +53,7 @@ typedef struct cpu_blocking {
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {32, 1, 1, 16}, {40, 16, 8, 16}, {80, 16, 8, 32}, {160, 16, 16, 48}, {1024, 24, 24, 48}, {INT64_MAX, 48, 48, 48},
+      {32, 1, 1, 16}, {40, 16, 8, 16}, {80, 16, 8, 32}, {256, 16, 16, 32}, {1024, 24, 24, 48}, {INT64_MAX, 48, 48, 48},
   };
   const cpu_blocking *line = table;
   while (n > line->order) line++;

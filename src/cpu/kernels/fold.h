@@ -32,9 +32,12 @@ typedef struct folding {
   bool *has_moved;
   scalar *transposed, *fresh; /* V and F, as a `fold_part` takes them */
   scalar *stale;              /* room for a strip */
+  scalar *overlaps;           /* of one chunk, or of each if threads share the fold */
   uintptr_t later[2]; /* memory that the caller needs next: even chunks fetch from one place, odd ones from the other */
   int64_t later_bytes; /* at each */
 } folding;
+
+INLINE int64_t chunk_overlaps(int64_t moved) { return FOLD_ROWS * fdet_round_up(moved, FOLD_DEPTH); }
 
 INLINE void lay_out_folding(folding *f, const cpu_state *state, arena *memory, int64_t lines) {
   f->n = state->n;
@@ -43,6 +46,7 @@ INLINE void lay_out_folding(folding *f, const cpu_state *state, arena *memory, i
   f->transposed = take_scalars(memory, whole_vectors(lines) * (f->width + 1));
   f->fresh = take_scalars(memory, lines * f->width);
   f->stale = take_scalars(memory, lines * STRIP);
+  f->overlaps = take_scalars(memory, (f->n >= ORDER_TO_DIVIDE ? f->n / FOLD_ROWS + 1 : 1) * chunk_overlaps(lines));
   f->moved_rows = take_bytes(memory, lines * (int64_t)sizeof(scalar *));
   f->other_rows = take_bytes(memory, (f->n + FOLD_ROWS + TALL_TILE_ROWS) * (int64_t)sizeof(scalar *));
   f->has_moved = take_bytes(memory, f->n);
@@ -64,14 +68,15 @@ OUTLINE void list_rows(folding *f, scalar *dual, const int32_t *rows, int64_t co
 
 typedef struct fold_job {
   const folding *folding;
+  int64_t apart;              /* the overlaps of two chunks */
   uintptr_t bytes_each, pace; /* to fetch: by a chunk, and by a step of its correction */
 } fold_job;
 
-/* Many moved rows are taken piece by piece. That is exact, as a fresh row has no overlap with the other new rows. */
+/* Many moved rows are taken piece by piece. All the overlaps come first: taking later ones from rows that are partly
+ * corrected is the same on paper, but less accurate. */
 static void fold_chunk(const void *argument, int64_t chunk) {
   const fold_job *job = argument;
   const folding *f = job->folding;
-  _Alignas(CACHE_LINE) scalar overlaps[FOLD_ROWS * FOLD_DEPTH];
   fold_part p = {.rows = f->other_rows + chunk * FOLD_ROWS,
                  .count = fdet_min(FOLD_ROWS, f->others - chunk * FOLD_ROWS),
                  .n = f->n,
@@ -79,20 +84,21 @@ static void fold_chunk(const void *argument, int64_t chunk) {
                  .moved = f->moved,
                  .transposed = f->transposed,
                  .fresh = f->fresh,
-                 .overlaps = overlaps,
                  .ahead = f->later[chunk % 2] + (uintptr_t)(chunk / 2) * job->bytes_each,
                  .pace = job->pace};
-  for (; p.first < f->moved; p.first += FOLD_DEPTH) {
-    p.depth = fdet_min(FOLD_DEPTH, f->moved - p.first);
-    overlap_part(&p);
-    correct_part(&p);
+  for (int correct = 0; correct < 2; correct++) {
+    for (p.first = 0; p.first < f->moved; p.first += FOLD_DEPTH) {
+      p.depth = fdet_min(FOLD_DEPTH, f->moved - p.first);
+      p.overlaps = f->overlaps + chunk * job->apart + p.first * FOLD_ROWS;
+      correct ? correct_part(&p) : overlap_part(&p);
+    }
   }
 }
 
 /* The rows must be listed, V packed, and F made. */
 INLINE void fold(const folding *f, int32_t threads) {
   const int64_t chunks = (f->others + FOLD_ROWS - 1) / FOLD_ROWS, pairs = f->others / FOLD_ROWS / 2;
-  fold_job job = {f, 0, 0};
+  fold_job job = {f, threads > 1 ? chunk_overlaps(f->moved) : 0, 0, 0};
   if (f->later_bytes && pairs) {
     const int64_t steps = FOLD_ROWS / TILE_ROWS * ((f->width + STRIP - 1) / STRIP) * f->moved * PARTS;
     job.bytes_each = (uintptr_t)(f->later_bytes / pairs);
@@ -133,6 +139,7 @@ OUTLINE void fold_window(folding *f, scalar *dual, const int32_t *rows, const ro
     width = strip_vectors(f->width - j) * SPAN;
     make_fresh_strip(f, core, run, j, width);
   }
+  if (!run) f->later_bytes = 0; /* what comes next is anyone's guess */
   fold(f, threads);
 }
 

@@ -111,6 +111,11 @@ OUTLINE void flush_window(const slater *s) {
   folding f;
   lay_out_folding(&f, s->state, &memory, moved);
   const row_set new_rows = window_rows(s, s->matrix, moved);
+  /* The next moves are likely to go on in order. */
+  const int64_t next = (rows[moved - 1] + 1) % s->n;
+  f.later_bytes = fdet_min(moved, s->n - next) * s->ld * SCALAR_BYTES / 2;
+  f.later[0] = (uintptr_t)(s->matrix + next * s->ld);
+  f.later[1] = f.later[0] + (uintptr_t)f.later_bytes;
   fold_window(&f, s->dual, rows, &new_rows, (left_factor){s->core, s->state->core_ld, 1}, s->worker->threads);
 }
 
