@@ -8,27 +8,31 @@ import fermidet
 import numpy as np
 
 
-def torch_contestants(matrices, device):
+def torch_contestants(matrices, options):
     import fermidet.torch
     import torch
 
-    a = torch.from_numpy(matrices).to(device).requires_grad_()
+    a = torch.from_numpy(matrices).to(options.device).requires_grad_(not options.compile)
+    torch.autograd.set_multithreading_enabled(not options.one_thread)
+    torch.compiler.reset()
 
     def contestant(linalg):
-        def run():
-            value = linalg.slogdet(a).logabsdet.sum()
-            return torch.autograd.grad(value, a)[0]
+        def value(x):
+            return linalg.slogdet(x).logabsdet.sum()
 
-        return run
+        if not options.compile:
+            return lambda: torch.autograd.grad(value(a), a)[0]
+        function = torch.compile(torch.func.grad_and_value(value), fullgraph=True)
+        return lambda: function(a)[0]
 
     return contestant(fermidet.torch), contestant(torch.linalg), lambda _: a.is_cuda and torch.cuda.synchronize()
 
 
-def jax_contestants(matrices, device):
+def jax_contestants(matrices, options):
     import fermidet.jax
     import jax
 
-    a = jax.device_put(matrices, jax.devices(device)[0])
+    a = jax.device_put(matrices, jax.devices(options.device)[0])
 
     def contestant(linalg):
         function = jax.jit(jax.value_and_grad(lambda x: linalg.slogdet(x).logabsdet.sum()))
@@ -37,11 +41,14 @@ def jax_contestants(matrices, device):
     return contestant(fermidet.jax), contestant(jax.numpy.linalg), jax.block_until_ready
 
 
-def milliseconds(run, wait, calls):
+def milliseconds(run, wait, calls, queued):
+    """The mean of a loop of calls, which waits for the device after each, or only at its end."""
+    wait(run())
     start = time.perf_counter()
-    for _ in range(calls):
+    for call in range(calls):
         gradient = run()
-    wait(gradient)
+        if not queued or call == calls - 1:
+            wait(gradient)
     return 1e3 * (time.perf_counter() - start) / calls
 
 
@@ -52,25 +59,23 @@ def main():
     parser.add_argument("--batch", type=int, default=65536)
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--one-thread", action="store_true", help="keep PyTorch's backward pass on the calling thread")
+    parser.add_argument("--compile", action="store_true", help="compile PyTorch's functions, as JAX's always are")
     options = parser.parse_args()
-    if options.one_thread:
-        import torch
-
-        torch.autograd.set_multithreading_enabled(False)
     print(f"{options.framework}, {options.batch} matrices, {fermidet.describe_device(options.device)}")
-    print("   n  calls a wait  fermidet, ms  its own, ms  ratio")
+    print("   n    waits  fermidet, ms  its own, ms  ratio")
     for n in (16, 32, 64):
         distinct = np.random.default_rng(n).standard_normal((1024, n, n), np.float32)
         contestants = {"torch": torch_contestants, "jax": jax_contestants}[options.framework]
-        *runs, wait = contestants(distinct[np.arange(options.batch) % len(distinct)], options.device)
+        *runs, wait = contestants(distinct[np.arange(options.batch) % len(distinct)], options)
         ours, theirs = (np.array(run()[-64:].tolist()) for run in runs)
         difference = np.median(abs(ours - theirs).max((1, 2)) / abs(theirs).max((1, 2)))
         if not difference < 1e-3:
             raise SystemExit(f"the gradients differ by {difference}")
-        for calls in (1, 4):
-            rounds = [[milliseconds(run, wait, calls) for run in runs] for _ in range(options.rounds)]
+        for queued in (False, True):
+            calls = (128 // n) ** 2 // 2
+            rounds = [[milliseconds(run, wait, calls, queued) for run in runs] for _ in range(options.rounds)]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{n:4} {calls:13} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f}")
+            print(f"{n:4} {'once' if queued else 'each':>8} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f}")
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ class _Torch(Kind):
         self.empty = lambda shape, dtype: torch.empty(shape, dtype=dtype, device=where)
         self.to_dlpack = torch.utils.dlpack.to_dlpack
         if device != "cpu":
-            self.stream = lambda: (torch.cuda.current_stream(where.index).cuda_stream, None)
+            self.stream = lambda: (torch._C._cuda_getCurrentRawStream(where.index), None)
 
     def dtype(self, name: str) -> Any:
         return getattr(self._torch, name)

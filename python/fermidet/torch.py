@@ -24,17 +24,19 @@ _library.define("_slogdet(Tensor a) -> (Tensor, Tensor)")
 _library.define("_factor(Tensor a, bool check) -> (Tensor, Tensor, Tensor)")
 
 
-@torch.library.register_kernel("fermidet::_slogdet", None, lib=_library)
 def _run_slogdet(a: Tensor) -> tuple[Tensor, ...]:
     return tuple(fermidet.slogdet(a.detach()))
 
 
-@torch.library.register_kernel("fermidet::_factor", None, lib=_library)
 def _run_factor(a: Tensor, check: bool) -> tuple[Tensor, ...]:
     try:
         return fermidet.invert(a.detach(), transpose=True, check=check)[:3]
     except fermidet.SingularMatrixError as error:
         raise torch.linalg.LinAlgError(str(error)) from error
+
+
+torch.library.register_kernel("fermidet::_slogdet", None, _run_slogdet, lib=_library)
+torch.library.register_kernel("fermidet::_factor", None, _run_factor, lib=_library)
 
 
 @torch.library.register_fake("fermidet::_slogdet", lib=_library)
@@ -45,6 +47,11 @@ def _trace_slogdet(a: Tensor) -> tuple[Tensor, ...]:
 @torch.library.register_fake("fermidet::_factor", lib=_library)
 def _trace_factor(a: Tensor, check: bool) -> tuple[Tensor, ...]:
     return a.new_empty(a.shape), *_trace_slogdet(a)
+
+
+def _is_untraced(a: Tensor) -> bool:
+    """Whether nothing needs to see an operator. The way through PyTorch's dispatcher costs more than a small call."""
+    return type(a) in (Tensor, torch.nn.Parameter) and not a.is_meta and not torch._C._len_torch_dispatch_stack()
 
 
 # ---- Derivatives
@@ -68,13 +75,15 @@ class _Factor(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, None]:
         dual, sign = ctx.saved_tensors
         of_dual, of_sign, weight = gradients
-        if of_sign is not None and sign.is_complex():
-            of_phase = 1j * (of_sign * sign.conj()).imag
-            weight = of_phase if weight is None else weight + of_phase
-        gradient = None if weight is None else weight.unsqueeze(-1).unsqueeze(-1) * dual.conj()
+        if sign.is_complex():
+            dual = dual.conj()
+            if of_sign is not None:
+                of_phase = 1j * (of_sign * sign.conj()).imag
+                weight = of_phase if weight is None else weight + of_phase
+        gradient = None if weight is None else weight[..., None, None] * dual
         if of_dual is None:
             return gradient, None
-        through_dual = dual.conj() @ of_dual.mT @ dual.conj()
+        through_dual = dual @ of_dual.mT @ dual
         return (-through_dual if gradient is None else gradient - through_dual), None
 
     @staticmethod
@@ -99,7 +108,7 @@ class _PlainFactor(_Factor):
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, check: bool) -> Any:  # type: ignore[override]
-        output = _Factor.forward(a, check)
+        output = (_run_factor if _is_untraced(a) else _Factor.forward)(a, check)
         _Factor.setup_context(ctx, (a, check), output)
         return output
 
@@ -133,7 +142,9 @@ def _slogdet(a: Tensor) -> Any:
     transformed = transforms - {_functorch.TransformType.Vmap}
     if transformed or (a.requires_grad and torch.is_grad_enabled()) or forward_ad._current_level >= 0:
         return _factor(a, False)[1:]
-    return _Slogdet.apply(a) if transforms else torch.ops.fermidet._slogdet(a.detach())
+    if transforms:
+        return _Slogdet.apply(a)
+    return _run_slogdet(a) if _is_untraced(a) else torch.ops.fermidet._slogdet(a.detach())
 
 
 # ---- The interface

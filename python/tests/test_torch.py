@@ -119,6 +119,22 @@ def test_compile_around_transforms(tensor, rng, transform):
     torch.testing.assert_close(compiled(a), torch.stack([transform(lambda x: loss(torch.linalg, x))(m) for m in a]))
 
 
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_tracer_of_real_tensors_sees_the_call(tensor, rng, requires_grad):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    seen, unseen = (tensor(regular(rng, (2, 3, 3))).requires_grad_(requires_grad) for _ in range(2))
+    traced = make_fx(lambda x: loss(ours, x))(seen)
+    with torch.no_grad():
+        torch.testing.assert_close(traced(unseen), loss(torch.linalg, unseen))
+
+
+def test_tensors_without_values():
+    a = torch.empty(2, 3, 3, device="meta")
+    assert ours.slogdet(a).logabsdet.shape == (2,)
+    assert ours.inv(a).is_meta
+
+
 def test_singular_and_wrong_matrices(tensor):
     a = tensor(np.stack([np.eye(2), np.ones((2, 2))]))
     torch.testing.assert_close(tuple(ours.slogdet(a)), tuple(torch.linalg.slogdet(a)))
