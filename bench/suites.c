@@ -148,8 +148,10 @@ static void run_cliffs(machine *host, const char *name) {
   const plan outlines[] = {{name, &inverse, 0, cpu_cliffs, gpu_cliffs, NULL, &alone},
                            {name, &slogdet, 0, cpu_cliffs, gpu_cliffs, NULL, &alone},
                            {name, NULL, 0, cpu_cliffs, gpu_cliffs, "moves,call", &alone}};
-  for (int i = 0; i < COUNT(outlines); i++) {
-    const plan outline = outlines[i];
+  const int types = host->on_cpu || host->options.type ? 1 : 1 + COUNT(other_types);
+  for (int i = 0; i < types * COUNT(outlines); i++) {
+    plan outline = outlines[i % COUNT(outlines)];
+    if (i >= COUNT(outlines)) outline.type = other_types[i / COUNT(outlines) - 1];
     table results = table_of(host, &outline);
     for (const shape *size = shapes_of(host, &outline); size->n; size++) {
       const double below = run_race(&results, &outline, *size);
@@ -199,7 +201,7 @@ const suite suites[] = {
     {"samples", "slogdet and the LU family in the other three types, at four sizes", run_samples, ANYWHERE},
     {"nio", "the inverse and a sweep at the sizes of QMCPACK's NiO, real and complex", run_nickel_oxide, GPU_ONLY},
     {"delay", "the default delay against the best power of two", run_delay, ANYWHERE},
-    {"cliffs", "n + 1 against n, at powers of two", run_cliffs, ANYWHERE},
+    {"cliffs", "n + 1 against n, at powers of two; on a GPU in every type", run_cliffs, ANYWHERE},
     {"growth", "the batch and n, each at ten times the size", run_growth, ANYWHERE},
     {"hybrid", "orbitals on the host and the inverse on the device, against the CPU alone", run_hybrid, GPU_ONLY},
 };

@@ -1,5 +1,6 @@
-/* The schedule of an elimination. A matrix too large for one processor goes in blocks of columns. A block is halved
- * down to panels, so that all the work but the panels and a substitution is matrix products. */
+/* The schedule of an elimination. A matrix too large for one processor goes in slabs, or beyond those in
+ * blocks of columns. A block is halved down to panels, so that all the work but the panels and a substitution is matrix
+ * products. */
 #include "gpu/operations.h"
 #include "gpu/tuning.h"
 
@@ -9,6 +10,7 @@ typedef struct plan {
   fdet_device *device;
   fdet_blocked blocked;
   fdet_batch top; /* the block's pivot rows, brought up to date */
+  bool in_slabs;
   int64_t panel, block;
   int64_t origin; /* the block's first step */
 } plan;
@@ -49,7 +51,7 @@ static fdet_status eliminate_block(const plan *p, int64_t first, int64_t last) {
   return FDET_OK;
 }
 
-static fdet_status eliminate_chunk(plan *p) {
+static fdet_status eliminate_blocks(plan *p) {
   const fdet_elimination *job = &p->blocked.job;
   const int64_t steps = fdet_min(job->a.rows, job->a.columns);
   const fdet_sum load = {.a = fdet_gpu_term(job->a), .a_slots = job->slots, .c = p->blocked.work, .count = job->count};
@@ -59,34 +61,61 @@ static fdet_status eliminate_chunk(plan *p) {
     FDET_TRY(eliminate_block(p, p->origin, last));
     FDET_TRY(apply(p, p->origin, last, job->goal == FDET_GOAL_INVERSE ? 0 : last, job->a.columns));
   }
-  return fdet_launch_finish(p->device->port, &p->blocked);
+  return FDET_OK;
 }
 
-/* Lays the workspace out for a chunk of the job. */
+static fdet_status eliminate_chunk(plan *p) {
+  fdet_port *port = p->device->port;
+  const fdet_goal goal = p->blocked.job.goal;
+  FDET_TRY(p->in_slabs ? fdet_launch_slabs(port, &p->blocked) : eliminate_blocks(p));
+  if (goal == FDET_GOAL_FACTORS || (goal == FDET_GOAL_INVERSE && !p->in_slabs))
+    FDET_TRY(fdet_launch_unload(port, &p->blocked));
+  return fdet_launch_conclude(port, &p->blocked);
+}
+
+/* A row-major array for each matrix of a chunk, at *cursor. Without a cursor, only its size counts. */
+static fdet_batch carve(char **cursor, const fdet_elimination *job, int64_t rows, int64_t columns) {
+  fdet_batch view = fdet_gpu_padded(job->type, NULL, job->count, rows, columns);
+  if (cursor) view.data = fdet_gpu_carve(cursor, view.count * view.stride * fdet_scalar_bytes(job->type));
+  return view;
+}
+
+/* Lays out the arrays of scalars for a chunk of the job, and returns how many scalars a matrix has in them. */
+static int64_t lay_out_scalars(plan *p, const fdet_elimination *job, char **cursor) {
+  const int64_t rows = job->a.rows, columns = job->a.columns;
+  fdet_blocked *b = &p->blocked;
+  b->work = carve(cursor, job, p->in_slabs && job->goal != FDET_GOAL_FACTORS ? 0 : rows, columns);
+  p->top = carve(cursor, job, p->in_slabs ? 0 : p->block, columns);
+  b->multipliers = p->in_slabs ? carve(cursor, job, fdet_round_up(columns, 8), fdet_slab_length(rows))
+                               : fdet_transposed(carve(cursor, job, p->block, rows));
+  const fdet_batch pivots = carve(cursor, job, 1, rows);
+  b->pivots = pivots.data;
+  return b->work.stride + p->top.stride + b->multipliers.stride + pivots.stride;
+}
+
 static void lay_out(plan *p, fdet_elimination job) {
-  const int64_t count = job.count, rows = job.a.rows, columns = job.a.columns, scalar = fdet_scalar_bytes(job.type);
-  const int64_t line = count * fdet_gpu_leading(job.type, columns) * scalar,
-                indices = count * rows * (int64_t)sizeof(int32_t);
+  const int64_t indices = job.count * job.a.rows * (int64_t)sizeof(int32_t);
   char *cursor = p->device->workspace.data;
   fdet_blocked *b = &p->blocked;
   b->job = job;
-  b->work = fdet_gpu_padded(job.type, fdet_gpu_carve(&cursor, rows * line), count, rows, columns);
-  p->top = fdet_gpu_padded(job.type, fdet_gpu_carve(&cursor, p->block * line), count, p->block, columns);
-  void *multipliers = fdet_gpu_carve(&cursor, count * p->block * fdet_gpu_leading(job.type, rows) * scalar);
-  b->multipliers = fdet_transposed(fdet_gpu_padded(job.type, multipliers, count, p->block, rows));
-  b->pivots = fdet_gpu_carve(&cursor, count * rows * scalar);
+  lay_out_scalars(p, &job, &cursor);
   b->rows = fdet_gpu_carve(&cursor, indices);
   b->swaps = fdet_gpu_carve(&cursor, indices);
-  b->positions = fdet_gpu_carve(&cursor, indices);
-  b->overflowed = fdet_gpu_carve(&cursor, count * (int64_t)sizeof(int32_t));
+  b->ranks = fdet_gpu_carve(&cursor, indices);
+  b->overflowed = fdet_gpu_carve(&cursor, job.count * (int64_t)sizeof(int32_t));
 }
 
 static fdet_status make_plan(fdet_device *device, const fdet_elimination *job, plan *p, int64_t *chunk) {
   const int64_t rows = job->a.rows, columns = job->a.columns;
   *p = (plan){.device = device, .panel = fdet_panel_columns(job->type, rows)};
   p->block = fdet_round_up(fdet_tuned_elimination_block(fdet_min(rows, columns)), p->panel);
-  const int64_t scalars =
-      (rows + p->block) * fdet_gpu_leading(job->type, columns) + p->block * fdet_gpu_leading(job->type, rows) + rows;
+  /* The room is that of a single matrix's schedule at the least, so that a smaller batch never needs more. */
+  const int64_t fewest = fdet_tuned_fewest_for_slabs(&device->port->limits, rows);
+  const bool can_use_slabs = columns <= rows && rows <= fdet_tallest_slab(job->type);
+  p->in_slabs = can_use_slabs && fewest <= 1;
+  int64_t scalars = lay_out_scalars(p, job, NULL);
+  p->in_slabs = can_use_slabs && fewest <= job->count;
+  scalars = fdet_max(scalars, lay_out_scalars(p, job, NULL));
   const int64_t item_bytes = scalars * fdet_scalar_bytes(job->type) + (3 * rows + 1) * (int64_t)sizeof(int32_t);
   return fdet_gpu_workspace(device, job->count, item_bytes, WORK_ARRAYS, chunk);
 }

@@ -11,16 +11,13 @@ static fdet_batch spare_rows(const fdet_walkers *s, int which, int32_t count) {
   return fdet_gpu_block(fdet_gpu_padded(s->type, s->spare[which], s->count, s->delay, s->n), 0, count, 0, s->n);
 }
 
-static fdet_batch rows_of(const fdet_state *state, void *array, int64_t top, int64_t count) {
-  return fdet_gpu_block(fdet_gpu_squares(state, array), top, count, 0, state->walkers.n);
-}
-
 static fdet_status apply_window(const fdet_state *state, const fdet_flushing *flushing) {
   fdet_device *device = state->device;
   const fdet_walkers *s = &state->walkers;
   const int32_t depth = flushing->depth, height = fdet_rows_reached(flushing);
   const fdet_batch core = {s->core, NULL, s->type, s->count, depth, depth, (int64_t)s->delay * s->delay, s->delay, 1};
-  const fdet_batch dual = rows_of(state, s->dual, flushing->reach == FDET_TO_BAND ? flushing->band.top : 0, height);
+  const fdet_batch dual =
+      fdet_gpu_rows(state, s->dual, flushing->reach == FDET_TO_BAND ? flushing->band.top : 0, height);
   const fdet_batch stale = spare_rows(s, 1, depth), fresh = spare_rows(s, 2, depth);
   FDET_TRY(fdet_launch_open_window(device->port, flushing));
   FDET_TRY(fdet_gpu_multiply(device, 1, core, stale, 0, fresh));
@@ -34,10 +31,11 @@ static fdet_status apply_settled(const fdet_state *state, const fdet_flushing *f
   const fdet_walkers *s = &state->walkers;
   const int32_t depth = flushing->depth, top = flushing->band.top, below = top + flushing->band.rows;
   const fdet_band rest[] = {{0, top}, {below, s->n - below}};
-  const fdet_batch news = rows_of(state, s->matrix, top, depth), fresh = rows_of(state, s->dual, top, depth);
+  const fdet_batch news = fdet_gpu_rows(state, s->matrix, top, depth),
+                   fresh = fdet_gpu_rows(state, s->dual, top, depth);
   fdet_batch dual[2], products[2];
   for (int i = 0; i < 2; i++) {
-    dual[i] = rows_of(state, s->dual, rest[i].top, rest[i].rows);
+    dual[i] = fdet_gpu_rows(state, s->dual, rest[i].top, rest[i].rows);
     products[i] = fdet_gpu_block(spare_rows(s, 0, depth), 0, depth, rest[i].top, rest[i].rows);
     FDET_TRY(fdet_gpu_multiply(device, 1, news, fdet_transposed(dual[i]), 0, products[i]));
   }

@@ -98,9 +98,8 @@ fdet_status fdet_gpu_ratios(fdet_state *state, const fdet_index *row, const fdet
 fdet_status fdet_gpu_inverse_rows(fdet_state *state, const fdet_index *rows, const fdet_batch *out) {
   if (rows->count == 1) return probe(state, rows, NULL, out, NULL);
   FDET_TRY(fdet_gpu_flush(state));
-  const fdet_batch dual = fdet_gpu_squares(state, state->walkers.dual);
-  return fdet_gpu_copy(state->device, fdet_gpu_block(dual, rows->first - rows->base, rows->count, 0, dual.columns),
-                       *out);
+  const fdet_batch dual = fdet_gpu_rows(state, state->walkers.dual, rows->first - rows->base, rows->count);
+  return fdet_gpu_copy(state->device, dual, *out);
 }
 
 fdet_status fdet_gpu_row_ratios(fdet_state *state, const fdet_batch *values, const fdet_batch *ratios) {

@@ -38,6 +38,10 @@ static inline fdet_batch fdet_gpu_squares(const fdet_state *state, void *array) 
   return fdet_gpu_padded(state->walkers.type, array, state->walkers.count, state->walkers.n, state->walkers.n);
 }
 
+static inline fdet_batch fdet_gpu_rows(const fdet_state *state, void *array, int64_t top, int64_t count) {
+  return fdet_gpu_block(fdet_gpu_squares(state, array), top, count, 0, state->walkers.n);
+}
+
 /* dual -= (dual * news^T) * fresh, with `products` as room for the transpose of the first product. */
 fdet_status fdet_gpu_correct(fdet_device *device, fdet_batch dual, fdet_batch news, fdet_batch fresh,
                              fdet_batch products);

@@ -21,6 +21,11 @@ static int64_t even_piece(int64_t total, int64_t most, int64_t step) {
   return fdet_round_up((total + pieces - 1) / pieces, step);
 }
 
+int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows) {
+  /* A matrix is one group's work, which a few tall ones would wait for. */
+  return rows <= 512 ? 1 : limits->processors / 3 + 2;
+}
+
 int64_t fdet_tuned_elimination_block(int64_t steps) { return even_piece(steps, row_for(steps)->elimination_block, 16); }
 
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n) {

@@ -11,6 +11,9 @@
 /* Columns in a block of a blocked elimination that takes `steps` steps. */
 int64_t fdet_tuned_elimination_block(int64_t steps);
 
+/* How many matrices of this height an elimination needs to be faster in slabs than in blocks. */
+int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows);
+
 /* Rows in a block of a one-call sweep. */
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n);
 

@@ -19,11 +19,19 @@ constexpr size_t stack_bytes = size_t{64} << 10, guard_bytes = 256;
 
 enum class Stop { sub_group, group, end };
 
+struct Copy {
+  void *to;
+  const void *from;
+  size_t bytes;
+  int closings; // since it started
+};
+
 struct Fiber {
   std::jmp_buf resume;
   std::unique_ptr<char[]> stack;
   Stop stop;
   int exchanges;
+  std::vector<Copy> copies;
 };
 
 struct Machine {
@@ -46,6 +54,7 @@ void pause(Stop stop) {
 
 void live() {
   for (;;) {
+    machine.fibers[machine.running].copies.clear();
     (*machine.kernel)(Group(machine.running, machine.threads, machine.index, machine.scratch));
     pause(Stop::end);
   }
@@ -119,6 +128,22 @@ int Group::sub_count(bool value) const {
   const Offer *offers = exchange({{value ? 1.0 : 0.0}});
   return static_cast<int>(
       std::count_if(offers, offers + width, [](const Offer &offer) { return offer.values[0] != 0; }));
+}
+
+void Group::queue_copy(void *to, const void *from, size_t bytes) const {
+  std::memset(to, 0xff, bytes);
+  machine.fibers[me].copies.push_back({to, from, bytes, 0});
+}
+
+void Group::close_copies() const {
+  for (Copy &copy : machine.fibers[me].copies) copy.closings++;
+}
+
+void Group::finish_copies(int open) const {
+  std::vector<Copy> &copies = machine.fibers[me].copies;
+  auto copy = copies.begin();
+  for (; copy != copies.end() && copy->closings > open; ++copy) std::memcpy(copy->to, copy->from, copy->bytes);
+  copies.erase(copies.begin(), copy);
 }
 
 void Group::tile_multiply_add(double (&c)[4], const double (&a)[4], double b0, double b1) const {

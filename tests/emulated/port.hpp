@@ -14,7 +14,9 @@
 #define FDET_UNROLL
 #define FDET_UNROLL_4
 #define FDET_NO_UNROLL
+#define FDET_PORT_COPIES
 #define FDET_PORT_DOUBLE_TILES
+#define FDET_PORT_MEET
 #define FDET_PORT_SCRATCH_TILES
 
 namespace port {
@@ -37,6 +39,7 @@ public:
 
   void barrier() const { barrier_any(false); }
   bool barrier_any(bool value) const;
+  void meet() const { barrier(); }
   void sub_barrier() const { exchange({}); }
 
   template <class Word> Word shuffle(Word value, int lane) const {
@@ -48,11 +51,20 @@ public:
   template <class Word> Word shuffle_xor(Word value, int bits) const { return shuffle(value, me % width ^ bits); }
   uint32_t sub_max(uint32_t value) const;
   int sub_count(bool value) const;
+
+  // A copy spoils its target at once, and arrives as late as it may.
+  template <int Bytes> void start_copy(void *to, const void *from) const { queue_copy(to, from, Bytes); }
+  void close_copies() const;
+  template <int Open> void await_copies() const { finish_copies(Open); }
+
   void tile_multiply_add(double (&c)[4], const double (&a)[4], double b0, double b1) const;
 
 private:
   // Waits for the sub-group, and returns what each of its lanes offered.
   const Offer *exchange(const Offer &offer) const;
+
+  void queue_copy(void *to, const void *from, size_t bytes) const;
+  void finish_copies(int open) const;
 
   int me, size, at;
   void *memory;

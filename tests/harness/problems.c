@@ -15,7 +15,7 @@ const int64_t *large_orders(const test *t) {
 }
 
 const int64_t *few_orders(const test *t) {
-  static const int64_t light[] = {3, 13, 37, -1}, full[] = {1, 3, 8, 13, 27, 37, 64, 100, 150, -1};
+  static const int64_t light[] = {3, 13, 37, -1}, full[] = {1, 3, 8, 13, 27, 37, 64, 100, 170, -1};
   return t->light ? light : full;
 }
 

@@ -73,6 +73,22 @@ static void refreshes_what_is_asked(test *t) {
   }
 }
 
+/* A GPU has other kernels for large matrices if they are many, and a refresh cannot know how few are wanted. */
+static void one_of_many_large_walkers(test *t) {
+  enum { N = 513, WALKERS = 48, CHOSEN = 29 };
+  const problem p = easy_problem(t, 1, N);
+  const determinant_arrays known = put_determinants(t, p.determinants, 1);
+  const fdet_batch *a = put(t, p.a, ROW_MAJOR);
+  const fdet_index walker = {.count = 1, .first = CHOSEN};
+  bool mask[WALKERS] = {[CHOSEN] = true};
+  fdet_slater *slater = new_slater(t, N, WALKERS, (fdet_slater_options){.delay = 1, .in_single = is_single(t->type)});
+  OK(t, fdet_slater_load_inverse(slater, a, &walker, a, known.sign, known.logabsdet, 0));
+  OK(t, fdet_slater_refresh(slater, 0, put_mask(t, mask, WALKERS)));
+  OK(t, fdet_slater_gather(slater, &walker));
+  check_close(t, "the refreshed inverse", inverse_of(t, slater), p.inverse, tolerance(t, N));
+  check_determinant(t, 0, determinants_of(t, slater)[0], p.determinants[0], 2 * tolerance(t, N));
+}
+
 static void clears_info_inside_the_mask(test *t) {
   fdet_slater *slater = slater_of(t, small_example(t, 2), 0);
   const fdet_index row = fdet_row(0);
@@ -104,8 +120,10 @@ static void through_a_node(test *t) {
   }
 }
 
-const test_case drift_cases[] = {{"drift/estimates", estimates, ALL_TYPES, AUTO},
-                                 {"drift/refreshes_what_is_asked", refreshes_what_is_asked, ALL_TYPES, AUTO | VENDOR},
-                                 {"drift/clears_info_inside_the_mask", clears_info_inside_the_mask, ALL_TYPES, AUTO},
-                                 {"drift/through_a_node", through_a_node, ALL_TYPES, AUTO},
-                                 {0}};
+const test_case drift_cases[] = {
+    {"drift/estimates", estimates, ALL_TYPES, AUTO},
+    {"drift/refreshes_what_is_asked", refreshes_what_is_asked, ALL_TYPES, AUTO | VENDOR},
+    {"drift/one_of_many_large_walkers", one_of_many_large_walkers, FLOAT32 | FLOAT64, AUTO | GPU_ONLY},
+    {"drift/clears_info_inside_the_mask", clears_info_inside_the_mask, ALL_TYPES, AUTO},
+    {"drift/through_a_node", through_a_node, ALL_TYPES, AUTO},
+    {0}};

@@ -85,6 +85,7 @@ static void check_huge(test *t, int64_t n) {
   skip_if_light(t);
   check_large(t, 1, n);
 }
+static void order_385(test *t) { check_large(t, 1, 385); }
 static void order_768(test *t) { check_huge(t, 768); }
 static void order_769(test *t) { check_huge(t, 769); }
 static void order_1536(test *t) { check_huge(t, 1536); }
@@ -166,7 +167,7 @@ static void check_in_double(test *t, int64_t n) {
 
 static void in_double(test *t) {
   for (const int64_t *n = few_orders(t); *n >= 0; n++) check_in_double(t, *n);
-  if (is_single(t->type)) check_in_double(t, 129);
+  if (is_single(t->type)) check_in_double(t, 161);
 }
 
 /* A NaN or an infinity anywhere, in either part, flags its own matrix alone. */
@@ -243,6 +244,25 @@ static void only_the_inverse_overflows(test *t) {
   }
 }
 
+/* A GPU inverts the unit triangle of 8 steps. With all its multipliers near -1, that inverse is as large as it can be.
+ */
+static void steep_triangles(test *t) {
+  for (int64_t n = 17; n < 200; n += 72) {
+    scope each = scope_begin(t);
+    describe(t, "n %ld", n);
+    matrices lower = identities(t, 1, n), upper = random_matrices(t, 1, n, n);
+    for (int64_t i = 0; i < n; i++) {
+      fill(column_range(row_range(upper, i, 1), 0, i), 0);
+      fill(column_range(row_range(lower, i, 1), i - i % 8, i % 8), -0.9375);
+      *at(upper, 0, i, i) = 1;
+    }
+    const matrices a = transposed(product(t, lower, upper));
+    round_all(t->type, a);
+    check_right_inverse(t, 0, a, invert(t, a, (inversion){0}, (determinant_arrays){0}));
+    scope_end(t, each);
+  }
+}
+
 enum { MOST_LITERALS = 3 };
 
 static void check_literal(test *t, matrices a, const double determinants[MOST_LITERALS],
@@ -278,6 +298,7 @@ static void reported_faults(test *t) {
 const test_case invert_cases[] = {
     {"invert/hard_matrices", hard_matrices, ALL_TYPES, OWN | VENDOR},
     {"invert/large_matrices", large_matrices, ALL_TYPES, ALL_PROVIDERS},
+    {"invert/order_385", order_385, ALL_TYPES, OWN | GPU_ONLY},
     {"invert/order_768", order_768, ALL_TYPES, OWN | GPU_ONLY},
     {"invert/order_769", order_769, ALL_TYPES, OWN},
     {"invert/order_1536", order_1536, ALL_TYPES, OWN | GPU_ONLY},
@@ -291,5 +312,6 @@ const test_case invert_cases[] = {
     {"invert/extreme_pivots", extreme_pivots, ALL_TYPES, OWN | VENDOR},
     {"invert/subnormal_pivot", subnormal_pivot, ALL_TYPES, OWN},
     {"invert/only_the_inverse_overflows", only_the_inverse_overflows, ALL_TYPES, OWN | VENDOR},
+    {"invert/steep_triangles", steep_triangles, ALL_TYPES, OWN},
     {"invert/reported_faults", reported_faults, ALL_TYPES, ALL_PROVIDERS},
     {0}};

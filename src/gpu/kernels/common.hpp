@@ -31,8 +31,17 @@ public:
     FDET_IN_DEVICE_MEMORY(base);
   }
 
+  // The part that starts at (i, j), which need not exist. Constant offsets from there cost little.
+  FDET_DEVICE Matrix from(int64_t i, int64_t j) const {
+    Matrix part = *this;
+    part.base += i * down + j * across;
+    FDET_IN_DEVICE_MEMORY(part.base);
+    return part;
+  }
+
+  FDET_DEVICE const RealOf<T> *address(int64_t i, int64_t j) const { return base + i * down + j * across; }
   FDET_DEVICE T get(int64_t i, int64_t j) const {
-    const Real *at = base + i * down + j * across;
+    const Real *at = address(i, j);
     return make<T>(at[0], at[parts - 1]);
   }
   // Zero past the given shape, which is not empty. It does not branch, so that many reads can be under way at once.

@@ -1,119 +1,130 @@
-// The decisions of a block of K moves whose proposals are known. table(r, c) starts as row r of the dual times proposal
-// c. Eliminating on the diagonal, and skipping the rejected moves, meets each move's ratio in turn and leaves the core.
+// The decisions on 8 moves whose proposals are known. table(r, c) starts as row r of the dual times proposal c.
+// Eliminating on the diagonal, and skipping the rejected moves, meets each move's ratio in turn and leaves the core.
 #pragma once
 
+#include "tile.hpp"
 #include "walker.hpp"
 
 namespace fdet {
 
-// What comes of a move's ratio.
+// What comes of a move's ratio, by the test power * log|ratio| > margin.
 template <class T> struct Outcome {
-  bool moves, refused;
+  bool moves, doubtful;
   T inverse;
-};
 
-// Tests whether power * log|ratio| > margin. `to_bits` is 1 / (power * log 2), or near it: a rough logarithm settles
-// all but the close calls and the extreme ratios.
-template <class T> FDET_DEVICE Outcome<T> outcome_of(T ratio, double power, float to_bits, double margin) {
-  using R = RealOf<T>;
-  constexpr int fraction = leading_fraction_bits<R>;
-  constexpr float doubt = 1e-3F;
-  const uint32_t bits = leading_bits(is_complex<T> ? squared_modulus(ratio) : magnitude(ratio));
-  const float logarithm = static_cast<float>(static_cast<int>(bits >> fraction) - exponent_bias<R>) +
-                          port::rough_log2(bit_cast<float>((bits << (23 - fraction) & 0x7fffffU) | 0x3f800000U));
-  const float lead = (is_complex<T> ? logarithm / 2 : logarithm) - static_cast<float>(margin) * to_bits;
-  const T inverse = plain_reciprocal(ratio);
-  if (__builtin_expect(is_ordinary<R>(bits) && std::fabs(lead) > doubt, true)) return {lead > 0, false, inverse};
-
-  Determinant<T> factor;
-  factor.take(ratio);
-  const double exact = is_zero(ratio) ? -INFINITY : is_finite(ratio) ? factor.logarithm() : magnitude(ratio);
-  const bool wanted = power * exact > margin;
-  return {wanted && can_apply(ratio), wanted && !can_apply(ratio), Divisor<T>::of(ratio).reciprocal()};
-}
-
-// A crew of Down x Across threads holds the table, each thread every Down-th row and every Across-th column.
-template <class T, int K, int Down, int Across> class Table {
-  static constexpr int rows = K / Down, columns = K / Across, stretch = Down < Across ? Down : Across;
-
-public:
-  struct Shared {
-    T row[2][K], column[2][K];
-    double margin[2];
-  };
-
-  FDET_DEVICE Table(int thread) : me(thread), y(thread / Across), x(thread % Across) {}
-
-  // Calls visit(r, c, entry) for this thread's entries.
-  template <class Visit> FDET_DEVICE void each(Visit visit) {
-    FDET_UNROLL
-    for (int at = 0; at < rows * columns; at++)
-      visit(y + at / columns * Down, x + at % columns * Across, value[at / columns][at % columns]);
+  // `to_bits` is 1 / (power * log 2), or near it. A rough logarithm settles all but close calls and extreme ratios.
+  static FDET_DEVICE Outcome roughly(T ratio, float to_bits, double margin) {
+    using R = RealOf<T>;
+    constexpr int fraction = leading_fraction_bits<R>;
+    constexpr float doubt = 1e-4F;
+    const uint32_t bits = leading_bits(is_complex<T> ? squared_modulus(ratio) : real(ratio)) & 0x7fffffffU;
+    const float logarithm = static_cast<float>(static_cast<int>(bits >> fraction) - exponent_bias<R>) +
+                            port::rough_log2(bit_cast<float>((bits << (23 - fraction) & 0x7fffffU) | 0x3f800000U));
+    const float bar = static_cast<float>(margin) * to_bits, lead = (is_complex<T> ? logarithm / 2 : logarithm) - bar;
+    const bool clear = std::fabs(lead) > doubt + doubt / 100 * std::fabs(logarithm);
+    return {lead > 0, !is_ordinary<R>(bits) || !clear, plain_reciprocal(ratio)};
   }
 
-  // Decides rows [first, first + count) of the walker. Thread s < count brings the margin of row first + s, and gets
-  // that row's ratio if it moved, and otherwise zero.
-  template <class Barrier>
-  FDET_DEVICE T decide(Barrier barrier, Shared &shared, const fdet_sweeping &sweeping, const Walker<T> &walker,
-                       int first, int count, double margin) {
+  // Here `doubtful` means that the move was wanted, and is refused.
+  static FDET_DEVICE Outcome exactly(T ratio, double power, double margin) {
+    Determinant<T> factor;
+    factor.take(ratio);
+    const double logarithm = is_zero(ratio) ? -INFINITY : is_finite(ratio) ? factor.logarithm() : magnitude(ratio);
+    const bool wanted = power * logarithm > margin;
+    return {wanted && can_apply(ratio), wanted && !can_apply(ratio), Divisor<T>::of(ratio).reciprocal()};
+  }
+};
+
+template <class T> struct Table {
+  alignas(16) T entries[depth][depth + pad_across<T>];
+
+  // For one sub-group, of which a lane takes each row. Decides rows [first, first + count) of the walker, and gives
+  // each its ratio if it moved, and otherwise zero. If a rough outcome was doubtful, it starts again.
+  FDET_DEVICE void decide(const Group &group, const fdet_sweeping &sweeping, const Walker<T> &walker, int first,
+                          int count, const double *margins, T *ratios) {
     constexpr double log_two = 0.693147180559945309417;
     // Out of this range the margin would not survive in single precision, and NaN makes every call a close one.
     const float to_bits = sweeping.power > 1e-6 && sweeping.power < 1e6
                               ? port::reciprocal(static_cast<float>(sweeping.power * log_two))
                               : NAN;
-    T mine{};
+    const int lane = group.thread() % width;
+    const bool coupled = sweeping.coupling.rows > 0;
+    if (coupled) fetch_couplings(group, sweeping, walker.w, first, count);
+    Row row = start(lane, margins);
     FDET_UNROLL
-    for (int start = 0; start < K; start += stretch) {
-      const int i = start / Down, j = start / Across;
+    for (int s = 0; s < depth; s++)
+      take_step(group, s, count, coupled, Outcome<T>::roughly(row.entries[0], to_bits, row.margin), row);
+    if (group.sub_count(row.doubtful) > 0) {
+      group.sub_barrier();
+      row = start(lane, margins);
       FDET_NO_UNROLL
-      for (int s = start; s < lesser(start + stretch, count); s++) {
-        T(&row)[K] = shared.row[s % 2], (&column)[K] = shared.column[s % 2];
-        const bool coupled = sweeping.coupling.rows > 0 && me > s && me < count;
-        const double coupling = coupled ? fdet_real_at(&sweeping.coupling, walker.w, first + me, first + s) : 0;
-        const bool in_row = y == s % Down, in_column = x == s % Across;
-        FDET_UNROLL
-        for (int c = 0; c < columns; c++)
-          if (in_row) row[x + c * Across] = value[i][c];
-        FDET_UNROLL
-        for (int r = 0; r < rows; r++)
-          if (in_column) column[y + r * Down] = value[r][j];
-        if (me == s) shared.margin[s % 2] = margin;
-        barrier();
-
-        const T ratio = row[s];
-        const auto [moves, refused, inverse] = outcome_of(ratio, sweeping.power, to_bits, shared.margin[s % 2]);
-        if (refused && me == 0) walker.flag(FDET_INFO_REFUSED);
-        // The column becomes the identity's, which drops a rejected proposal even if it is NaN.
-        FDET_UNROLL
-        for (int r = 0; r < rows; r++) value[r][j] = choose(in_column, make<T>(r == i && in_row), value[r][j]);
-        if (!moves) continue;
-        if (me == s) mine = ratio;
-        margin -= coupling;
-        T top[columns];
-        FDET_UNROLL
-        for (int c = 0; c < columns; c++) top[c] = choose(c == j && in_column, inverse, row[x + c * Across] * inverse);
-        FDET_UNROLL
-        for (int r = 0; r < rows; r++) {
-          const T factor = -column[y + r * Down];
-          FDET_UNROLL
-          for (int c = 0; c < columns; c++)
-            value[r][c] = choose(r == i && in_row, top[c], multiply_add(factor, top[c], value[r][c]));
-        }
-      }
+      for (int s = 0; s < depth; s++)
+        take_step(group, s, count, coupled, Outcome<T>::exactly(row.entries[0], sweeping.power, row.margin), row);
+      if (group.sub_count(row.doubtful) > 0 && lane == 0) walker.flag(FDET_INFO_REFUSED);
     }
-    return mine;
+    if (lane >= depth) return;
+    const T scale = choose(is_zero(steps[lane].inverse), make<T>(1), -steps[lane].inverse);
+    FDET_UNROLL
+    for (int c = 0; c < depth; c++) entries[lane][c] = row.entries[c] * scale;
+    ratios[lane] = choose(is_zero(steps[lane].inverse), T{}, steps[lane].row[0]);
   }
 
 private:
-  const int me, y, x;
-  T value[rows][columns];
+  struct Row {
+    T entries[depth];
+    double margin;
+    bool doubtful;
+  };
+
+  FDET_DEVICE Row start(int lane, const double *margins) const {
+    Row row{{}, margins[lane % depth], false};
+    FDET_UNROLL
+    for (int c = 0; c < depth; c++) row.entries[c] = entries[lane % depth][c];
+    return row;
+  }
+
+  // Turns the columns one place to the left. The move's column becomes the identity's, which drops a rejected proposal
+  // even if it is NaN. A row is scaled only at the end.
+  FDET_DEVICE void take_step(const Group &group, int s, int count, bool coupled, const Outcome<T> &outcome, Row &row) {
+    const int lane = group.thread() % width;
+    T(&own)[depth] = row.entries;
+    Step &step = steps[s];
+    row.doubtful |= outcome.doubtful & (lane == s) & (s < count);
+    if (lane == s) {
+      FDET_UNROLL
+      for (int c = 0; c < depth; c++) step.row[c] = own[c];
+    }
+    group.sub_barrier();
+    const T inverse = shuffle(group, choose(outcome.moves && s < count, -outcome.inverse, T{}), s);
+    const bool moved = !is_zero(inverse), takes = moved && lane != s;
+    const T multiplier = choose(takes, own[0] * inverse, T{});
+    if (lane == s) step.inverse = inverse;
+    FDET_UNROLL
+    for (int c = 1; c < depth; c++) own[c - 1] = multiply_add(multiplier, step.row[c], own[c]);
+    own[depth - 1] = choose(lane == s, make<T>(1), multiplier);
+    row.margin -= coupled && moved ? couplings[s][lane % depth] : 0;
+  }
+
+  // The next barrier makes them known.
+  FDET_DEVICE void fetch_couplings(const Group &group, const fdet_sweeping &sweeping, int64_t w, int first, int count) {
+    FDET_UNROLL
+    for (int start = 0; start < depth * depth; start += width) {
+      const int i = (start + group.thread() % width) / depth, s = group.thread() % depth;
+      couplings[s][i] = s < i && i < count ? fdet_real_at(&sweeping.coupling, w, first + i, first + s) : 0;
+    }
+  }
+
+  // The row of a move, which starts with its ratio; and the negated inverse of that, or zero if the row stays.
+  struct alignas(16) Step {
+    T row[depth], inverse;
+  } steps[depth];
+  double couplings[depth][depth];
 };
 
 // The margin of a later row, once rows [first, first + count) have moved wherever their ratio is not zero.
 template <class T>
 FDET_DEVICE double coupled_margin(const fdet_sweeping &sweeping, int64_t w, int row, double margin, const T *ratios,
                                   int first, int count) {
-  if (sweeping.coupling.rows == 0) return margin;
   FDET_UNROLL_4
   for (int s = 0; s < count; s++)
     if (!is_zero(ratios[s])) margin -= fdet_real_at(&sweeping.coupling, w, row, first + s);

@@ -4,6 +4,7 @@
 #define FDET_GPU_KERNELS_ELIMINATE_H
 
 #include "arithmetic.h"
+#include "views.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,7 +37,7 @@ typedef struct fdet_blocked {
   fdet_batch multipliers; /* of the present block of columns; column-major */
   void *pivots;           /* by step: the pivot, */
   int32_t *rows, *swaps;  /* its row, and that row's former position */
-  int32_t *positions;     /* by row; each of these four has work.rows entries */
+  int32_t *ranks;         /* by row; each of these four has work.rows entries */
   int32_t *overflowed;    /* whether the result holds something that is not finite */
 } fdet_blocked;
 
@@ -58,9 +59,19 @@ typedef struct fdet_substitution {
 
 fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *substitution);
 
-/* Writes all the results of a blocked elimination whose steps are done. In an inverse, each pivot row still lacks the 1
- * of the identity's column that took its pivot's place. */
-fdet_status fdet_launch_finish(fdet_port *port, const fdet_blocked *blocked);
+/* All the steps of a matrix that is no wider than it is tall, nor taller than this, which is 0 on a port without the
+ * kernels. They read `job.a`, and write an inverse to `job.out`. `multipliers` has a row for each step,
+ * padded to a multiple of 8, and fdet_slab_length columns. Only factors need `work`. */
+FDET_INLINE int64_t fdet_slab_length(int64_t rows) { return fdet_round_up(rows, 64) + 8; }
+int64_t fdet_tallest_slab(fdet_type type);
+fdet_status fdet_launch_slabs(fdet_port *port, const fdet_blocked *blocked);
+
+/* Writes `work` to `job.out`, once the steps are done. In an inverse, each pivot row still lacks the 1 of the
+ * identity's column that took its pivot's place. */
+fdet_status fdet_launch_unload(fdet_port *port, const fdet_blocked *blocked);
+
+/* Writes the other results. */
+fdet_status fdet_launch_conclude(fdet_port *port, const fdet_blocked *blocked);
 
 #ifdef __cplusplus
 }

@@ -20,8 +20,8 @@ template <class T> struct Unload {
     if (w < 0 || i >= rows) return;
 
     // Only an inverse has a pivot row for every position, and only its columns are permuted.
-    const int32_t *const pivot_rows = blocked.rows + item * rows, *const positions = blocked.positions + item * rows;
-    const int from_row = invert ? pivot_rows[i] : i, to_row = invert ? i : positions[i];
+    const int32_t *const pivot_rows = blocked.rows + item * rows, *const ranks = blocked.ranks + item * rows;
+    const int from_row = invert ? pivot_rows[i] : i, to_row = invert ? i : position_of(ranks[i]);
     const T *const from =
         static_cast<const T *>(blocked.work.data) + item * blocked.work.stride + from_row * blocked.work.row_stride;
     const T scale =
@@ -38,7 +38,7 @@ template <class T> struct Unload {
         for (int u = 0; u < together; u++) {
           const int j = lesser(left + u * runners, columns - 1);
           to[u] = invert && down ? pivot_rows[j] : j;
-          const int source = invert && !down ? positions[j] : j;
+          const int source = invert && !down ? ranks[j] : j;
           values[u] = from[source], ones[u] = invert && source == i;
         }
         FDET_UNROLL
@@ -84,12 +84,12 @@ template <class T> struct Conclude {
 } // namespace
 } // namespace fdet
 
-fdet_status fdet_launch_finish(fdet_port *port, const fdet_blocked *blocked) {
+fdet_status fdet_launch_unload(fdet_port *port, const fdet_blocked *blocked) {
   using namespace fdet;
   const fdet_elimination &job = blocked->job;
-  if (job.goal != FDET_GOAL_DETERMINANT) {
-    const int64_t groups = job.count * pieces(job.a.rows, Unload<float>::band);
-    if (const fdet_status status = launch_typed<Unload>(port, job.type, groups, *blocked)) return status;
-  }
-  return launch_typed<Conclude>(port, job.type, job.count, *blocked);
+  return launch_typed<Unload>(port, job.type, job.count * pieces(job.a.rows, Unload<float>::band), *blocked);
+}
+
+fdet_status fdet_launch_conclude(fdet_port *port, const fdet_blocked *blocked) {
+  return fdet::launch_typed<fdet::Conclude>(port, blocked->job.type, blocked->job.count, *blocked);
 }

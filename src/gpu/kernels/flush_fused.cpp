@@ -137,10 +137,7 @@ private:
               .times(group, columns + k * tile_columns * leading, leading, sums[half]);
         }
       }
-      if constexpr (width < team_threads)
-        group.barrier(); // a team is several sub-groups
-      else
-        group.sub_barrier();
+      team_barrier(group);
       FDET_UNROLL
       for (int e = 0; e < 4 * halves; e += 2) {
         const int s = e / 4 * tile_rows + seat.row(e % 4);

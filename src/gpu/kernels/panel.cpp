@@ -65,8 +65,8 @@ private:
     using Run = std::conditional_t<size == 1, T, Packet<T>>;
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      const int i = lesser(row(r), rows - 1), position = steps.first == 0 ? i : blocked.positions[lists + i];
-      panel.position[r] = row(r) < rows ? position : -1;
+      const int i = lesser(row(r), rows - 1), rank = steps.first == 0 ? ~i : blocked.ranks[lists + i];
+      panel.rank[r] = row(r) < rows ? rank : padding_rank;
       FDET_UNROLL
       for (int c = 0; c < columns; c += size) {
         const Run run = *reinterpret_cast<const Run *>(work + i * leading + (c < steps.count ? c : 0));
@@ -86,20 +86,21 @@ private:
     const int k = steps.first + j;
     T *const column = multipliers + j * blocked.multipliers.column_stride;
     panel.take_first_column(Crew(group, shared.board), shared.step, k, live, goal, [&](int r, T entry) {
-      const int position = panel.position[r];
-      if (position >= 0) column[row(r)] = choose(takes_part(position, k, goal == FDET_GOAL_INVERSE), entry, T{});
-      if (goal == FDET_GOAL_FACTORS && position >= steps.first) work[row(r) * leading + j] = entry;
+      const int rank = panel.rank[r];
+      if (rank == padding_rank) return;
+      column[row(r)] = choose(takes_part(rank, k, goal == FDET_GOAL_INVERSE), entry, T{});
+      if (goal == FDET_GOAL_FACTORS && position_of(rank) >= steps.first) work[row(r) * leading + j] = entry;
     });
-    if (group.thread() == 0) shared.pivots[j] = shared.step.row[0], shared.swaps[j] = shared.step.swap;
+    if (group.thread() == 0) shared.pivots[j] = shared.step.pivot, shared.swaps[j] = shared.step.swap;
   }
 
   FDET_DEVICE void finish() const {
     const int first = steps.first, count = steps.count;
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      const int position = panel.position[r];
-      if (position >= 0) blocked.positions[lists + row(r)] = position;
-      if (position >= first && position < first + count) shared.rows[position - first] = row(r);
+      const int rank = panel.rank[r];
+      if (rank != padding_rank) blocked.ranks[lists + row(r)] = rank;
+      if (rank >= first && rank < first + count) shared.rows[rank - first] = row(r);
     }
     if (first == 0 && group.thread() == 0) blocked.overflowed[group.index()] = 0;
     group.barrier();

@@ -65,21 +65,28 @@ private:
 // What a pivot's holder tells its crew.
 template <class T, int Columns> struct alignas(16) Step {
   T row[Columns];
-  T inverse; // of the pivot, scaled as its column was
-  int swap;  // the row's position before the step
+  T inverse, pivot; // the inverse is scaled as the pivot's column was
+  int swap;         // the row's position before the step
 };
 
-// Whether the row at this position, after step k, had a multiple of the pivot row subtracted.
-FDET_DEVICE bool takes_part(int position, int k, bool jordan) { return position > (jordan ? -1 : k) && position != k; }
+// A row's *rank* is the step at which it was the pivot row, and until then the complement of its position.
+constexpr int padding_rank = INT32_MAX;
+FDET_DEVICE int first_rank(int row, int rows) { return row < rows ? ~row : padding_rank; }
+FDET_DEVICE int position_of(int rank) { return rank < 0 ? ~rank : rank; }
 
-// `Rows` rows to a thread, and at most `Height` in all. A row of padding has position -1.
+// Whether step k, which is done, subtracts a multiple of its pivot row from the row of this rank.
+FDET_DEVICE bool takes_part(int rank, int k, bool jordan) {
+  return jordan ? rank != k : static_cast<unsigned>(rank) > static_cast<unsigned>(k);
+}
+
+// `Rows` rows to a thread, and at most `Height` in all. Unless the goal is LU factors, all rows take part in each step.
 //
 // Each row bids one word: the leading bits of its entry's magnitude, and then its position, so that one reduction finds
 // a pivot that is the largest to within a few percent. LU factors need LAPACK's very pivot, and look again where two
 // bids come that close. NaN is the largest of all, so it becomes a pivot and is noticed.
 template <class T, int Rows, int Columns, int Height> struct Panel {
   T value[Rows][Columns];
-  int position[Rows];
+  int rank[Rows];
 
   // Takes `count` steps on as many columns, leaving the multipliers in place of the entries that they removed. With
   // `Invert`, the panel is a whole matrix, and its eliminated columns become those of the inverse.
@@ -88,22 +95,22 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
     FDET_UNROLL
     for (int j = 0; j < Columns; j++) {
       if (j >= count) break;
-      take_step<Invert>(crew, steps[j], find_pivot(crew, j, j, goal), j, j, Columns, goal);
+      take_step<Invert>(crew, steps[j], find_pivot(crew, j, goal), j, j, Columns, goal);
     }
   }
 
   // The same for all columns, from step `first`, without a branch. Returns false, and leaves nonsense, if some pivot
   // needed a second look.
-  template <class Crew>
-  FDET_DEVICE bool eliminate_in_haste(const Crew &crew, Step<T, Columns> *steps, int first, fdet_goal goal) {
+  template <fdet_goal Goal, class Crew>
+  FDET_DEVICE bool eliminate_in_haste(const Crew &crew, Step<T, Columns> *steps, int first) {
     bool extreme = false, close = false;
     FDET_UNROLL
     for (int j = 0; j < Columns; j++) {
-      const Choice choice = bid(crew, first + j, j);
+      const Choice choice = bid(crew, j);
       extreme |= choice.extreme, close |= choice.close;
-      take_step<false>(crew, steps[j], choice, first + j, j, Columns, goal);
+      take_step<false>(crew, steps[j], choice, first + j, j, Columns, Goal);
     }
-    return !crew.any_thread(extreme || (close && goal == FDET_GOAL_FACTORS));
+    return !(Goal == FDET_GOAL_FACTORS ? crew.any_thread(extreme || close) : crew.any_crew(extreme));
   }
 
   // For a loop over the steps: takes step k on column 0, hands that column to use(r, entry), and shifts the others of
@@ -111,7 +118,7 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
   template <class Crew, class Use>
   FDET_DEVICE void take_first_column(const Crew &crew, Step<T, Columns> &step, int k, int live, fdet_goal goal,
                                      Use use) {
-    take_step<false>(crew, step, find_pivot(crew, k, 0, goal), k, 0, live, goal);
+    take_step<false>(crew, step, find_pivot(crew, 0, goal), k, 0, live, goal);
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
       use(r, value[r][0]);
@@ -127,9 +134,9 @@ private:
 
   struct Choice {
     T column[Rows]; // scaled, if the pivot is extreme
-    int swap;
-    bool mine; // whether this thread holds the pivot,
-    T inverse; // and if so its reciprocal
+    int rank;
+    bool mine;        // whether this thread holds the pivot,
+    T inverse, pivot; // and if so these
     bool extreme, close;
   };
 
@@ -137,74 +144,78 @@ private:
   template <bool Invert, class Crew>
   FDET_DEVICE void take_step(const Crew &crew, Step<T, Columns> &step, Choice choice, int k, int j, int to,
                              fdet_goal goal) {
+    const auto is_updated = [&](int c) { return Invert ? c != j : c > j && c < to; };
+    const bool factors = goal == FDET_GOAL_FACTORS;
     T(&column)[Rows] = choice.column;
     bool takes[Rows];
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
-      const bool holds = position[r] == choice.swap;
+      const bool holds = rank[r] == choice.rank;
       if (holds) {
         FDET_UNROLL
         for (int c = 0; c < Columns; c++)
-          if ((Invert || c >= j) && c < to) step.row[c] = value[r][c];
+          if (is_updated(c)) step.row[c] = value[r][c];
       }
-      position[r] = holds ? k : position[r] == k ? choice.swap : position[r];
-      takes[r] = takes_part(position[r], k, goal == FDET_GOAL_INVERSE);
+      const int other = rank[r] == ~k ? choice.rank : rank[r];
+      rank[r] = holds ? k : other;
+      takes[r] = factors ? rank[r] < 0 : !holds;
       column[r] = choose(takes[r], column[r], T{});
     }
-    if (choice.mine) step.inverse = choice.inverse, step.swap = choice.swap;
+    if (choice.mine) step.inverse = choice.inverse, step.pivot = choice.pivot, step.swap = ~choice.rank;
     crew.barrier();
 
     const T inverse = step.inverse;
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
       column[r] = column[r] * inverse;
-      value[r][j] = Invert ? choose(takes[r], -column[r], make<T>(1)) : choose(takes[r], column[r], value[r][j]);
+      value[r][j] =
+          Invert ? choose(takes[r], -column[r], make<T>(1)) : choose(takes[r] || !factors, column[r], value[r][j]);
     }
     FDET_UNROLL
     for (int c = 0; c < Columns; c++) {
-      if (Invert ? c == j : c <= j || c >= to) continue;
+      if (!is_updated(c)) continue;
       const T entry = step.row[c];
       FDET_UNROLL
       for (int r = 0; r < Rows; r++) value[r][c] = multiply_add(-column[r], entry, value[r][c]);
     }
   }
 
-  template <class Crew> FDET_DEVICE Choice bid(const Crew &crew, int k, int j) const {
+  template <class Crew> FDET_DEVICE Choice bid(const Crew &crew, int j) const {
+    constexpr uint32_t sizes = ~(offered | tags);
     Choice choice;
     uint32_t bids[Rows], own = 0, nearest = tags;
-    T candidate = value[0][j];
+    choice.pivot = value[0][j];
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
       const T entry = choice.column[r] = value[r][j];
-      const uint32_t size = leading_bits(is_complex<T> ? magnitude(entry) : real(entry));
-      bids[r] = position[r] >= k ? (size | offered | tags) ^ position[r] : 0;
-      if (r > 0) candidate = choose(bids[r] > own, entry, candidate);
+      bids[r] = blend(sizes, leading_bits(is_complex<T> ? magnitude(entry) : real(entry)), rank[r]);
+      if (r > 0) choice.pivot = choose(bids[r] > own, entry, choice.pivot);
       own = greater(own, bids[r]);
     }
     const uint32_t best = crew.max(own);
-    choice.inverse = plain_reciprocal(candidate); // in every thread, to overlap the search
+    choice.inverse = plain_reciprocal(choice.pivot); // in every thread, to overlap the search
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) nearest = lesser(nearest, (bids[r] ^ best) - 1);
-    choice.swap = static_cast<int>(~best & tags), choice.mine = own == best;
+    choice.rank = static_cast<int>(best | ~tags), choice.mine = own == best;
     choice.extreme = !is_ordinary<T>(best & ~offered), choice.close = nearest < tags;
     return choice;
   }
 
-  template <class Crew> FDET_DEVICE Choice find_pivot(const Crew &crew, int k, int j, fdet_goal goal) const {
-    Choice choice = bid(crew, k, j);
+  template <class Crew> FDET_DEVICE Choice find_pivot(const Crew &crew, int j, fdet_goal goal) const {
+    Choice choice = bid(crew, j);
     const bool exactly = goal == FDET_GOAL_FACTORS;
     const bool again = exactly ? crew.any_thread(choice.extreme || choice.close) : crew.any_crew(choice.extreme);
-    if (__builtin_expect(again, false)) look_again(crew, choice, k, exactly);
+    if (__builtin_expect(again, false)) look_again(crew, choice, exactly);
     return choice;
   }
 
   // Finds the first of the largest entries. An extreme column is scaled by a power of two, so that no multiplier
   // overflows or underflows on the way. A zero pivot gives multipliers of zero. A crew that only keeps another company
   // keeps its choice, so that its bits do not depend on that other.
-  template <class Crew> FDET_DEVICE void look_again(const Crew &crew, Choice &choice, int k, bool exactly) const {
+  template <class Crew> FDET_DEVICE void look_again(const Crew &crew, Choice &choice, bool exactly) const {
     T(&column)[Rows] = choice.column;
     constexpr int low_bits = 8 * sizeof(Bits) - 32;
-    const auto size = [&](int r) { return position[r] >= k ? bit_cast<Bits>(magnitude(column[r])) : 0; };
+    const auto size = [&](int r) { return rank[r] < 0 ? bit_cast<Bits>(magnitude(column[r])) : 0; };
     const auto max = [&](uint32_t word) { return crew.barrier(), crew.max(word); };
     Bits own = 0;
     FDET_UNROLL
@@ -214,20 +225,19 @@ private:
     uint32_t first = 0;
     FDET_UNROLL
     for (int r = 0; r < Rows; r++)
-      first = position[r] >= k && size(r) == largest ? greater(first, ~0U - position[r]) : first;
-    first = ~max(first);
+      first = rank[r] < 0 && size(r) == largest ? greater(first, static_cast<uint32_t>(rank[r])) : first;
+    first = max(first);
 
-    if (choice.extreme || exactly) choice.swap = static_cast<int>(first);
+    if (choice.extreme || exactly) choice.rank = static_cast<int>(first);
     choice.mine = false;
     const auto scale = power_of_two<RealOf<T>>(choice.extreme ? -exponent_of(bit_cast<RealOf<T>>(largest)) : 0);
-    T pivot{};
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
+      choice.mine |= rank[r] == choice.rank;
+      choice.pivot = choose(rank[r] == choice.rank, column[r], choice.pivot);
       column[r] = scaled(column[r], scale);
-      choice.mine |= position[r] == choice.swap;
-      pivot = choose(position[r] == choice.swap, column[r], pivot);
     }
-    choice.inverse = choose(is_zero(pivot), T{}, plain_reciprocal(pivot));
+    choice.inverse = choose(is_zero(choice.pivot), T{}, plain_reciprocal(scaled(choice.pivot, scale)));
   }
 };
 

@@ -13,14 +13,16 @@ constexpr bool scratch_holds_tiles = false;
 
 // Up to this order, a matrix takes at most 128 registers of each thread. Beyond it, scratch memory must help.
 // With AMD's sub-groups of 64, 8-byte types would spill past 96.
-constexpr int order_for_8_bytes = port::widest > team_threads ? 96 : 128;
-template <class T> constexpr int order_in_registers = sizeof(T) > 8 ? 64 : sizeof(T) > 4 ? order_for_8_bytes : 128;
+constexpr int most_in_registers(int64_t scalar_bytes) {
+  return scalar_bytes > 8 ? 64 : scalar_bytes > 4 && port::widest > team_threads ? 96 : 128;
+}
+template <class T> constexpr int order_in_registers = most_in_registers(sizeof(T));
 
 // A group is made of whole sub-groups. At small orders a step of 16 would double the work, so where the sizes are tuned
 // there are kernels whose last team has 8 rows.
 template <class T> constexpr int next_order(int order) {
   if (scratch_holds_tiles && order < 48) return order + tile_columns;
-  return order + (order < order_in_registers<T> && port::widest <= team_threads ? tile_rows : 2 * tile_rows);
+  return order + (order < (sizeof(T) > 8 ? 96 : 128) && port::widest <= team_threads ? tile_rows : 2 * tile_rows);
 }
 constexpr int least_order = scratch_holds_tiles ? 24 : 32;
 constexpr int height_for(int order) { return (order + tile_rows - 1) / tile_rows * tile_rows; }
@@ -43,49 +45,58 @@ struct Budget {
   }
 };
 
-// A team's 16 rows of an N x N matrix: `Held` tiles in registers, and the others in scratch memory. An index is a
-// constant once the loops are unrolled.
-template <class T, int N, int Held> class Strip {
+// A team's rows of an N x N matrix, `Stack` tiles high. Of each 16 rows, `Held` tiles are in registers and the others
+// in scratch memory. An index is a constant once the loops are unrolled.
+template <class T, int N, int Held, int Stack = 1> class Strip {
 public:
-  static constexpr int tiles = N / tile_columns, threads = height_for(N) / tile_rows * team_threads;
+  static constexpr int tiles = N / tile_columns, stack = Stack,
+                       threads = height_for(N) / tile_rows / Stack * team_threads;
+  static_assert(Stack == 1 || Held == tiles);
   using Room = Pair<T>[Held < tiles ? (tiles - Held) * 2 * threads : 1];
 
   FDET_DEVICE Strip(const Group &group, Room &room) : own(room + (Held < tiles ? group.thread() % threads : 0)) {}
 
-  FDET_DEVICE Tile<T> get(int j) const {
-    if (j < Held) return held[j];
+  FDET_DEVICE Tile<T> get(int j, int level = 0) const {
+    if (Stack > 1 && level * tile_rows + tile_rows > N) // no registers for rows that cannot exist
+      return {{held[level][j].entry[0], held[level][j].entry[1], T{}, T{}}};
+    if (j < Held) return held[level][j];
     const Pair<T> upper = own[(j - Held) * 2 * threads], lower = own[((j - Held) * 2 + 1) * threads];
     return {{upper.first, upper.second, lower.first, lower.second}};
   }
 
-  FDET_DEVICE void set(int j, const Tile<T> &tile) {
-    if (j < Held) {
-      held[j] = tile;
-      return;
-    }
-    own[(j - Held) * 2 * threads] = {tile.entry[0], tile.entry[1]};
-    own[((j - Held) * 2 + 1) * threads] = {tile.entry[2], tile.entry[3]};
+  FDET_DEVICE void set(int j, const Tile<T> &tile, int level = 0) {
+    set_line(j, 2 * level, {tile.entry[0], tile.entry[1]});
+    set_line(j, 2 * level + 1, {tile.entry[2], tile.entry[3]});
   }
 
-  // Calls change(j, tile) on each tile.
+  // A *line* is one of the two rows that a thread has in each tile of the stack.
+  FDET_DEVICE void set_line(int j, int line, const Pair<T> &pair) {
+    if (j < Held)
+      held[line / 2][j].entry[line % 2 * 2] = pair.first, held[line / 2][j].entry[line % 2 * 2 + 1] = pair.second;
+    else
+      own[((j - Held) * 2 + line) * threads] = pair;
+  }
+
+  // Calls change(line, entry) on each entry.
   template <class Change> FDET_DEVICE void each(Change change) {
     FDET_UNROLL
-    for (int j = 0; j < tiles; j++) {
-      Tile<T> tile = get(j);
-      change(j, tile);
-      set(j, tile);
+    for (int at = 0; at < Stack * tiles; at++) {
+      Tile<T> tile = get(at / Stack, at % Stack);
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) change(at % Stack * 2 + e / 2, tile.entry[e]);
+      set(at / Stack, tile, at % Stack);
     }
   }
 
   // For a thread that has no tiles: shows the compiler that the registers were free until here.
   FDET_DEVICE void forget() {
     FDET_UNROLL
-    for (int j = 0; j < Held; j++) held[j] = {};
+    for (int j = 0; j < Held; j++) held[0][j] = {};
   }
 
 private:
   Pair<T> *const own;
-  Tile<T> held[Held];
+  Tile<T> held[Stack][Held];
 };
 
 // Returns work(Tag<Kernel<T, N>>) for the least N that holds `order`. A kernel names its `largest` N.

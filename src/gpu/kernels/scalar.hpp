@@ -101,6 +101,15 @@ template <class R> constexpr int exponent_bias = sizeof(R) == 8 ? 1023 : 127;
 template <class Int> FDET_DEVICE Int lesser(Int a, Int b) { return a < b ? a : b; }
 template <class Int> FDET_DEVICE Int greater(Int a, Int b) { return a > b ? a : b; }
 
+// The bits of `a` where the mask has ones, and those of `b` elsewhere.
+FDET_DEVICE uint32_t blend(uint32_t mask, uint32_t a, uint32_t b) {
+#ifdef FDET_PORT_BLEND
+  return port::blend(mask, a, b);
+#else
+  return (a & mask) | (b & ~mask);
+#endif
+}
+
 // The binary exponent of the larger part of x, held to where power_of_two(-exponent) is a normal number.
 template <class T> FDET_DEVICE int exponent_of(T x) {
   using R = RealOf<T>;

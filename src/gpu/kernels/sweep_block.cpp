@@ -1,51 +1,66 @@
 // What lies between the matrix products of one block of a sweep.
-#include "decide.hpp"
+#include "sweeper.hpp"
 
 namespace fdet {
 namespace {
 
-constexpr int largest_block(int64_t scalar_bytes) { return scalar_bytes > 8 ? 64 : 128; }
+// One group to a matrix. It holds the block's table, whose columns are the products that the moves need; each gives its
+// place to a column of the identity, and so the table becomes the core.
+template <class T, int K> class Decide : public Sweeper<T, K, 1> {
+  using Base = Sweeper<T, K, 1>;
+  using Base::group, Base::sweeping, Base::walker, Base::shared, Base::seat, Base::origin, Base::count, Base::strip;
 
-// One group to a matrix.
-template <class T, int K> struct Decide {
-  static constexpr int side = 16, threads = side * side, registers = 56 + (K / side + 1) * (K / side) * sizeof(T) / 4;
-  using Decider = Table<T, K, side, side>;
-
-  struct Shared {
-    typename Decider::Shared decider;
-    T ratios[K];
-  };
-
+public:
   static FDET_DEVICE void run(const Group &group, const fdet_sweep_block &block) {
-    const fdet_sweeping &sweeping = block.sweeping;
-    const int64_t item = group.index();
-    const Walker<T> walker(sweeping.walkers, block.first_matrix + item);
-    const int n = sweeping.walkers.n, first = block.first, count = static_cast<int>(block.products.rows),
-              me = group.thread();
-    fdet_batch diagonal = block.products;
-    diagonal.data = static_cast<T *>(diagonal.data) + first;
-    const Matrix<T> square(diagonal, item), core(block.core, item);
-    double *const margins = block.margins + item * n;
-    const auto margin_of = [&](int i) {
-      return first == 0 || sweeping.coupling.rows == 0 ? fdet_real_at(&sweeping.thresholds, walker.w, 0, i)
-                                                       : margins[i];
-    };
-    Shared &shared = *static_cast<Shared *>(group.scratch());
-
-    Decider table(me);
-    table.each([&](int r, int c, T &entry) { entry = square.get_within(c, r, count, count); });
-    const T ratio = table.decide([&] { group.barrier(); }, shared.decider, sweeping, walker, first, count,
-                                 me < count ? margin_of(first + me) : 0);
-    table.each([&](int r, int c, const T &entry) {
-      if (r < count && c < count) core.set(r, c, entry);
-    });
-    if (me < count) shared.ratios[me] = ratio, block.moved[item * count + me] = !is_zero(ratio);
+    Decide self(group, block);
+    self.load();
     group.barrier();
-    if (me < width) record_moves(group, sweeping, walker, shared.ratios, first, count);
-    if (sweeping.coupling.rows == 0) return;
-    for (int i = first + count + me; i < n; i += threads)
-      margins[i] = coupled_margin(sweeping, walker.w, i, margin_of(i), shared.ratios, first, count);
+    FDET_NO_UNROLL
+    for (int first = 0; first < self.count; first += depth) self.take_moves(first, self.take_columns(first), [] {});
+    self.store(static_cast<T *>(block.core.data) + group.index() * block.core.stride,
+               static_cast<int>(block.core.row_stride));
+    self.record();
   }
+
+private:
+  FDET_DEVICE Decide(const Group &whole, const fdet_sweep_block &given)
+      : Base(whole, given.sweeping, given.first_matrix + whole.index(),
+             *static_cast<typename Base::Shared *>(whole.scratch()), given.first,
+             static_cast<int>(given.products.rows)),
+        block(given) {}
+
+  FDET_DEVICE double &margin(int i) const { return block.margins[int64_t{group.index()} * sweeping.walkers.n + i]; }
+  FDET_DEVICE double margin_so_far(int i) const {
+    return origin == 0 || sweeping.coupling.rows == 0 ? fdet_real_at(&sweeping.thresholds, walker.w, 0, i) : margin(i);
+  }
+
+  FDET_DEVICE void load() {
+    fdet_batch table = fdet_transposed(block.products);
+    table.data = static_cast<T *>(table.data) + origin, table.rows = count;
+    load_tiles<T, 1, Base::tiles>(Matrix<T>(table, group.index()), table, seat, this->top_row, 0,
+                                  [&](int j, int, const Tile<T> &tile) { strip.set(j, tile); });
+    if (const int i = group.thread(); i < K) shared.margins[i] = margin_so_far(origin + lesser(i, count - 1));
+  }
+
+  FDET_DEVICE Tile<T> take_columns(int first) {
+    const Tile<T> products = strip.get(0);
+    Tile<T> identity;
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) identity.entry[e] = make<T>(this->row(e / 2) == first + seat.column(e));
+    strip.set(0, identity);
+    return products;
+  }
+
+  FDET_DEVICE void record() const {
+    const int me = group.thread();
+    if (me < count) block.moved[int64_t{group.index()} * count + me] = !is_zero(shared.ratios[me]);
+    if (me < width) record_moves(group, sweeping, walker, shared.ratios, origin, count);
+    if (sweeping.coupling.rows == 0) return;
+    for (int i = origin + count + me; i < sweeping.walkers.n; i += Base::threads)
+      margin(i) = coupled_margin(sweeping, walker.w, i, margin_so_far(i), shared.ratios, origin, count);
+  }
+
+  const fdet_sweep_block &block;
 };
 
 // 64 threads to each row of the block.
@@ -72,9 +87,9 @@ template <class T> struct Spread {
   }
 };
 
-template <class T, int K = 32> fdet_status launch_decide(fdet_port *port, const fdet_sweep_block &block) {
-  if constexpr (K < largest_block(sizeof(T))) {
-    if (block.products.rows > K) return launch_decide<T, 2 * K>(port, block);
+template <class T, int K = 64> fdet_status launch_decide(fdet_port *port, const fdet_sweep_block &block) {
+  if constexpr (K < order_in_registers<T>) {
+    if (block.products.rows > K) return launch_decide<T, order_in_registers<T>>(port, block);
   }
   using Kernel = Decide<T, K>;
   return port::launch<Kernel>(port, block.products.count, Kernel::threads, sizeof(typename Kernel::Shared), block);
@@ -83,7 +98,7 @@ template <class T, int K = 32> fdet_status launch_decide(fdet_port *port, const 
 } // namespace
 } // namespace fdet
 
-int32_t fdet_largest_sweep_block(fdet_type type) { return fdet::largest_block(fdet_scalar_bytes(type)); }
+int32_t fdet_largest_sweep_block(fdet_type type) { return fdet::most_in_registers(fdet_scalar_bytes(type)); }
 
 fdet_status fdet_launch_decide(fdet_port *port, const fdet_sweep_block *block) {
   using namespace fdet;

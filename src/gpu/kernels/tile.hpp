@@ -9,6 +9,7 @@
 namespace fdet {
 
 constexpr int team_threads = 32, tile_rows = 16, tile_columns = 8;
+constexpr int depth = tile_columns; // of one product, and so the steps or moves that a kernel takes together
 
 // Added to a multiple of 8, these row lengths spare a right factor in scratch memory its bank conflicts: one whose
 // rows run along the product's columns, and one whose rows run along the sum.
@@ -18,6 +19,7 @@ constexpr int pad_along = 8;
 // Where a thread's four entries lie in a tile.
 class Seat {
 public:
+  Seat() = default;
   explicit FDET_DEVICE Seat(const Group &group) : g(group.thread() / 4 % 8), t(group.thread() % 4) {}
   FDET_DEVICE int row(int entry) const { return g + entry / 2 * 8; }
   FDET_DEVICE int column(int entry) const { return 2 * t + entry % 2; }
@@ -26,7 +28,39 @@ private:
   int g, t;
 };
 
+FDET_DEVICE void team_barrier(const Group &group) {
+  if constexpr (width < team_threads)
+    group.barrier(); // a team is several sub-groups
+  else
+    group.sub_barrier();
+}
+
 template <class T> struct Tile { T entry[4]; };
+
+// Hands take(j, level, tile) the tiles from (top, left) of a matrix of this shape, with zeros past its end.
+template <class T, int Levels, int Tiles, class Stored, class Take>
+FDET_DEVICE void load_tiles(const Matrix<Stored> &matrix, const fdet_batch &shape, const Seat &seat, int top, int left,
+                            Take take) {
+  const int length = static_cast<int>(shape.columns) - left - seat.column(0), rows = static_cast<int>(shape.rows) - top;
+  Stored stored[Levels][Tiles][4] = {};
+  Matrix<Stored> start = matrix.from(top + seat.row(0), left + seat.column(0));
+  FDET_UNROLL
+  for (int line = 0; line < 2 * Levels; line++, start = start.from(tile_rows / 2, 0)) {
+    const int end = seat.row(0) + line * tile_rows / 2 < rows ? length : 0;
+    Matrix<Stored> places[2] = {start, start.from(0, 1)};
+    FDET_UNROLL
+    for (int at = 0; at < 2 * Tiles; at++) {
+      const int j = at / 2, odd = at % 2;
+      if (j * tile_columns + odd < end) stored[line / 2][j][line % 2 * 2 + odd] = places[odd].get(0, 0);
+      places[odd] = places[odd].from(0, tile_columns);
+    }
+  }
+  FDET_UNROLL
+  for (int at = 0; at < Levels * Tiles; at++) {
+    const Stored(&s)[4] = stored[at / Tiles][at % Tiles];
+    take(at % Tiles, at / Tiles, Tile<T>{{convert<T>(s[0]), convert<T>(s[1]), convert<T>(s[2]), convert<T>(s[3])}});
+  }
+}
 
 template <class T> struct alignas(sizeof(T) < 16 ? 2 * sizeof(T) : 16) Pair { T first, second; };
 template <class T> FDET_DEVICE Pair<T> load_pair(const T *at) { return *reinterpret_cast<const Pair<T> *>(at); }
@@ -44,6 +78,7 @@ template <class T> constexpr bool on_tensor_cores = false;
 // rows start at even offsets from an aligned address.
 template <class T, bool = on_tensor_cores<T>> class Factor {
 public:
+  Factor() = default;
   FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group) {
     const int quad = group.thread() % width / 4 * 4;
     FDET_UNROLL
@@ -96,7 +131,13 @@ private:
 #ifdef FDET_PORT_DOUBLE_TILES
 template <class T> class Factor<T, true> {
 public:
-  FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group), a(tile) {}
+  Factor() = default;
+  // The tensor cores want the entries in another order than a result has them. Adding zero moves them once, where the
+  // compiler would shuffle registers to and fro at every product.
+  FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group) {
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) a.entry[e] = tile.entry[e] + T{};
+  }
 
   FDET_DEVICE void times(const Group &group, const T *b, int leading, Tile<T> &c) const {
     const T *at = b + seat.column(0) * leading + seat.row(0);

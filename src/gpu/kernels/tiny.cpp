@@ -21,7 +21,7 @@ template <class T, int N> struct Tiny {
     const int64_t w = item < job.count ? slot_of(job.slots, item) : -1;
     Shared &shared = static_cast<Shared *>(group.scratch())[group.thread() / N];
 
-    Panel<T, 1, N, N> panel = {{}, {lane < rows ? lane : -1}};
+    Panel<T, 1, N, N> panel = {{}, {first_rank(lane, rows)}};
     T(&row)[N] = panel.value[0];
     if (w >= 0 && lane < rows) {
       with_storage<T>(job.a.type, [&](auto tag) {
@@ -41,15 +41,15 @@ template <class T, int N> struct Tiny {
     Determinant<T> determinant;
     if (lane < steps) {
       const Step<T, N> &step = shared.steps[lane];
-      determinant.take(step.row[lane], lane, step.swap != lane);
+      determinant.take(step.pivot, lane, step.swap != lane);
       if (job.pivots && w >= 0) job.pivots[w * steps + lane] = step.swap + 1;
     }
     determinant.template join<N>(group);
 
-    const int position = panel.position[0];
+    const int position = lane < rows ? position_of(panel.rank[0]) : 0;
     int overflowed = 0;
     if (job.goal != FDET_GOAL_DETERMINANT && lane < rows) {
-      const T scale = invert ? Divisor<T>::of(shared.steps[position].row[position]).reciprocal() : T{};
+      const T scale = invert ? Divisor<T>::of(shared.steps[position].pivot).reciprocal() : T{};
       FDET_UNROLL
       for (int c = 0; c < N; c++) {
         if (invert) row[c] = row[c] * scale;
@@ -78,7 +78,7 @@ template <class T, int N> struct Tiny {
     FDET_UNROLL
     for (int line = 0; line < N; line++) {
       const int source = down ? group.shuffle(own_source, group.thread() % width - lane + line) : own_source;
-      values[line] = shared.staged[down ? lane : line][greater(source, 0)];
+      values[line] = shared.staged[down ? lane : line][source];
     }
     if (w < 0 || lane >= (down ? rows : columns)) return;
     with_storage<T>(job.out.type, [&](auto tag) {

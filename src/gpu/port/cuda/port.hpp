@@ -12,7 +12,10 @@
 #define FDET_NO_UNROLL _Pragma("unroll 1")
 #define FDET_IN_DEVICE_MEMORY(pointer) __builtin_assume(__isGlobal(pointer))
 #define FDET_PREFETCH(pointer) asm volatile("prefetch.global.L2 [%0];" : : "l"(pointer))
+#define FDET_PORT_BLEND
+#define FDET_PORT_COPIES
 #define FDET_PORT_DOUBLE_TILES
+#define FDET_PORT_MEET
 #define FDET_PORT_SCRATCH_TILES
 
 namespace port {
@@ -27,11 +30,12 @@ public:
   FDET_DEVICE int index() const { return static_cast<int>(blockIdx.x); }
   FDET_DEVICE void *scratch() const {
     extern __shared__ __align__(16) char bytes[];
-    return bytes;
+    return __cvta_shared_to_generic(static_cast<uint32_t>(__cvta_generic_to_shared(bytes)) & 0xffffff);
   }
 
   FDET_DEVICE void barrier() const { __syncthreads(); }
   FDET_DEVICE bool barrier_any(bool value) const { return __syncthreads_or(value) != 0; }
+  FDET_DEVICE void meet() const { __barrier_sync(0); }
   FDET_DEVICE void sub_barrier() const { __syncwarp(); }
 
   template <class Word> FDET_DEVICE Word shuffle(Word value, int lane) const { return __shfl_sync(all, value, lane); }
@@ -40,6 +44,18 @@ public:
   }
   FDET_DEVICE uint32_t sub_max(uint32_t value) const { return __reduce_max_sync(all, value); }
   FDET_DEVICE int sub_count(bool value) const { return __popc(__ballot_sync(all, value)); }
+
+  template <int Bytes> FDET_DEVICE void start_copy(void *to, const void *from) const {
+    const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(to));
+    if constexpr (Bytes == 16)
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(address), "l"(from) : "memory");
+    else
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" : : "r"(address), "l"(from), "n"(Bytes) : "memory");
+  }
+  FDET_DEVICE void close_copies() const { asm volatile("cp.async.commit_group;" : : : "memory"); }
+  template <int Open> FDET_DEVICE void await_copies() const {
+    asm volatile("cp.async.wait_group %0;" : : "n"(Open) : "memory");
+  }
 
   // c += a * b on the tensor cores, in the layout of kernels/tile.hpp. The instruction wants depths t and t + 4 in
   // lane t of a quad; a sum does not mind the order, so both operands bring depths 2t and 2t + 1 instead.
@@ -65,13 +81,18 @@ private:
 
 FDET_DEVICE void atomic_max(int32_t *at, int32_t value) { atomicMax(at, value); }
 
+// One instruction, where the compiler would make two.
+FDET_DEVICE uint32_t blend(uint32_t mask, uint32_t a, uint32_t b) {
+  asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(a) : "r"(mask), "r"(a), "r"(b));
+  return a;
+}
+
 // For arguments well inside the normal range, which spares the compiler's division its branch to a slow path.
 FDET_DEVICE double reciprocal(double x) {
   double r;
   asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(r) : "d"(x));
   const double error = fma(-x, r, 1.0);
-  r = fma(r, fma(error, error, error), r);
-  return fma(r, fma(-x, r, 1.0), r);
+  return fma(r, fma(error, error, error), r); // the estimate has 19 bits, and this step triples them
 }
 FDET_DEVICE float reciprocal(float x) {
   float r;
@@ -79,8 +100,11 @@ FDET_DEVICE float reciprocal(float x) {
   return fmaf(r, fmaf(-x, r, 1.0F), r);
 }
 
-// To about 1e-6.
-FDET_DEVICE float rough_log2(float x) { return __log2f(x); }
+// Of a normal number, to about 1e-6.
+FDET_DEVICE float rough_log2(float x) {
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 
 // How many groups of a kernel share a multiprocessor, if each thread keeps to the registers that the kernel expects.
 template <class Kernel> constexpr int groups_per_processor() {
