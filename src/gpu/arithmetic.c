@@ -6,6 +6,12 @@ fdet_batch fdet_gpu_padded(fdet_type type, void *data, int64_t count, int64_t ro
   return (fdet_batch){data, NULL, type, count, rows, columns, rows * leading, leading, 1};
 }
 
+fdet_batch fdet_gpu_carve_padded(char **cursor, fdet_type type, int64_t count, int64_t rows, int64_t columns) {
+  fdet_batch view = fdet_gpu_padded(type, NULL, count, rows, columns);
+  if (cursor) view.data = fdet_gpu_carve(cursor, count * view.stride * fdet_scalar_bytes(type));
+  return view;
+}
+
 fdet_batch fdet_gpu_slice(fdet_batch view, int64_t first, int64_t count) {
   if (view.pointers)
     view.pointers += first;

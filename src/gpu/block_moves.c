@@ -19,10 +19,10 @@ static fdet_status lay_out(fdet_state *state, bool columns, int64_t k, fdet_bloc
                             .matrix = columns ? fdet_transposed(matrix) : matrix,
                             .dual = columns ? fdet_transposed(dual) : dual,
                             .serial = state->serial + 1};
-  move->values = fdet_gpu_padded(s->type, fdet_gpu_carve(&cursor, lines), count, k, s->n);
-  move->stale = fdet_gpu_padded(s->type, fdet_gpu_carve(&cursor, lines), count, k, s->n);
-  move->fresh = fdet_gpu_padded(s->type, fdet_gpu_carve(&cursor, lines), count, k, s->n);
-  move->core = fdet_gpu_padded(s->type, fdet_gpu_carve(&cursor, core), count, k, k);
+  move->values = fdet_gpu_carve_padded(&cursor, s->type, count, k, s->n);
+  move->stale = fdet_gpu_carve_padded(&cursor, s->type, count, k, s->n);
+  move->fresh = fdet_gpu_carve_padded(&cursor, s->type, count, k, s->n);
+  move->core = fdet_gpu_carve_padded(&cursor, s->type, count, k, k);
   move->determinants.sign = fdet_gpu_carve(&cursor, 2 * doubles);
   move->determinants.logabsdet = fdet_gpu_carve(&cursor, doubles);
   move->determinants.info = fdet_gpu_carve(&cursor, indices);

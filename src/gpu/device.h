@@ -55,6 +55,9 @@ static inline int64_t fdet_gpu_leading(fdet_type type, int64_t columns) {
 /* A row-major view with that row length. */
 fdet_batch fdet_gpu_padded(fdet_type type, void *data, int64_t count, int64_t rows, int64_t columns);
 
+/* The same, carved from *cursor. Without a cursor it has no data. */
+fdet_batch fdet_gpu_carve_padded(char **cursor, fdet_type type, int64_t count, int64_t rows, int64_t columns);
+
 /* Matrices [first, first + count) of a view. */
 fdet_batch fdet_gpu_slice(fdet_batch view, int64_t first, int64_t count);
 

@@ -73,14 +73,12 @@ static fdet_status eliminate_chunk(plan *p) {
   return fdet_launch_conclude(port, &p->blocked);
 }
 
-/* A row-major array for each matrix of a chunk, at *cursor. Without a cursor, only its size counts. */
 static fdet_batch carve(char **cursor, const fdet_elimination *job, int64_t rows, int64_t columns) {
-  fdet_batch view = fdet_gpu_padded(job->type, NULL, job->count, rows, columns);
-  if (cursor) view.data = fdet_gpu_carve(cursor, view.count * view.stride * fdet_scalar_bytes(job->type));
-  return view;
+  return fdet_gpu_carve_padded(cursor, job->type, job->count, rows, columns);
 }
 
-/* Lays out the arrays of scalars for a chunk of the job, and returns how many scalars a matrix has in them. */
+/* Lays out the arrays of scalars for a chunk of the job, and returns how many scalars a matrix has in them. Without
+ * a cursor it only counts. */
 static int64_t lay_out_scalars(plan *p, const fdet_elimination *job, char **cursor) {
   const int64_t rows = job->a.rows, columns = job->a.columns;
   fdet_blocked *b = &p->blocked;
@@ -111,7 +109,7 @@ static fdet_status make_plan(fdet_device *device, const fdet_elimination *job, p
   p->block = fdet_round_up(fdet_tuned_elimination_block(fdet_min(rows, columns)), p->panel);
   /* The room is that of a single matrix's schedule at the least, so that a smaller batch never needs more. */
   const int64_t fewest = fdet_tuned_fewest_for_slabs(&device->port->limits, rows);
-  const bool can_use_slabs = columns <= rows && rows <= fdet_tallest_slab(job->type);
+  const bool can_use_slabs = fdet_fits_slabs(&device->port->limits, job);
   p->in_slabs = can_use_slabs && fewest <= 1;
   int64_t scalars = lay_out_scalars(p, job, NULL);
   p->in_slabs = can_use_slabs && fewest <= job->count;

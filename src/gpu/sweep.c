@@ -1,24 +1,46 @@
 /* The schedule of a sweep in one call: one kernel if the dual fits on a processor, and otherwise, for each block of
- * rows, the decisions between matrix products. */
+ * rows, the decisions between matrix products. A block corrects only the other rows of its *band*; the band then
+ * corrects the rest at once, since a deeper product is faster. */
 #include "gpu/state.h"
 #include "gpu/tuning.h"
 
 enum { SWEEP_ARRAYS = 5 };
 
-static fdet_status sweep_block(const fdet_state *state, fdet_sweep_block *block, int64_t count, int64_t rows) {
-  fdet_device *device = state->device;
-  const fdet_walkers *s = &state->walkers;
-  const int64_t n = s->n, first = block->first, last = first + rows, scalar = fdet_scalar_bytes(s->type);
-  char *cursor = device->workspace.data;
-  block->margins = fdet_gpu_carve(&cursor, count * n * (int64_t)sizeof(double));
-  block->moved = fdet_gpu_carve(&cursor, count * rows * (int64_t)sizeof(int32_t));
-  block->products =
-      fdet_gpu_padded(s->type, fdet_gpu_carve(&cursor, count * rows * s->leading * scalar), count, rows, n);
-  block->stale = fdet_gpu_padded(s->type, fdet_gpu_carve(&cursor, count * rows * s->leading * scalar), count, rows, n);
-  block->core = fdet_gpu_padded(s->type, cursor, count, rows, rows);
+typedef struct plan {
+  const fdet_state *state;
+  fdet_sweep_block block;
+  int64_t rows, band_rows;
+  fdet_batch dual, products, stale, core; /* of a chunk of the matrices; `products` has a row for each of a band's */
+} plan;
 
-  const fdet_batch dual = fdet_gpu_slice(fdet_gpu_squares(state, s->dual), block->first_matrix, count);
-  const fdet_batch fresh = fdet_gpu_block(dual, first, rows, 0, n), products = fdet_transposed(block->products);
+static void lay_out(plan *p, int64_t count) {
+  const int64_t n = p->state->walkers.n;
+  char *cursor = p->state->device->workspace.data;
+  p->dual = fdet_gpu_slice(fdet_gpu_squares(p->state, p->state->walkers.dual), p->block.first_matrix, count);
+  p->block.margins = fdet_gpu_carve(&cursor, count * n * (int64_t)sizeof(double));
+  p->block.moved = fdet_gpu_carve(&cursor, count * p->rows * (int64_t)sizeof(int32_t));
+  p->products = fdet_gpu_carve_padded(&cursor, p->dual.type, count, p->band_rows, n);
+  p->stale = fdet_gpu_carve_padded(&cursor, p->dual.type, count, p->rows, n);
+  p->core = fdet_gpu_carve_padded(&cursor, p->dual.type, count, p->rows, p->rows);
+}
+
+/* Rows [first, last), which are fresh, correct the others of [top, bottom). `products` has a row for each. */
+static fdet_status correct_around(const plan *p, fdet_batch products, int64_t first, int64_t top, int64_t bottom) {
+  const int64_t n = p->dual.columns, rows = products.rows, last = first + rows;
+  const int64_t tops[] = {top, last}, heights[] = {first - top, bottom - last};
+  for (int i = 0; i < 2; i++) {
+    FDET_TRY(fdet_gpu_multiply(
+        p->state->device, -1, fdet_transposed(fdet_gpu_block(products, 0, rows, tops[i], heights[i])),
+        fdet_gpu_block(p->dual, first, rows, 0, n), 1, fdet_gpu_block(p->dual, tops[i], heights[i], 0, n)));
+  }
+  return FDET_OK;
+}
+
+/* Takes the moves of a block, and makes its rows fresh. */
+static fdet_status move_block(const plan *p) {
+  fdet_device *device = p->state->device;
+  const fdet_sweep_block *block = &p->block;
+  const int64_t n = p->dual.columns, count = p->dual.count, first = block->first, rows = block->products.rows;
   /* A block of an array of pointers is no view, so it is copied, into the room that `stale` takes later. */
   fdet_batch proposals = fdet_gpu_slice(block->sweeping.proposals, block->first_matrix, count);
   if (proposals.pointers) {
@@ -29,13 +51,23 @@ static fdet_status sweep_block(const fdet_state *state, fdet_sweep_block *block,
   } else {
     proposals = fdet_gpu_block(proposals, first, rows, 0, n);
   }
-  FDET_TRY(fdet_gpu_multiply(device, 1, proposals, fdet_transposed(dual), 0, block->products));
+  FDET_TRY(fdet_gpu_multiply(device, 1, proposals, fdet_transposed(p->dual), 0, block->products));
   FDET_TRY(fdet_launch_decide(device->port, block));
-  FDET_TRY(fdet_gpu_multiply(device, 1, block->core, block->stale, 0, fresh));
-  FDET_TRY(fdet_gpu_multiply(device, -1, fdet_gpu_block(products, 0, first, 0, rows), fresh, 1,
-                             fdet_gpu_block(dual, 0, first, 0, n)));
-  return fdet_gpu_multiply(device, -1, fdet_gpu_block(products, last, n - last, 0, rows), fresh, 1,
-                           fdet_gpu_block(dual, last, n - last, 0, n));
+  return fdet_gpu_multiply(device, 1, block->core, block->stale, 0, fdet_gpu_block(p->dual, first, rows, 0, n));
+}
+
+static fdet_status sweep_band(plan *p, int64_t top) {
+  const int64_t n = p->dual.columns, bottom = fdet_min(top + p->band_rows, n);
+  for (int64_t first = top; first < bottom; first += p->rows) {
+    const int64_t rows = fdet_min(p->rows, bottom - first);
+    p->block.first = (int32_t)first;
+    p->block.products = fdet_gpu_block(p->products, first - top, rows, 0, n);
+    p->block.stale = fdet_gpu_block(p->stale, 0, rows, 0, n);
+    p->block.core = fdet_gpu_block(p->core, 0, rows, 0, rows);
+    FDET_TRY(move_block(p));
+    FDET_TRY(correct_around(p, p->block.products, first, top, bottom));
+  }
+  return correct_around(p, fdet_gpu_block(p->products, 0, bottom - top, 0, n), top, 0, n);
 }
 
 fdet_status fdet_gpu_sweep(fdet_state *state, const fdet_sweep *sweep) {
@@ -51,16 +83,17 @@ fdet_status fdet_gpu_sweep(fdet_state *state, const fdet_sweep *sweep) {
     return fdet_launch_resident_sweep(state->device->port, &sweeping);
   }
   const int64_t rows = fdet_tuned_sweep_block(s->type, s->n);
-  const int64_t scalars = rows * (2 * (int64_t)s->leading + fdet_gpu_leading(s->type, rows));
+  plan p = {
+      .state = state, .block = {.sweeping = sweeping}, .rows = rows, .band_rows = fdet_tuned_sweep_band(s->n, rows)};
+  const int64_t scalars = (p.band_rows + rows) * s->leading + rows * fdet_gpu_leading(s->type, rows);
   const int64_t item_bytes =
       scalars * fdet_scalar_bytes(s->type) + s->n * (int64_t)sizeof(double) + rows * (int64_t)sizeof(int32_t);
   int64_t chunk = 0;
   FDET_TRY(fdet_gpu_workspace(state->device, s->count, item_bytes, SWEEP_ARRAYS, &chunk));
   FDET_TRY(fdet_gpu_flush(state));
-  for (fdet_sweep_block block = {.sweeping = sweeping}; block.first_matrix < s->count; block.first_matrix += chunk) {
-    for (block.first = 0; block.first < s->n; block.first += (int32_t)rows)
-      FDET_TRY(sweep_block(state, &block, fdet_min(chunk, s->count - block.first_matrix),
-                           fdet_min(rows, s->n - block.first)));
+  for (; p.block.first_matrix < s->count; p.block.first_matrix += chunk) {
+    lay_out(&p, fdet_min(chunk, s->count - p.block.first_matrix));
+    for (int64_t top = 0; top < s->n; top += p.band_rows) FDET_TRY(sweep_band(&p, top));
   }
   return FDET_OK;
 }

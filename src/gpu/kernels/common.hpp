@@ -133,6 +133,12 @@ template <class Work> fdet_status by_type(const fdet_port *port, fdet_type type,
   return port->host->fail(FDET_ERROR_UNAVAILABLE, "the plug-in was built without this type: see FERMIDET_GPU_TYPES");
 }
 
+// Returns ask(T{}) for the scalar type T, built or not. It may look at a kernel's sizes, and not launch it.
+template <class Ask> auto for_any_type(fdet_type type, Ask ask) {
+  if (fdet_is_complex(type)) return fdet_is_single(type) ? ask(Complex<float>{}) : ask(Complex<double>{});
+  return fdet_is_single(type) ? ask(float{}) : ask(double{});
+}
+
 // Launches Kernel<T> for the scalar type T, in groups of its full size.
 template <template <class> class Kernel, class Arguments>
 fdet_status launch_typed(fdet_port *port, fdet_type type, int64_t groups, const Arguments &arguments,

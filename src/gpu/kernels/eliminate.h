@@ -59,11 +59,10 @@ typedef struct fdet_substitution {
 
 fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *substitution);
 
-/* All the steps of a matrix that is no wider than it is tall, nor taller than this, which is 0 on a port without the
- * kernels. They read `job.a`, and write an inverse to `job.out`. `multipliers` has a row for each step,
- * padded to a multiple of 8, and fdet_slab_length columns. Only factors need `work`. */
+/* All the steps, in slabs. They read `job.a`, and write an inverse to `job.out`; only factors need `work`.
+ * `multipliers` has a row of fdet_slab_length scalars for each step, and for a multiple of 8 of them. */
 FDET_INLINE int64_t fdet_slab_length(int64_t rows) { return fdet_round_up(rows, 64) + 8; }
-int64_t fdet_tallest_slab(fdet_type type);
+bool fdet_fits_slabs(const fdet_limits *limits, const fdet_elimination *job);
 fdet_status fdet_launch_slabs(fdet_port *port, const fdet_blocked *blocked);
 
 /* Writes `work` to `job.out`, once the steps are done. In an inverse, each pivot row still lacks the 1 of the

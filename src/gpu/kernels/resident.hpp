@@ -109,15 +109,13 @@ auto by_order(int64_t order, Work work) {
 }
 
 template <template <class, int> class Kernel> bool fits(const fdet_limits &limits, fdet_type type, int64_t order) {
-  const auto fits_as = [&](auto scalar) {
+  return for_any_type(type, [&](auto scalar) {
     using T = decltype(scalar);
     return order <= Kernel<T, least_order>::largest && by_order<Kernel, T>(order, [&](auto tag) {
              using Sized = typename decltype(tag)::Type;
              return Sized::threads <= limits.threads && int64_t{sizeof(typename Sized::Shared)} <= limits.scratch_bytes;
            });
-  };
-  if (fdet_is_complex(type)) return fdet_is_single(type) ? fits_as(Complex<float>{}) : fits_as(Complex<double>{});
-  return fdet_is_single(type) ? fits_as(float{}) : fits_as(double{});
+  });
 }
 
 // The scratch memory is one Kernel::Shared.

@@ -5,29 +5,33 @@
 #include "copies.hpp"
 #include "tiled_steps.hpp"
 
-#include <algorithm>
-
 namespace fdet {
 
-// At most `height` rows, `stack` of them to a thread, which has this many registers.
+// At most `height` rows, `stack` of them to a thread, which has this many registers. The last two count the tiles
+// across while pivots are found, and otherwise: the most that leave the loop over the steps without spills.
 struct SlabShape {
-  int height, stack, registers;
+  int height, stack, registers, with_pivots, without;
 };
-constexpr SlabShape slab_shapes[] = {{256, 1, 128}, {384, 1, 168}, {512, 2, 248}, {768, 2, 168}};
 
-// Finding pivots takes more registers beside the tiles than applying them.
+// Taller slabs would be too narrow to beat matrix products.
+template <class T>
+inline constexpr SlabShape slab_shapes[] = {
+    {256, 1, 128, 4, 5}, {384, 1, 168, 7, 8}, {512, 2, 248, 6, 6}, {768, 2, 168, 3, 4}};
+template <>
+inline constexpr SlabShape slab_shapes<float>[] = {
+    {256, 1, 128, 7, 8}, {384, 1, 168, 12, 12}, {512, 2, 248, 11, 11}, {768, 2, 168, 6, 6}};
+template <>
+inline constexpr SlabShape slab_shapes<Complex<float>>[] = {
+    {256, 1, 128, 3, 3}, {384, 1, 168, 5, 6}, {512, 2, 248, 5, 5}};
+template <> inline constexpr SlabShape slab_shapes<Complex<double>>[] = {{256, 1, 248, 5, 5}, {384, 1, 168, 2, 3}};
+
 template <class T, int Size, bool Pivoting> class Slab {
-  static constexpr SlabShape shape = slab_shapes[Size];
-  static constexpr int most = sizeof(T) > 8 && Size == 0 ? 248 : shape.registers; // two groups would have a tile each
-  static constexpr int words = sizeof(T) / 4, beside = (on_tensor_cores<T> ? 8 + 16 * words : 56 + 8 * words) +
-                                                       (!Pivoting                                ? 0
-                                                        : Size == 0 && std::is_same_v<T, double> ? 24
-                                                                                                 : 8);
+  static constexpr SlabShape shape = slab_shapes<T>[Size];
 
 public:
-  static constexpr int height = shape.height, stack = shape.stack, threads = height / stack, registers = most;
-  static constexpr int tiles = std::min((registers - beside) / (8 * stack * words), 12), span = tiles * tile_columns;
-
+  static constexpr int height = shape.height, stack = shape.stack, threads = height / stack,
+                       registers = shape.registers;
+  static constexpr int tiles = Pivoting ? shape.with_pivots : shape.without, span = tiles * tile_columns;
   static constexpr int solvers = (tiles + 1) / 2, leading = solvers * tile_rows + pad_across<T>, ahead = 2;
 
   // The first three are for alternate panels.
@@ -57,7 +61,7 @@ protected:
         .item[line % 4];
   }
 
-  static FDET_DEVICE int turn(int first) { return static_cast<unsigned>(first) / depth % ahead; }
+  static FDET_DEVICE unsigned turn(unsigned first) { return first / depth % ahead; }
 
   // The columns are shuffled, so that neither tiles nor whole rows meet bank conflicts.
   FDET_DEVICE Pair<T> &pair_at(int first, unsigned i, unsigned c) const {
@@ -76,8 +80,8 @@ protected:
            uint64_t{i} * (depth / 2);
   }
 
-  // Applies the steps from `start` to before `end`. A thread
-  // fetches the multipliers that it uses itself, from source(first, line), and rank_of(line) gives its rows' ranks.
+  // Applies the steps from `start` to before `end`. A thread fetches the multipliers that it uses itself, from
+  // source(first, line), and rank_of(line) gives its rows' ranks.
   template <class Source, class Rank> FDET_DEVICE void stream(int start, int end, Source source, Rank rank_of) {
     const auto fetch = [&](int first) {
       if (first < end) {
@@ -118,8 +122,8 @@ protected:
     }
   }
 
-  FDET_DEVICE Factor<T> multipliers(int first, int strip) const {
-    const Pair<T> upper = own_pair(first, 2 * strip), lower = own_pair(first, 2 * strip + 1);
+  FDET_DEVICE Factor<T> multipliers(int first, int level) const {
+    const Pair<T> upper = own_pair(first, 2 * level), lower = own_pair(first, 2 * level + 1);
     return {group, {{upper.first, upper.second, lower.first, lower.second}}};
   }
 
@@ -134,13 +138,13 @@ protected:
     group.barrier();
     constexpr int together = sizeof(T) > 4 && !on_tensor_cores<T> ? 1 : 2;
     FDET_UNROLL
-    for (int strip = 0; strip < 2 * stack; strip += together) {
-      const Factor<T> upper = multipliers(first, strip), lower = multipliers(first, strip + together - 1);
+    for (int level = 0; level < 2 * stack; level += together) {
+      const Factor<T> upper = multipliers(first, level), lower = multipliers(first, level + together - 1);
       FDET_UNROLL
       for (int j = 0; j < tiles; j++) {
         if (!(live >> j & 1)) continue;
-        upper.times(group, top + j * tile_columns, leading, held[strip][j]);
-        if (together > 1) lower.times(group, top + j * tile_columns, leading, held[strip + 1][j]);
+        upper.times(group, top + j * tile_columns, leading, held[level][j]);
+        if (together > 1) lower.times(group, top + j * tile_columns, leading, held[level + 1][j]);
       }
     }
   }

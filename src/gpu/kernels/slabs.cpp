@@ -207,41 +207,51 @@ private:
   }
 };
 
-// How many of the shapes leave a slab wide enough to pay.
-template <class T> constexpr int sizes = sizeof(T) > 8 ? 2 : std::size(slab_shapes) - is_complex<T>;
-
-template <template <class, int> class Kernel, class T, int Size = 0>
-fdet_status launch_slabs(fdet_port *port, const fdet_blocked &blocked) {
-  using Sized = Kernel<T, Size>;
-  if constexpr (Size + 1 < sizes<T>) {
-    if (blocked.job.a.rows > Sized::height) return launch_slabs<Kernel, T, Size + 1>(port, blocked);
+// Returns work(Reduce, Invert), as tags, for the shape that takes this many rows, or for the tallest.
+template <class T, int Size = 0, class Work> auto by_height(int64_t rows, Work work) {
+  if constexpr (Size + 1 < std::size(slab_shapes<T>)) {
+    // Two groups share a processor if they fill half of the next shape, whose slabs are wider.
+    constexpr int half = slab_shapes<T>[Size + 1].height / 2;
+    if (rows > slab_shapes<T>[Size].height || (Size == 0 && rows <= half && !getenv("NARROW")))
+      return by_height<T, Size + 1>(rows, work);
   }
-  const int64_t threads = fdet_round_up(pieces(blocked.job.a.rows, Sized::stack), team_threads);
-  return port::launch<Sized>(port, Sized::groups(blocked.job), static_cast<int>(threads),
-                             sizeof(typename Sized::Shared), blocked);
+  return work(Tag<Reduce<T, Size>>(), Tag<Invert<T, Size>>());
+}
+
+template <class Kernel> bool fits_slab(const fdet_limits &limits, int64_t rows, Tag<Kernel> /*kernel*/) {
+  return rows <= Kernel::height && int64_t{sizeof(typename Kernel::Shared)} <= limits.scratch_bytes;
+}
+
+template <class Kernel> fdet_status launch_slabs(fdet_port *port, const fdet_blocked &blocked, Tag<Kernel> /*kernel*/) {
+  const int64_t threads = fdet_round_up(pieces(blocked.job.a.rows, Kernel::stack), team_threads);
+  return port::launch<Kernel>(port, Kernel::groups(blocked.job), static_cast<int>(threads),
+                              sizeof(typename Kernel::Shared), blocked);
 }
 
 } // namespace
 } // namespace fdet
 
-int64_t fdet_tallest_slab(fdet_type type) {
+bool fdet_fits_slabs(const fdet_limits *limits, const fdet_elimination *job) {
   using namespace fdet;
-  const int count = type == FDET_COMPLEX128  ? sizes<Complex<double>>
-                    : type == FDET_COMPLEX64 ? sizes<Complex<float>>
-                                             : sizes<double>;
-  return slab_shapes[count - 1].height;
+  const int64_t rows = job->a.rows;
+  return job->a.columns <= rows && for_any_type(job->type, [&](auto scalar) {
+           return by_height<decltype(scalar)>(rows, [&](auto reduce, auto invert) {
+             return fits_slab(*limits, rows, reduce) && fits_slab(*limits, rows, invert);
+           });
+         });
 }
 
 fdet_status fdet_launch_slabs(fdet_port *port, const fdet_blocked *blocked) {
   using namespace fdet;
   return by_type(port, blocked->job.type, [&](auto tag) {
-    using T = typename decltype(tag)::Type;
-    const fdet_status status = launch_slabs<Reduce, T>(port, *blocked);
-    return status || blocked->job.goal != FDET_GOAL_INVERSE ? status : launch_slabs<Invert, T>(port, *blocked);
+    return by_height<typename decltype(tag)::Type>(blocked->job.a.rows, [&](auto reduce, auto invert) {
+      const fdet_status status = launch_slabs(port, *blocked, reduce);
+      return status || blocked->job.goal != FDET_GOAL_INVERSE ? status : launch_slabs(port, *blocked, invert);
+    });
   });
 }
 #else
-int64_t fdet_tallest_slab(fdet_type /*type*/) { return 0; }
+bool fdet_fits_slabs(const fdet_limits * /*limits*/, const fdet_elimination * /*job*/) { return false; }
 fdet_status fdet_launch_slabs(fdet_port *port, const fdet_blocked * /*blocked*/) {
   return port->host->fail(FDET_ERROR_UNAVAILABLE, "this port has no kernels for slabs");
 }

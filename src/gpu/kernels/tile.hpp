@@ -95,6 +95,7 @@ public:
       const Pair<T> pair = load_pair(b + k * leading + seat.column(0));
       add(k, pair.first, pair.second, c);
     }
+    compute_now(c);
   }
 
   // c(i, j) += sum over k of this(i, k) * b[j * leading + k]
@@ -106,6 +107,11 @@ public:
       add(k, left.first, right.first, c);
       add(k + 1, left.second, right.second, c);
     }
+    compute_now(c);
+  }
+
+private:
+  static FDET_DEVICE void compute_now([[maybe_unused]] Tile<T> &c) {
 #ifdef FDET_COMPUTE_NOW
     FDET_UNROLL
     for (int e = 0; e < 4; e++) {
@@ -117,7 +123,6 @@ public:
 #endif
   }
 
-private:
   FDET_DEVICE void add(int k, T left, T right, Tile<T> &c) const {
     FDET_UNROLL
     for (int e = 0; e < 4; e++)
