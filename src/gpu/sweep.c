@@ -83,8 +83,7 @@ fdet_status fdet_gpu_sweep(fdet_state *state, const fdet_sweep *sweep) {
     return fdet_launch_resident_sweep(state->device->port, &sweeping);
   }
   const int64_t rows = fdet_tuned_sweep_block(s->type, s->n);
-  plan p = {
-      .state = state, .block = {.sweeping = sweeping}, .rows = rows, .band_rows = fdet_tuned_sweep_band(s->n, rows)};
+  plan p = {.state = state, .block = {.sweeping = sweeping}, .rows = rows, .band_rows = fdet_tuned_sweep_band(rows)};
   const int64_t scalars = (p.band_rows + rows) * s->leading + rows * fdet_gpu_leading(s->type, rows);
   const int64_t item_bytes =
       scalars * fdet_scalar_bytes(s->type) + s->n * (int64_t)sizeof(double) + rows * (int64_t)sizeof(int32_t);

@@ -32,9 +32,7 @@ int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n) {
   return even_piece(n, fdet_min(row_for(n)->sweep_block, fdet_largest_sweep_block(type)), 16);
 }
 
-int64_t fdet_tuned_sweep_band(int64_t n, int64_t block) {
-  return block * (n > 1024 ? 3 : 2);
-}
+int64_t fdet_tuned_sweep_band(int64_t block) { return 2 * block; }
 
 int64_t fdet_tuned_delay(int64_t n) { return fdet_max(fdet_min(row_for(n)->delay, n), 1); }
 

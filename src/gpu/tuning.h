@@ -16,7 +16,7 @@ int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows);
 
 /* Rows in a block of a one-call sweep, and in a band of such blocks. */
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n);
-int64_t fdet_tuned_sweep_band(int64_t n, int64_t block);
+int64_t fdet_tuned_sweep_band(int64_t block);
 
 /* The default delay. It does not depend on the number of walkers, so that a restored run has the one that it had. */
 int64_t fdet_tuned_delay(int64_t n);

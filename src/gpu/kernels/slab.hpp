@@ -23,7 +23,7 @@ inline constexpr SlabShape slab_shapes<float>[] = {
 template <>
 inline constexpr SlabShape slab_shapes<Complex<float>>[] = {
     {256, 1, 128, 3, 3}, {384, 1, 168, 5, 6}, {512, 2, 248, 5, 5}};
-template <> inline constexpr SlabShape slab_shapes<Complex<double>>[] = {{256, 1, 248, 5, 5}, {384, 1, 168, 2, 3}};
+template <> inline constexpr SlabShape slab_shapes<Complex<double>>[] = {{256, 1, 248, 4, 5}, {384, 1, 168, 2, 3}};
 
 template <class T, int Size, bool Pivoting> class Slab {
   static constexpr SlabShape shape = slab_shapes<T>[Size];

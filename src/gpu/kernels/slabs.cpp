@@ -212,8 +212,7 @@ template <class T, int Size = 0, class Work> auto by_height(int64_t rows, Work w
   if constexpr (Size + 1 < std::size(slab_shapes<T>)) {
     // Two groups share a processor if they fill half of the next shape, whose slabs are wider.
     constexpr int half = slab_shapes<T>[Size + 1].height / 2;
-    if (rows > slab_shapes<T>[Size].height || (Size == 0 && rows <= half && !getenv("NARROW")))
-      return by_height<T, Size + 1>(rows, work);
+    if (rows > slab_shapes<T>[Size].height || (Size == 0 && rows <= half)) return by_height<T, Size + 1>(rows, work);
   }
   return work(Tag<Reduce<T, Size>>(), Tag<Invert<T, Size>>());
 }
