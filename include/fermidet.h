@@ -186,9 +186,9 @@ FDET_API fdet_status fdet_synchronize(fdet_context *context);
  * -inf; one that is not finite has NaN for both; one of order 0 has 1 and 0. `sign`, `logabsdet` and `info` are
  * contiguous, and each may be NULL. */
 
-/* inverse[w] = a[w]^-1, with the determinant, from one pass of Gauss-Jordan elimination with partial pivoting. The
- * small residual is a * inverse - I. `inverse` may be the same view as `a`. Where info[w] is not 0, inverse[w] is all
- * NaN; if only the inverse overflowed, the determinant still holds. Flags: FDET_TRANSPOSE, FDET_IN_DOUBLE. */
+/* inverse[w] = a[w]^-1, with the determinant, from one elimination with partial pivoting. The small residual is
+ * a * inverse - I. `inverse` may be the same view as `a`. Where info[w] is not 0, inverse[w] is all NaN; if only the
+ * inverse overflowed, the determinant still holds. Flags: FDET_TRANSPOSE, FDET_IN_DOUBLE. */
 FDET_API fdet_status fdet_invert(fdet_context *context, const fdet_batch *a, const fdet_batch *inverse, double *sign,
                                  double *logabsdet, int32_t *info, uint32_t flags);
 

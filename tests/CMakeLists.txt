@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS harness/*.c)
 add_library(fermidet_harness STATIC ${sources})
 target_compile_definitions(fermidet_harness PUBLIC _DEFAULT_SOURCE)
-target_link_libraries(fermidet_harness PUBLIC fermidet::fermidet Threads::Threads m)
+target_link_libraries(fermidet_harness PUBLIC fermidet::fermidet Threads::Threads m ${CMAKE_DL_LIBS})
 # The reference arithmetic is most of the running time. Fortran's rules keep complex products inline.
 target_compile_options(fermidet_harness PRIVATE -O2 $<$<C_COMPILER_ID:GNU>:-fcx-fortran-rules>)
 

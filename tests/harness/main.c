@@ -1,4 +1,5 @@
 /* Runs the cases on each device, for each instruction set, type and provider. docs/testing.md describes the flags. */
+#include <dlfcn.h>
 #include <getopt.h>
 #include <math.h>
 #include <pthread.h>
@@ -17,7 +18,8 @@ enum { MOST_REPEATS = 16, MOST_JOBS = 256, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
 static const char usage[] =
     "usage: fermidet_tests [--device NAME]... [--type float32|float64|complex64|complex128]... [--filter TEXT]...\n"
-    "         [--shard I/N] [--jobs N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n";
+    "         [--shard I/N] [--jobs N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n"
+    "         [--sleep]\n";
 static const char *const type_names[] = {"", "float32", "float64", "complex64", "complex128"};
 static const char *const provider_names[] = {"", " own", " vendor"};
 
@@ -26,7 +28,7 @@ typedef struct run {
   int device_count, filter_count, types;
   long shard, shards, jobs;
   uint64_t seed;
-  bool light, list, verbose, residuals;
+  bool light, list, verbose, residuals, sleep;
   int devices_opened;
   atomic_int matched, passed, failed, skipped;
   atomic_long next_ticket;
@@ -190,14 +192,31 @@ static bool set_shard(run *r, const char *text) {
   return !*rest && r->shard >= 0 && r->shard < r->shards;
 }
 
+/* A thread that waits for a CUDA card spins, unless the driver is told otherwise before the card is opened. */
+static bool sleep_on_cuda(void) {
+  enum { BLOCKING_SYNC = 4 };
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!driver) return false;
+  int (*start)(unsigned) = NULL, (*set_flags)(int, unsigned) = NULL;
+  *(void **)&start = dlsym(driver, "cuInit");
+  *(void **)&set_flags = dlsym(driver, "cuDevicePrimaryCtxSetFlags_v2");
+  return start(0) == 0 && set_flags(0, BLOCKING_SYNC) == 0;
+}
+
 static bool parse(run *r, int count, char **arguments) {
-  static const struct option options[] = {
-      {"device", required_argument, NULL, 'd'}, {"type", required_argument, NULL, 't'},
-      {"filter", required_argument, NULL, 'f'}, {"shard", required_argument, NULL, 's'},
-      {"jobs", required_argument, NULL, 'j'},   {"data", required_argument, NULL, 'D'},
-      {"seed", required_argument, NULL, 'S'},   {"light", no_argument, NULL, 'L'},
-      {"list", no_argument, NULL, 'l'},         {"verbose", no_argument, NULL, 'v'},
-      {"residuals", no_argument, NULL, 'r'},    {0}};
+  static const struct option options[] = {{"device", required_argument, NULL, 'd'},
+                                          {"type", required_argument, NULL, 't'},
+                                          {"filter", required_argument, NULL, 'f'},
+                                          {"shard", required_argument, NULL, 's'},
+                                          {"jobs", required_argument, NULL, 'j'},
+                                          {"data", required_argument, NULL, 'D'},
+                                          {"seed", required_argument, NULL, 'S'},
+                                          {"light", no_argument, NULL, 'L'},
+                                          {"list", no_argument, NULL, 'l'},
+                                          {"verbose", no_argument, NULL, 'v'},
+                                          {"residuals", no_argument, NULL, 'r'},
+                                          {"sleep", no_argument, NULL, 'z'},
+                                          {0}};
   bool valid = true;
   for (int option; valid && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
     switch (option) {
@@ -212,6 +231,7 @@ static bool parse(run *r, int count, char **arguments) {
     case 'l': r->list = true; break;
     case 'v': r->verbose = true; break;
     case 'r': r->residuals = true; break;
+    case 'z': r->sleep = true; break;
     default: valid = false;
     }
     valid = valid && r->device_count < MOST_REPEATS && r->filter_count < MOST_REPEATS;
@@ -225,6 +245,10 @@ int main(int count, char **arguments) {
   if (!parse(&r, count, arguments)) {
     fputs(usage, stderr);
     return EXIT_USAGE;
+  }
+  if (r.sleep && !sleep_on_cuda()) {
+    puts("FAIL --sleep needs CUDA's driver and a card");
+    return EXIT_FAILURE;
   }
   setvbuf(stdout, NULL, _IOLBF, 0);
   static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
