@@ -51,7 +51,10 @@ def _trace_factor(a: Tensor, check: bool) -> tuple[Tensor, ...]:
 
 def _is_untraced(a: Tensor) -> bool:
     """Whether nothing needs to see an operator. The way through PyTorch's dispatcher costs more than a small call."""
-    return type(a) in (Tensor, torch.nn.Parameter) and not a.is_meta and not torch._C._len_torch_dispatch_stack()
+    traced = (
+        torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled() or torch._C._is_tracing()
+    )
+    return type(a) in (Tensor, torch.nn.Parameter) and not a.is_meta and not traced
 
 
 # ---- Derivatives

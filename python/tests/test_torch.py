@@ -120,11 +120,15 @@ def test_compile_around_transforms(tensor, rng, transform):
 
 
 @pytest.mark.parametrize("requires_grad", [False, True])
-def test_a_tracer_of_real_tensors_sees_the_call(tensor, rng, requires_grad):
+@pytest.mark.parametrize("tracer", ["dispatch", "pre_dispatch", "jit"])
+def test_a_tracer_of_real_tensors_sees_the_call(tensor, rng, requires_grad, tracer):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     seen, unseen = (tensor(regular(rng, (2, 3, 3))).requires_grad_(requires_grad) for _ in range(2))
-    traced = make_fx(lambda x: loss(ours, x))(seen)
+    if tracer == "jit":
+        traced = torch.jit.trace(lambda x: loss(ours, x), seen, check_trace=False)
+    else:
+        traced = make_fx(lambda x: loss(ours, x), pre_dispatch=tracer == "pre_dispatch")(seen)
     with torch.no_grad():
         torch.testing.assert_close(traced(unseen), loss(torch.linalg, unseen))
 

@@ -173,6 +173,14 @@ static void rectangular(test *t) {
 /* On the CPU, a block of these factors exceeds the cache, so that several panels share each pass over it. */
 static void tall_blocks(test *t) { factor(t, random_matrices(t, 1, 520, 257), COLUMN_MAJOR, NULL); }
 
+/* A GPU has other kernels for tall matrices if they are many. */
+static void many_tall(test *t) {
+  enum { COUNT = 48, SINGULAR = 17, STEP = 10 };
+  const matrices a = random_matrices(t, COUNT, 768, t->light ? 12 : 60);
+  fill(column_range(slice(a, SINGULAR), STEP, 1), 0);
+  factor(t, a, random_layout(t), (const int32_t[COUNT]){[SINGULAR] = STEP + 1});
+}
+
 static void right_hand_sides(test *t) {
   static const int64_t sides[] = {0, 1, 2, 5, 16, 33, 70, 300};
   for (const int64_t *n = few_orders(t); *n >= 0; n++) {
@@ -369,6 +377,7 @@ const test_case lu_cases[] = {{"lu/hard_matrices", hard_matrices, ALL_TYPES, OWN
                               {"lu/layouts", layouts, ALL_TYPES, OWN | VENDOR},
                               {"lu/batch_sizes", batch_sizes, ALL_TYPES, ALL_PROVIDERS},
                               {"lu/rectangular", rectangular, ALL_TYPES, OWN | VENDOR},
+                              {"lu/many_tall", many_tall, FLOAT32 | FLOAT64, OWN | GPU_ONLY},
                               {"lu/tall_blocks", tall_blocks, COMPLEX128, OWN | CPU_ONLY},
                               {"lu/right_hand_sides", right_hand_sides, ALL_TYPES, ALL_PROVIDERS},
                               {"lu/few_sides", few_sides, ALL_TYPES, OWN | CPU_ONLY},

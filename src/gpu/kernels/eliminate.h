@@ -34,10 +34,10 @@ fdet_status fdet_launch_resident(fdet_port *port, const fdet_elimination *job);
 typedef struct fdet_blocked {
   fdet_elimination job;
   fdet_batch work;        /* the matrix, row-major and padded */
-  fdet_batch multipliers; /* of the present block of columns; column-major */
+  fdet_batch multipliers; /* of the present block of columns, column-major; for slabs, see there */
   void *pivots;           /* by step: the pivot, */
   int32_t *rows, *swaps;  /* its row, and that row's former position */
-  int32_t *ranks;         /* by row; each of these four has work.rows entries */
+  int32_t *ranks;         /* by row; each of these four has job.a.rows entries */
   int32_t *overflowed;    /* whether the result holds something that is not finite */
 } fdet_blocked;
 

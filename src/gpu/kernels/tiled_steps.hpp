@@ -1,7 +1,8 @@
 // Eight steps of an elimination whose matrix is held as tiles: what its kernels share.
 //
-// The 8 x 8 unit triangle of these steps is inverted, which costs no digits, as its entries are at most about 1. The
-// pivot rows are multiplied by that once, and all rows are updated with those very results.
+// The 8 x 8 unit triangle of these steps is inverted. Its entries are at most about 1, so those of a real one's inverse
+// stay near 2^6 at worst, whatever the matrix. The pivot rows are multiplied by that once, and all rows are updated
+// with those very results.
 #pragma once
 
 #include "pivoting.hpp"
