@@ -120,13 +120,16 @@ print("ended")
     assert run_python("-c", script) == "ended\n"
 
 
-def test_configure(rng):
+@pytest.mark.parametrize("limit", [{}, {"workspace_limit": 1}])
+def test_configure(rng, limit):
     a = regular(rng, (50, 20, 20))
-    expected = fermidet.invert(a).inverse
     try:
-        fermidet.configure(threads=3, workspace_limit=1)
+        fermidet.configure(threads=1, **limit)
+        alone = fermidet.invert(a).inverse
+        assert_close(alone, np.linalg.inv(a))
+        fermidet.configure(threads=3, **limit)
         assert "3 threads" in fermidet.describe_device("CPU")
-        np.testing.assert_array_equal(fermidet.invert(a).inverse, expected)
+        np.testing.assert_array_equal(fermidet.invert(a).inverse, alone)
     finally:
         fermidet.configure()
 
