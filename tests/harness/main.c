@@ -19,7 +19,7 @@ enum { MOST_REPEATS = 16, MOST_JOBS = 256, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 static const char usage[] =
     "usage: fermidet_tests [--device NAME]... [--type float32|float64|complex64|complex128]... [--filter TEXT]...\n"
     "         [--shard I/N] [--jobs N] [--light] [--data FOLDER] [--seed N] [--list] [--verbose] [--residuals]\n"
-    "         [--sleep]\n";
+    "         [--sleep] [--in-turn]\n";
 static const char *const type_names[] = {"", "float32", "float64", "complex64", "complex128"};
 static const char *const provider_names[] = {"", " own", " vendor"};
 
@@ -28,7 +28,7 @@ typedef struct run {
   int device_count, filter_count, types;
   long shard, shards, jobs;
   uint64_t seed;
-  bool light, list, verbose, residuals, sleep;
+  bool light, list, verbose, residuals, sleep, in_turn;
   int devices_opened;
   atomic_int matched, passed, failed, skipped;
   atomic_long next_ticket;
@@ -82,6 +82,7 @@ static void run_body(test *t) {
 static void run_case(worker *w, const test_case *c, fdet_type type, fdet_provider provider) {
   run *r = w->r;
   test t = {.device = &w->device, .type = type, .provider = provider, .light = r->light, .data = r->data};
+  t.in_turn = r->in_turn;
   snprintf(t.name, sizeof t.name, "%s %s %s%s", c->name, type_names[type], w->label, provider_names[provider]);
   if (!is_selected(w, t.name)) return;
   if (r->list) {
@@ -216,6 +217,7 @@ static bool parse(run *r, int count, char **arguments) {
                                           {"verbose", no_argument, NULL, 'v'},
                                           {"residuals", no_argument, NULL, 'r'},
                                           {"sleep", no_argument, NULL, 'z'},
+                                          {"in-turn", no_argument, NULL, 'i'},
                                           {0}};
   bool valid = true;
   for (int option; valid && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
@@ -232,6 +234,7 @@ static bool parse(run *r, int count, char **arguments) {
     case 'v': r->verbose = true; break;
     case 'r': r->residuals = true; break;
     case 'z': r->sleep = true; break;
+    case 'i': r->in_turn = true; break;
     default: valid = false;
     }
     valid = valid && r->device_count < MOST_REPEATS && r->filter_count < MOST_REPEATS;

@@ -26,6 +26,7 @@ struct test {
   fdet_type type;
   fdet_provider provider;
   bool light;
+  bool in_turn;     /* the threads of a case run one after another */
   const char *data; /* the folder of converted data files, or NULL */
   uint64_t random;
   char name[160], where[240];

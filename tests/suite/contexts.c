@@ -220,9 +220,12 @@ static worker *new_workers(test *t, int32_t threads) {
 static void contexts_in_threads(test *t) {
   worker *workers = new_workers(t, 1);
   pthread_t threads[THREADS];
-  for (int k = 0; k < THREADS; k++)
-    if (pthread_create(&threads[k], NULL, run_worker, &workers[k])) abort();
-  for (int k = 0; k < THREADS; k++) pthread_join(threads[k], NULL);
+  const int together = t->in_turn ? 1 : THREADS;
+  for (int first = 0; first < THREADS; first += together) {
+    for (int k = first; k < first + together; k++)
+      if (pthread_create(&threads[k], NULL, run_worker, &workers[k])) abort();
+    for (int k = first; k < first + together; k++) pthread_join(threads[k], NULL);
+  }
   for (int k = 0; k < THREADS; k++) EXPECT(t, workers[k].t.failures == 0);
 }
 
