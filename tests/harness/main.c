@@ -205,20 +205,14 @@ static bool sleep_on_cuda(void) {
 }
 
 static bool parse(run *r, int count, char **arguments) {
-  static const struct option options[] = {{"device", required_argument, NULL, 'd'},
-                                          {"type", required_argument, NULL, 't'},
-                                          {"filter", required_argument, NULL, 'f'},
-                                          {"shard", required_argument, NULL, 's'},
-                                          {"jobs", required_argument, NULL, 'j'},
-                                          {"data", required_argument, NULL, 'D'},
-                                          {"seed", required_argument, NULL, 'S'},
-                                          {"light", no_argument, NULL, 'L'},
-                                          {"list", no_argument, NULL, 'l'},
-                                          {"verbose", no_argument, NULL, 'v'},
-                                          {"residuals", no_argument, NULL, 'r'},
-                                          {"sleep", no_argument, NULL, 'z'},
-                                          {"in-turn", no_argument, NULL, 'i'},
-                                          {0}};
+  static const struct option options[] = {
+      {"device", required_argument, NULL, 'd'}, {"type", required_argument, NULL, 't'},
+      {"filter", required_argument, NULL, 'f'}, {"shard", required_argument, NULL, 's'},
+      {"jobs", required_argument, NULL, 'j'},   {"data", required_argument, NULL, 'D'},
+      {"seed", required_argument, NULL, 'S'},   {"light", no_argument, NULL, 'L'},
+      {"list", no_argument, NULL, 'l'},         {"verbose", no_argument, NULL, 'v'},
+      {"residuals", no_argument, NULL, 'r'},    {"sleep", no_argument, NULL, 'z'},
+      {"in-turn", no_argument, NULL, 'i'},      {0}};
   bool valid = true;
   for (int option; valid && (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
     switch (option) {
