@@ -125,6 +125,18 @@ static void batch_sizes(test *t) {
   }
 }
 
+/* A full vector of tiny matrices has its own way out, and each order its own steps. */
+static void full_vectors(test *t) {
+  for (int64_t n = 1; n <= 21; n += t->light ? 4 : 1) {
+    scope each = scope_begin(t);
+    problem p = easy_problem(t, 16, n);
+    check_inversion(t, &p, (inversion){.from = PADDED_COLUMNS, .to = PADDED_ROWS});
+    check_inversion(t, &p, (inversion){.from = ROW_MAJOR, .to = ROW_MAJOR, .in_place = true});
+    check_slogdet(t, &p, PADDED_ROWS, 0);
+    scope_end(t, each);
+  }
+}
+
 static void optional_outputs(test *t) {
   for (const int64_t *n = few_orders(t); *n >= 0; n++) {
     scope each = scope_begin(t);
@@ -171,6 +183,26 @@ static void in_double(test *t) {
 }
 
 /* A NaN or an infinity anywhere, in either part, flags its own matrix alone. */
+static void make_not_finite(problem *p, int64_t w, int64_t i, int64_t j, wide value) {
+  *at(p->a, w, i, j) = value;
+  fill(slice(p->inverse, w), NAN);
+  p->info[w] = FDET_INFO_NOT_FINITE;
+  p->determinants[w] = (determinant){NAN, NAN};
+}
+
+static void not_finite_anywhere(test *t) {
+  for (int64_t n = 1; n <= (t->light ? 5 : 19); n += 2) {
+    scope each = scope_begin(t);
+    problem p = easy_problem(t, n * n, n);
+    for (int64_t w = 0; w < n * n; w++) {
+      if (one_in(t, 2)) assign(slice(p.a, w), identities(t, 1, n));
+      make_not_finite(&p, w, w / n, w % n, one_in(t, 2) ? NAN : INFINITY);
+    }
+    check_both(t, &p);
+    scope_end(t, each);
+  }
+}
+
 static void not_finite(test *t) {
   for (const int64_t *n = few_orders(t); *n >= 0; n++) {
     scope each = scope_begin(t);
@@ -179,10 +211,7 @@ static void not_finite(test *t) {
     for (int64_t k = 0; k < LENGTH(bad); k++) {
       int64_t w = 2 * k + 1;
       if (k == 2) assign(slice(p.a, w), identities(t, 1, *n)); /* where zeros keep it from spreading */
-      *at(p.a, w, random_below(t, *n), random_below(t, *n)) = bad[k];
-      fill(slice(p.inverse, w), NAN);
-      p.info[w] = FDET_INFO_NOT_FINITE;
-      p.determinants[w] = (determinant){NAN, NAN};
+      make_not_finite(&p, w, random_below(t, *n), random_below(t, *n), bad[k]);
     }
     check_both(t, &p);
     fill(row_range(slice(p.a, 1), 0, 1), 0); /* not finite comes before singular */
@@ -306,9 +335,11 @@ const test_case invert_cases[] = {
     {"invert/order_3072", order_3072, FLOAT64, AUTO | GPU_ONLY},
     {"invert/layouts", layouts, ALL_TYPES, OWN | VENDOR},
     {"invert/batch_sizes", batch_sizes, ALL_TYPES, OWN | VENDOR},
+    {"invert/full_vectors", full_vectors, ALL_TYPES, CPU_ONLY},
     {"invert/optional_outputs", optional_outputs, ALL_TYPES, OWN | VENDOR},
     {"invert/in_double", in_double, ALL_TYPES, OWN | VENDOR},
     {"invert/not_finite", not_finite, ALL_TYPES, OWN | VENDOR},
+    {"invert/not_finite_anywhere", not_finite_anywhere, ALL_TYPES, CPU_ONLY},
     {"invert/extreme_pivots", extreme_pivots, ALL_TYPES, OWN | VENDOR},
     {"invert/subnormal_pivot", subnormal_pivot, ALL_TYPES, OWN},
     {"invert/only_the_inverse_overflows", only_the_inverse_overflows, ALL_TYPES, OWN | VENDOR},

@@ -74,6 +74,14 @@ INLINE void subtract_product(vector *sum, vector a, vector b) {
 #endif
 }
 
+/* The value stays in a register. Left to choose, gcc loads it again for each use. */
+INLINE vector held(vector a) {
+#if defined(X86)
+  __asm__("" : "+v"(a));
+#endif
+  return a;
+}
+
 /* ---- Masks: a truth value for each lane. They combine with & | ^ ~. A comparison with NaN is false.
  * ------------------ */
 

@@ -18,6 +18,12 @@ INLINE pack get(const pack *from) {
   return a;
 }
 
+INLINE pack get_once(const pack *from) {
+  pack a;
+  UNROLL for (int part = 0; part < PARTS; part++) a.part[part] = held(from->part[part]);
+  return a;
+}
+
 INLINE void set(pack *to, pack a) { UNROLL for (int part = 0; part < PARTS; part++) to->part[part] = a.part[part]; }
 
 INLINE scalar lane_of(const pack *a, int64_t lane) {
