@@ -1,4 +1,7 @@
-"""Races the value and gradient of the sum of log|det| against PyTorch's or JAX's own, in single precision."""
+"""Races the value and gradient of the sum of log|det| against PyTorch's or JAX's own, in single precision.
+
+The last column is the value and gradient of a bare sum of the same matrices: the framework's own cost of any gradient.
+"""
 
 import argparse
 import statistics
@@ -6,6 +9,10 @@ import time
 
 import fermidet
 import numpy as np
+
+
+def values(ours, theirs):
+    return lambda x: ours.slogdet(x).logabsdet.sum(), lambda x: theirs.slogdet(x).logabsdet.sum(), lambda x: x.sum()
 
 
 def torch_contestants(matrices, options):
@@ -16,16 +23,13 @@ def torch_contestants(matrices, options):
     torch.autograd.set_multithreading_enabled(not options.one_thread)
     torch.compiler.reset()
 
-    def contestant(linalg):
-        def value(x):
-            return linalg.slogdet(x).logabsdet.sum()
-
+    def contestant(value):
         if not options.compile:
             return lambda: torch.autograd.grad(value(a), a)[0]
         function = torch.compile(torch.func.grad_and_value(value), fullgraph=True)
         return lambda: function(a)[0]
 
-    return contestant(fermidet.torch), contestant(torch.linalg), lambda _: a.is_cuda and torch.cuda.synchronize()
+    return *map(contestant, values(fermidet.torch, torch.linalg)), lambda _: a.is_cuda and torch.cuda.synchronize()
 
 
 def jax_contestants(matrices, options):
@@ -34,11 +38,11 @@ def jax_contestants(matrices, options):
 
     a = jax.device_put(matrices, jax.devices(options.device)[0])
 
-    def contestant(linalg):
-        function = jax.jit(jax.value_and_grad(lambda x: linalg.slogdet(x).logabsdet.sum()))
+    def contestant(value):
+        function = jax.jit(jax.value_and_grad(value))
         return lambda: function(a)[1]
 
-    return contestant(fermidet.jax), contestant(jax.numpy.linalg), jax.block_until_ready
+    return *map(contestant, values(fermidet.jax, jax.numpy.linalg)), jax.block_until_ready
 
 
 def milliseconds(run, wait, calls, queued):
@@ -62,20 +66,21 @@ def main():
     parser.add_argument("--compile", action="store_true", help="compile PyTorch's functions, as JAX's always are")
     options = parser.parse_args()
     print(f"{options.framework}, {options.batch} matrices, {fermidet.describe_device(options.device)}")
-    print("   n    waits  fermidet, ms  its own, ms  ratio")
+    print("   n    waits  fermidet, ms  its own, ms  ratio  bare sum, ms")
     for n in (16, 32, 64):
         distinct = np.random.default_rng(n).standard_normal((1024, n, n), np.float32)
         contestants = {"torch": torch_contestants, "jax": jax_contestants}[options.framework]
         *runs, wait = contestants(distinct[np.arange(options.batch) % len(distinct)], options)
-        ours, theirs = (np.array(run()[-64:].tolist()) for run in runs)
+        ours, theirs = (np.array(run()[-64:].tolist()) for run in runs[:2])
         difference = np.median(abs(ours - theirs).max((1, 2)) / abs(theirs).max((1, 2)))
         if not difference < 1e-3:
             raise SystemExit(f"the gradients differ by {difference}")
         for queued in (False, True):
             calls = (128 // n) ** 2 // 2
             rounds = [[milliseconds(run, wait, calls, queued) for run in runs] for _ in range(options.rounds)]
-            ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{n:4} {'once' if queued else 'each':>8} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f}")
+            ours, theirs, bare = map(statistics.median, zip(*rounds, strict=True))
+            waits = "once" if queued else "each"
+            print(f"{n:4} {waits:>8} {ours:13.3f} {theirs:12.3f} {theirs / ours:6.1f} {bare:13.3f}")
 
 
 if __name__ == "__main__":

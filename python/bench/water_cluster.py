@@ -55,12 +55,14 @@ def run(slater, molecule, mean_field, walkers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--walkers", type=int, default=400)
-    walkers = parser.parse_args().walkers
+    parser.add_argument("--rounds", type=int, default=6, help="the best time of each part counts")
+    options = parser.parse_args()
+    walkers = options.walkers
     system = cluster()
     classes = (pyqmc.wf.slater.Slater, fermidet.pyqmc.Slater)
-    seconds, energies = zip(*(run(slater, *system, walkers) for slater in classes * 2), strict=True)
+    seconds, energies = zip(*(run(slater, *system, walkers) for slater in classes * options.rounds), strict=True)
     np.testing.assert_allclose(energies[1], energies[0], rtol=1e-8)
-    theirs, ours = np.minimum(seconds[:2], seconds[2:])
+    theirs, ours = np.reshape(seconds, (options.rounds, 2, -1)).min(axis=0)
     print(f"{walkers} walkers, {fermidet.describe_device()}\n                PyQMC  fermidet  ratio")
     for part, before, after in zip(("determinants", "orbitals", "whole run"), theirs, ours, strict=True):
         print(f"{part:12} {before:8.2f} {after:9.2f} {before / after:6.2f}")
