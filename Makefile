@@ -46,7 +46,7 @@ bench:
 	$(BUILD)/bin/fermidet_bench $(ARGS)
 
 test-sycl: $(if $(FERMIDET_TEST_DATA),$(BUILD)/data/benzene.bin)
-	.ci/run sycl
+	WHOLE=1 .ci/run sycl
 
 check-hip:
 	.ci/run hip
