@@ -56,3 +56,7 @@ build_suite() {
 in_shards() {
   seq "$JOBS" | xargs --max-procs="$JOBS" -I{} "$@" --shard "{}/$JOBS"
 }
+
+# The stages compile the library many times, often with the same flags.
+apt_install ccache
+export CMAKE_C_COMPILER_LAUNCHER=ccache CCACHE_DIR=$FERMIDET_TOOLS/ccache
