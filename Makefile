@@ -46,7 +46,7 @@ bench:
 	$(BUILD)/bin/fermidet_bench $(ARGS)
 
 test-sycl: $(if $(FERMIDET_TEST_DATA),$(BUILD)/data/benzene.bin)
-	WHOLE=1 .ci/run sycl
+	.ci/run sycl
 
 check-hip:
 	.ci/run hip
