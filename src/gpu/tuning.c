@@ -29,7 +29,9 @@ int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows) {
 int64_t fdet_tuned_elimination_block(int64_t steps) { return even_piece(steps, row_for(steps)->elimination_block, 16); }
 
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n) {
-  return even_piece(n, fdet_min(row_for(n)->sweep_block, fdet_largest_sweep_block(type)), 16);
+  const int64_t most = fdet_min(row_for(n)->sweep_block, fdet_largest_sweep_block(type));
+  /* In complex128, blocks of 48 rows are slower than as many of 64. */
+  return even_piece(n, most, fdet_scalar_bytes(type) > 8 ? 32 : 16);
 }
 
 int64_t fdet_tuned_sweep_band(int64_t block) { return 2 * block; }

@@ -8,7 +8,7 @@
 namespace fdet {
 namespace {
 
-constexpr int span_of(bool complex) { return complex ? 4 : 8; } // the most tiles that a team holds
+constexpr int span_of(int64_t scalar_bytes) { return scalar_bytes > 8 ? 4 : 8; } // the most tiles that a team holds
 
 // `splits` teams take `share` tiles each of a row. The others are in scalars: the window's rows, padded, and the
 // lengths of a new and of a fresh one.
@@ -20,18 +20,19 @@ struct Plan {
 Plan plan_for(const fdet_flushing &flushing) {
   const fdet_walkers &state = flushing.walkers;
   const int64_t tiles = pieces(fdet_max(state.n, 1), tile_columns),
-                splits = pieces(tiles, span_of(fdet_is_complex(state.type)));
+                splits = pieces(tiles, span_of(fdet_scalar_bytes(state.type)));
   const int64_t share = pieces(tiles, splits), columns = splits * share * tile_columns;
-  return {flushing,
-          static_cast<int>(splits),
-          static_cast<int>(share),
-          static_cast<int>(fdet_round_up(flushing.depth, tile_columns)),
-          static_cast<int>(fdet_round_up(columns, int64_t{2} * tile_columns) + pad_along),
-          static_cast<int>(columns + sizeof(Packet<float>) / fdet_scalar_bytes(state.type))};
+  return {
+      flushing,
+      static_cast<int>(splits),
+      static_cast<int>(share),
+      static_cast<int>(fdet_round_up(flushing.depth, tile_columns)),
+      static_cast<int>(fdet_round_up(columns, int64_t{2} * tile_columns) + pad_along(fdet_scalar_bytes(state.type))),
+      static_cast<int>(columns + sizeof(Packet<float>) / fdet_scalar_bytes(state.type))};
 }
 
 template <class T> class Fused {
-  static constexpr int span = span_of(is_complex<T>), halves = FDET_FUSED_DEPTH / tile_rows;
+  static constexpr int span = span_of(sizeof(T)), halves = FDET_FUSED_DEPTH / tile_rows;
 
 public:
   static constexpr int threads = FDET_FUSED_TEAMS * team_threads, registers = 128;
@@ -147,10 +148,9 @@ private:
     }
   }
 
-  // This thread's half of team t's share of the product with the new rows 8k to 8k + 7.
-  FDET_DEVICE Pair<T> &share_of(int t, int k, int half) const {
-    return reinterpret_cast<Pair<T> *>(
-        shares)[((k * teams + t) * 2 + half) * team_threads + group.thread() % team_threads];
+  // Half of team t's share of the product with the new rows 8k to 8k + 7.
+  FDET_DEVICE Pairs<T, team_threads> &share_of(int t, int k, int half) const {
+    return reinterpret_cast<Pairs<T, team_threads> *>(shares)[(k * teams + t) * 2 + half];
   }
 
   FDET_DEVICE void update_strip(int top, int next, bool is_first) const {
@@ -179,25 +179,18 @@ private:
   }
 
   FDET_DEVICE void multiply(const Tile<T> (&held)[span]) const {
-    constexpr int at_once = on_tensor_cores<T> ? 1 : 2; // without them, a left factor is worth using twice
     FDET_NO_UNROLL
-    for (int first = 0; first < used; first += at_once) {
-      Tile<T> products[at_once] = {};
+    for (int k = 0; k < used; k++) {
+      RowProducts<T, 1> sums;
       FDET_UNROLL
       for (int u = 0; u < span; u++) {
         if (u >= plan.share) break;
-        const Factor<T> factor(group, held[u]);
-        FDET_UNROLL
-        for (int k = 0; k < at_once; k++) {
-          if (first + k < used)
-            factor.times_transposed(group, news + ((first + k) * plan.along + u) * tile_columns + left, plan.along,
-                                    products[k]);
-        }
+        sums.add(group, held[u], news + (k * plan.along + u) * tile_columns + left, plan.along, u);
       }
+      const Tile<T> products = sums.total(group);
       FDET_UNROLL
-      for (int e = 0; e < 4 * at_once; e += 2)
-        if (first + e / 4 < used)
-          share_of(team, first + e / 4, e % 4 / 2) = {products[e / 4].entry[e % 4], products[e / 4].entry[e % 4 + 1]};
+      for (int e = 0; e < 4; e += 2)
+        share_of(team, k, e / 2).set(group.thread() % team_threads, {products.entry[e], products.entry[e + 1]});
     }
   }
 
@@ -220,7 +213,7 @@ private:
       for (int t = neighbours; t < end; t++) {
         FDET_UNROLL
         for (int e = 0; e < 4; e += 2) {
-          const Pair<T> pair = share_of(t, k, e / 2);
+          const Pair<T> pair = share_of(t, k, e / 2).get(group.thread() % team_threads);
           weights.entry[e] = weights.entry[e] - pair.first, weights.entry[e + 1] = weights.entry[e + 1] - pair.second;
         }
       }

@@ -15,23 +15,29 @@ namespace fdet {
 namespace {
 
 template <class T, int N> struct Sizes {
-  static constexpr int tiles = N / tile_columns, height = height_for(N), leading = height + pad_across<T>,
-                       levels = height / tile_rows, rows_to_a_lane = (N + width - 1) / width, words = sizeof(T) / 4;
+  static constexpr int tiles = N / tile_columns, height = height_for(N), levels = height / tile_rows,
+                       rows_to_a_lane = (N + width - 1) / width, words = sizeof(T) / 4;
   static constexpr int for_pivots = (N < 48 ? 28 : 30) + (9 * rows_to_a_lane + 4) * words,
                        for_a_factor = (on_tensor_cores<T> ? 4 : 16) * words;
-  static constexpr int for_tiles = 2 * tiles * tiles * words; // if one team has them all
-  static constexpr bool alone =
-      scratch_holds_tiles && N <= 48 && for_tiles + (on_tensor_cores<T> ? levels : 1) * for_a_factor <= 176;
+  static constexpr bool alone = scratch_holds_tiles && N <= (sizeof(T) > 8 ? 40 : 48);
+  static constexpr int leading = (alone ? N : height) + pad_across<T>;
+
+  // If one team has all the tiles, it holds them in registers, or leaves some columns of them to scratch memory.
+  static constexpr int for_a_column = 2 * tiles * words;
+  static constexpr bool holds_all = tiles * for_a_column + (on_tensor_cores<T> ? levels : 1) * for_a_factor <= 176;
+  static constexpr int held_alone = holds_all ? tiles : 120 / for_a_column;
   static constexpr int registers_alone =
-      for_tiles + std::max(for_pivots - 2 * tiles * words, 32 + levels * 4 * words + for_a_factor);
+      held_alone * for_a_column +
+      std::max(for_pivots - (holds_all ? for_a_column : 0), 32 + levels * 4 * words + for_a_factor);
   static constexpr Budget budget =
-      alone ? Budget{std::min(registers_alone, 248), tiles, 8}
+      alone ? Budget{std::min(registers_alone, 248), held_alone, 8}
             : Budget::of(levels * team_threads + port::widest, tiles, 4 * words,
                          (N > 48 && N != 80 ? 36 : 24) + (on_tensor_cores<T> ? 6 : 22) * words, for_pivots);
 
   struct Block {
     alignas(16) T panels[alone ? 1 : 2][depth][leading], top[depth][leading];
-    T solved[depth][2 * depth + pad_across<T>]; // the triangle's inverse, and the pivot rows of the next panel
+    // The triangle's inverse, and the pivot rows of the next panel.
+    T solved[alone ? 1 : depth][2 * depth + pad_across<T>];
     Pivots<T> pivots;
   };
   using Base = ResidentResult<T, N, Strip<T, N, budget.held, alone ? levels : 1>, budget.groups, Block>;
@@ -84,6 +90,11 @@ private:
       group.sub_barrier();
       find_multipliers(first);
       group.sub_barrier();
+      if (job.goal == FDET_GOAL_DETERMINANT && first + depth >= steps) { // only its pivots are wanted of the last panel
+        record(first);
+        group.sub_barrier();
+        return;
+      }
       Multipliers multipliers;
       take_panel(first, multipliers);
       group.sub_barrier();
@@ -246,12 +257,16 @@ private:
     }
   }
 
-  // Records the panel's pivots, and solves with its triangle.
-  template <int Sides, class Side> FDET_DEVICE void solve(int first, Side side, T (&x)[Sides][depth]) const {
-    Pivots<T> &pivots = shared.block.pivots;
+  FDET_DEVICE void record(int first) const {
+    const Pivots<T> &pivots = shared.block.pivots;
     if (const int j = group.thread() % width; j < depth)
       shared.pivots[first + j] = pivots.steps[j].pivot, shared.swaps[first + j] = pivots.steps[j].swap;
-    pivots.solve(
+  }
+
+  // Records the panel's pivots, and solves with its triangle.
+  template <int Sides, class Side> FDET_DEVICE void solve(int first, Side side, T (&x)[Sides][depth]) const {
+    record(first);
+    shared.block.pivots.solve(
         group, count_from(first), [&](int i, int l) { return panel_at(first, i, l); }, side, x);
   }
 

@@ -25,10 +25,16 @@ template <class T> constexpr int next_order(int order) {
   return order + (order < (sizeof(T) > 8 ? 96 : 128) && port::widest <= team_threads ? tile_rows : 2 * tile_rows);
 }
 constexpr int least_order = scratch_holds_tiles ? 24 : 32;
+template <class T> constexpr int previous_order(int order) {
+  int previous = 0;
+  for (int each = least_order; each < order; each = next_order<T>(each)) previous = each;
+  return previous;
+}
 constexpr int height_for(int order) { return (order + tile_rows - 1) / tile_rows * tile_rows; }
 
 // How a kernel spends its registers. These kernels wait on latency, so as many groups as can should share a processor;
-// up to a third of the tiles go to scratch memory for that, and more only if one group would not fit.
+// up to a third of the tiles go to scratch memory for that. More do only if one group would not fit, or if a small
+// one would be alone.
 struct Budget {
   int registers, held, groups;
 
@@ -39,7 +45,8 @@ struct Budget {
       constexpr int schedulers = 4, registers_to_a_lane = 512, least = 64, most = 248;
       const int share = registers_to_a_lane / ((groups * threads / width + schedulers - 1) / schedulers) / 8 * 8;
       const int registers = share < most ? share : most, room = (registers - beside) / tile_registers;
-      if (groups == 1 || (registers >= least && registers >= apart && 3 * room >= 2 * tiles))
+      const bool holds_enough = groups == 2 && threads <= 160 ? 5 * room >= 2 * tiles : 3 * room >= 2 * tiles;
+      if (groups == 1 || (registers >= least && registers >= apart && holds_enough))
         return {registers, room < tiles ? room : tiles, groups};
     }
   }
@@ -51,16 +58,15 @@ template <class T, int N, int Held, int Stack = 1> class Strip {
 public:
   static constexpr int tiles = N / tile_columns, stack = Stack,
                        threads = height_for(N) / tile_rows / Stack * team_threads;
-  static_assert(Stack == 1 || Held == tiles);
-  using Room = Pair<T>[Held < tiles ? (tiles - Held) * 2 * threads : 1];
+  // A *line* is one of the two rows that a thread has in each tile of the stack. Those that cannot exist are not kept.
+  static constexpr int lines = Stack > 1 ? N / (tile_rows / 2) : 2;
+  using Room = Pairs < T, Held<tiles ? threads : 1>[Held < tiles ? (tiles - Held) * lines : 1];
 
-  FDET_DEVICE Strip(const Group &group, Room &room) : own(room + (Held < tiles ? group.thread() % threads : 0)) {}
+  FDET_DEVICE Strip(const Group &group, Room &memory)
+      : room(memory), own(Held < tiles ? group.thread() % threads : 0) {}
 
   FDET_DEVICE Tile<T> get(int j, int level = 0) const {
-    if (Stack > 1 && level * tile_rows + tile_rows > N) // no registers for rows that cannot exist
-      return {{held[level][j].entry[0], held[level][j].entry[1], T{}, T{}}};
-    if (j < Held) return held[level][j];
-    const Pair<T> upper = own[(j - Held) * 2 * threads], lower = own[((j - Held) * 2 + 1) * threads];
+    const Pair<T> upper = get_line(j, 2 * level), lower = get_line(j, 2 * level + 1);
     return {{upper.first, upper.second, lower.first, lower.second}};
   }
 
@@ -69,12 +75,18 @@ public:
     set_line(j, 2 * level + 1, {tile.entry[2], tile.entry[3]});
   }
 
-  // A *line* is one of the two rows that a thread has in each tile of the stack.
+  FDET_DEVICE Pair<T> get_line(int j, int line) const {
+    if (line >= lines) return {};
+    if (j < Held) return {held[line / 2][j].entry[line % 2 * 2], held[line / 2][j].entry[line % 2 * 2 + 1]};
+    return room[(j - Held) * lines + line].get(own);
+  }
+
   FDET_DEVICE void set_line(int j, int line, const Pair<T> &pair) {
+    if (line >= lines) return;
     if (j < Held)
       held[line / 2][j].entry[line % 2 * 2] = pair.first, held[line / 2][j].entry[line % 2 * 2 + 1] = pair.second;
     else
-      own[((j - Held) * 2 + line) * threads] = pair;
+      room[(j - Held) * lines + line].set(own, pair);
   }
 
   // Calls change(line, entry) on each entry.
@@ -95,7 +107,8 @@ public:
   }
 
 private:
-  Pair<T> *const own;
+  Room &room;
+  const int own;
   Tile<T> held[Stack][Held];
 };
 

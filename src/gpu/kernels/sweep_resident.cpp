@@ -8,11 +8,10 @@ namespace {
 template <class T, int N> class Sweep : public Sweeper<T, N, 0> {
   using Base = Sweeper<T, N, 0>;
   using Base::group, Base::sweeping, Base::walker, Base::shared, Base::count, Base::strip, Base::tiles, Base::height;
-  static constexpr int along = height + pad_along, fetched = depth * height / Base::threads;
+  static constexpr int along = height + pad_along(sizeof(T)), fetched = depth * height / Base::threads;
 
 public:
-  // Without tensor cores, the vendor's products win as soon as the registers are full.
-  static constexpr int largest = order_in_registers<T> + (scratch_holds_tiles && on_tensor_cores<T> ? 64 : 0);
+  static constexpr int largest = order_in_registers<T> + (scratch_holds_tiles ? 64 : 0);
 
   struct Shared : Base::Shared {
     alignas(16) T proposals[2][depth][along];
@@ -78,14 +77,12 @@ private:
   }
 
   FDET_DEVICE Tile<T> multiply(int first) const {
-    Tile<T> sums[2] = {}; // two chains, to overlap their latencies
+    if (this->is_idle()) return {};
+    RowProducts<T, 2> sums;
     FDET_UNROLL
     for (int j = 0; j < tiles; j++)
-      Factor<T>(group, strip.get(j))
-          .times_transposed(group, &proposals(first)[0][j * tile_columns], along, sums[j % 2]);
-    FDET_UNROLL
-    for (int e = 0; e < 4; e++) sums[0].entry[e] = sums[0].entry[e] + sums[1].entry[e];
-    return sums[0];
+      if (this->is_live(j)) sums.add(group, strip.get(j), &proposals(first)[0][j * tile_columns], along, j);
+    return sums.total(group);
   }
 
   FDET_DEVICE void keep_accepted(int first) const {

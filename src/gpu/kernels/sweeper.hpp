@@ -15,8 +15,12 @@ template <class T, int N, int Turn> class Sweeper {
 protected:
   static constexpr int tiles = N / tile_columns, height = height_for(N), across = height + pad_across<T>;
   static constexpr int words = sizeof(T) / 4;
-  static constexpr Budget budget =
-      Budget::of(2 * height, tiles, 4 * words, (N <= 64 ? 48 : 36) + (on_tensor_cores<T> ? 14 : 28) * words, 0);
+  static constexpr Budget budget = Budget::of(2 * height, tiles, 4 * words,
+                                              (N <= 64 ? 48 : 36) + (on_tensor_cores<T> ? 14
+                                                                     : is_complex<T>    ? 22
+                                                                                        : 16) *
+                                                                        words,
+                                              0);
   using Held = Strip<T, N, budget.held>;
 
 public:
@@ -39,6 +43,14 @@ protected:
   FDET_DEVICE int row(int half) const { return top_row + seat.row(2 * half); }
   FDET_DEVICE int column(int j) const { return j * tile_columns + seat.column(0); }
 
+  // Whether tile j may hold columns, and whether this sub-group has no rows. The next smaller kernel takes counts below
+  // `fewest`, so most tiles need no test. Tiles that turn are all updated.
+  static constexpr int fewest = Turn ? N : previous_order<T>(N) + 1;
+  FDET_DEVICE bool is_live(int j) const { return j * tile_columns < fewest || j * tile_columns < count; }
+  FDET_DEVICE bool is_idle() const {
+    return fewest <= height - tile_rows && sub_group_of(group) * width / team_threads * tile_rows >= count;
+  }
+
   // Takes the moves from `first`. It has two barriers, and calls meanwhile() between them.
   template <class Meanwhile> FDET_DEVICE void take_moves(int first, const Tile<T> &products, Meanwhile meanwhile) {
     share_rows(first, products);
@@ -55,7 +67,7 @@ protected:
     }
     meanwhile();
     group.barrier();
-    update(first, products);
+    if (!is_idle()) update(first, products);
   }
 
   // Writes the rows to a padded matrix.
@@ -115,6 +127,7 @@ private:
     Tile<T> wrapped{};
     FDET_UNROLL
     for (int j = 0; j < tiles; j++) {
+      if (!is_live(j)) break;
       Tile<T> tile = strip.get(j);
       factor.times(group, &shared.fresh[0][j * tile_columns], across, tile);
       if (j < Turn)

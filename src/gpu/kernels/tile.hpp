@@ -14,7 +14,7 @@ constexpr int depth = tile_columns; // of one product, and so the steps or moves
 // Added to a multiple of 8, these row lengths spare a right factor in scratch memory its bank conflicts: one whose
 // rows run along the product's columns, and one whose rows run along the sum.
 template <class T> constexpr int pad_across = Packet<T>::size;
-constexpr int pad_along = 8;
+constexpr int pad_along(int64_t scalar_bytes) { return scalar_bytes > 8 ? 1 : 8; }
 
 // Where a thread's four entries lie in a tile.
 class Seat {
@@ -68,11 +68,49 @@ template <class T> FDET_DEVICE void store_pair(T *at, T first, T second) {
   *reinterpret_cast<Pair<T> *>(at) = {first, second};
 }
 
+// Room in scratch memory for one pair of each of some threads. Past 16 bytes, the real and the imaginary parts lie
+// apart: that spares neighbours their bank conflicts, and is the order that tensor cores want.
+template <class T, int Threads> class Pairs {
+public:
+  FDET_DEVICE Pair<T> get(int thread) const {
+    if constexpr (apart) {
+      const Pair<Part> re = parts[0][thread], im = parts[1][thread];
+      return {{re.first, im.first}, {re.second, im.second}};
+    } else {
+      return parts[0][thread];
+    }
+  }
+
+  FDET_DEVICE void set(int thread, const Pair<T> &pair) {
+    if constexpr (apart)
+      parts[0][thread] = {pair.first.re, pair.second.re}, parts[1][thread] = {pair.first.im, pair.second.im};
+    else
+      parts[0][thread] = pair;
+  }
+
+private:
+  static constexpr bool apart = sizeof(T) > 8;
+  using Part = std::conditional_t<apart, RealOf<T>, T>;
+  Pair<Part> parts[apart ? 2 : 1][Threads];
+};
+
 #ifdef FDET_PORT_DOUBLE_TILES
 template <class T> constexpr bool on_tensor_cores = is_double<T>;
 #else
 template <class T> constexpr bool on_tensor_cores = false;
 #endif
+
+template <class T, int Count> FDET_DEVICE void compute_now([[maybe_unused]] T (&sums)[Count]) {
+#ifdef FDET_COMPUTE_NOW
+  FDET_UNROLL
+  for (int e = 0; e < Count; e++) {
+    RealOf<T> re = real(sums[e]), im = imag(sums[e]);
+    FDET_COMPUTE_NOW(re);
+    if constexpr (is_complex<T>) FDET_COMPUTE_NOW(im);
+    sums[e] = make<T>(re, im);
+  }
+#endif
+}
 
 // A tile made ready to be the left factor of several products. The right factor is 8 x 8, in scratch memory, and its
 // rows start at even offsets from an aligned address.
@@ -82,7 +120,7 @@ public:
   FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group) {
     const int quad = group.thread() % width / 4 * 4;
     FDET_UNROLL
-    for (int k = 0; k < tile_columns; k++) {
+    for (int k = 0; k < depth; k++) {
       upper[k] = shuffle(group, tile.entry[k % 2], quad + k / 2);
       lower[k] = shuffle(group, tile.entry[2 + k % 2], quad + k / 2);
     }
@@ -91,38 +129,26 @@ public:
   // c(i, j) += sum over k of this(i, k) * b[k * leading + j]
   FDET_DEVICE void times(const Group & /*group*/, const T *b, int leading, Tile<T> &c) const {
     FDET_UNROLL
-    for (int k = 0; k < tile_columns; k++) {
+    for (int k = 0; k < depth; k++) {
       const Pair<T> pair = load_pair(b + k * leading + seat.column(0));
       add(k, pair.first, pair.second, c);
     }
-    compute_now(c);
+    compute_now(c.entry);
   }
 
   // c(i, j) += sum over k of this(i, k) * b[j * leading + k]
   FDET_DEVICE void times_transposed(const Group & /*group*/, const T *b, int leading, Tile<T> &c) const {
     FDET_UNROLL
-    for (int k = 0; k < tile_columns; k += 2) {
+    for (int k = 0; k < depth; k += 2) {
       const Pair<T> left = load_pair(b + seat.column(0) * leading + k);
       const Pair<T> right = load_pair(b + seat.column(1) * leading + k);
       add(k, left.first, right.first, c);
       add(k + 1, left.second, right.second, c);
     }
-    compute_now(c);
+    compute_now(c.entry);
   }
 
 private:
-  static FDET_DEVICE void compute_now([[maybe_unused]] Tile<T> &c) {
-#ifdef FDET_COMPUTE_NOW
-    FDET_UNROLL
-    for (int e = 0; e < 4; e++) {
-      RealOf<T> re = real(c.entry[e]), im = imag(c.entry[e]);
-      FDET_COMPUTE_NOW(re);
-      if constexpr (is_complex<T>) FDET_COMPUTE_NOW(im);
-      c.entry[e] = make<T>(re, im);
-    }
-#endif
-  }
-
   FDET_DEVICE void add(int k, T left, T right, Tile<T> &c) const {
     FDET_UNROLL
     for (int e = 0; e < 4; e++)
@@ -130,7 +156,7 @@ private:
   }
 
   Seat seat;
-  T upper[tile_columns], lower[tile_columns];
+  T upper[depth], lower[depth];
 };
 
 #ifdef FDET_PORT_DOUBLE_TILES
@@ -175,5 +201,47 @@ private:
   Tile<T> a;
 };
 #endif
+
+// The products of a team's 16 rows with 8 rows in scratch memory, summed a tile at a time. On tensor cores, `Chains`
+// sums overlap their latencies. Elsewhere a thread sums over its own columns, so that the threads of a row meet only
+// once, at the end.
+template <class T, int Chains> class RowProducts {
+  static_assert(Chains == 1 || Chains == 2);
+
+public:
+  // sum(i, j) += sum over k of tile(i, k) * b[j * leading + k], for the tile in this `place` of the rows.
+  FDET_DEVICE void add(const Group &group, const Tile<T> &tile, const T *b, int leading, [[maybe_unused]] int place) {
+    if constexpr (on_tensor_cores<T>) {
+      Factor<T>(group, tile).times_transposed(group, b, leading, sums[place % Chains]);
+    } else {
+      FDET_UNROLL
+      for (int j = 0; j < depth; j++) {
+        const Pair<T> pair = load_pair(b + j * leading + Seat(group).column(0));
+        FDET_UNROLL
+        for (int e = 0; e < 4; e++) {
+          T &sum = sums[j / 2].entry[e / 2 * 2 + j % 2];
+          sum = multiply_add(tile.entry[e], choose(e % 2 == 0, pair.first, pair.second), sum);
+        }
+        if (j % 2) compute_now(sums[j / 2].entry);
+      }
+    }
+  }
+
+  FDET_DEVICE Tile<T> total(const Group &group) const {
+    Tile<T> tile;
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++) {
+      T parts[4] = {sums[0].entry[e], sums[1].entry[e], sums[2].entry[e], sums[3].entry[e]};
+      if constexpr (on_tensor_cores<T>)
+        tile.entry[e] = Chains > 1 ? parts[0] + parts[1] : parts[0];
+      else
+        tile.entry[e] = sum_each<4>(group, parts);
+    }
+    return tile;
+  }
+
+private:
+  Tile<T> sums[4] = {}; // without tensor cores, this thread's terms for each of the four threads of its rows
+};
 
 } // namespace fdet
