@@ -92,10 +92,11 @@ static void destroy(fdet_state *handle) {
  * delay alone, so that a restored run repeats. */
 static int64_t choose_delay(fdet_state_setup *setup, int64_t span) {
   const cpu_blocking *blocking = cpu_blocking_for(setup->n);
-  const bool undelayed = setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES;
+  const int64_t bytes = fdet_scalar_bytes(setup->type);
+  const bool undelayed = setup->n * bytes <= cpu_undelayed_row_bytes(span * bytes);
   const int64_t usual = undelayed ? 1 : blocking->delay,
                 crowded = fdet_min(usual, fdet_max(blocking->crowd_delay, span));
-  const int64_t each = 2 * setup->n * setup->n * fdet_scalar_bytes(setup->type);
+  const int64_t each = 2 * setup->n * setup->n * bytes;
   const bool crowd = (double)(setup->walkers * setup->determinants) * (double)each >= CROWD_BYTES;
   if (setup->delay == 0) setup->delay = crowd ? crowded : usual;
   return setup->delay == usual || setup->delay == crowded ? blocking->sweep : setup->delay;

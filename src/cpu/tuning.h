@@ -28,10 +28,9 @@ enum {
   ADVANCE_ROWS = 192,        /* rows of a block that several panels pass before the next */
 
   /* Moves. */
-  UNDELAYED_ROW_BYTES = 256, /* with rows this short, the default delay is 1 whatever the table says */
-  CROWD_BYTES = 16 << 20,    /* from this size, a population is taken not to fit in its cores' own caches */
-  FOLD_ROWS = 24,            /* rows of the dual that pass together through a flush: a multiple of 8 */
-  FOLD_DEPTH = 48,           /* and the most moved rows that they meet at once: a multiple of 16 */
+  CROWD_BYTES = 16 << 20, /* from this size, a population is taken not to fit in its cores' own caches */
+  FOLD_ROWS = 24,         /* rows of the dual that pass together through a flush: a multiple of 8 */
+  FOLD_DEPTH = 48,        /* and the most moved rows that they meet at once: a multiple of 16 */
 
   /* Solving and adding. */
   CACHED_FACTOR_BYTES = 768 * 1024, /* with larger factors, panels of right-hand sides go in groups */
@@ -59,5 +58,8 @@ static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   while (n > line->order) line++;
   return line;
 }
+
+/* With rows this short, the default delay is 1 whatever the table says. With AVX2 a window pays sooner. */
+static inline int64_t cpu_undelayed_row_bytes(int64_t vector_bytes) { return vector_bytes == 32 ? 128 : 256; }
 
 #endif
