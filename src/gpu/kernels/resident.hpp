@@ -60,10 +60,10 @@ public:
                        threads = height_for(N) / tile_rows / Stack * team_threads;
   // A *line* is one of the two rows that a thread has in each tile of the stack. Those that cannot exist are not kept.
   static constexpr int lines = Stack > 1 ? N / (tile_rows / 2) : 2;
-  using Room = Pairs < T, Held<tiles ? threads : 1>[Held < tiles ? (tiles - Held) * lines : 1];
+  static constexpr bool holds_all = Held == tiles;
+  using Room = Pairs<T, holds_all ? 1 : threads>[holds_all ? 1 : (tiles - Held) * lines];
 
-  FDET_DEVICE Strip(const Group &group, Room &memory)
-      : room(memory), own(Held < tiles ? group.thread() % threads : 0) {}
+  FDET_DEVICE Strip(const Group &group, Room &memory) : room(memory), own(holds_all ? 0 : group.thread() % threads) {}
 
   FDET_DEVICE Tile<T> get(int j, int level = 0) const {
     const Pair<T> upper = get_line(j, 2 * level), lower = get_line(j, 2 * level + 1);

@@ -100,14 +100,14 @@ template <class T> constexpr bool on_tensor_cores = is_double<T>;
 template <class T> constexpr bool on_tensor_cores = false;
 #endif
 
-template <class T, int Count> FDET_DEVICE void compute_now([[maybe_unused]] T (&sums)[Count]) {
+template <class T> FDET_DEVICE void compute_now([[maybe_unused]] Tile<T> &c) {
 #ifdef FDET_COMPUTE_NOW
   FDET_UNROLL
-  for (int e = 0; e < Count; e++) {
-    RealOf<T> re = real(sums[e]), im = imag(sums[e]);
+  for (int e = 0; e < 4; e++) {
+    RealOf<T> re = real(c.entry[e]), im = imag(c.entry[e]);
     FDET_COMPUTE_NOW(re);
     if constexpr (is_complex<T>) FDET_COMPUTE_NOW(im);
-    sums[e] = make<T>(re, im);
+    c.entry[e] = make<T>(re, im);
   }
 #endif
 }
@@ -133,7 +133,7 @@ public:
       const Pair<T> pair = load_pair(b + k * leading + seat.column(0));
       add(k, pair.first, pair.second, c);
     }
-    compute_now(c.entry);
+    compute_now(c);
   }
 
   // c(i, j) += sum over k of this(i, k) * b[j * leading + k]
@@ -145,7 +145,7 @@ public:
       add(k, left.first, right.first, c);
       add(k + 1, left.second, right.second, c);
     }
-    compute_now(c.entry);
+    compute_now(c);
   }
 
 private:
@@ -222,7 +222,7 @@ public:
           T &sum = sums[j / 2].entry[e / 2 * 2 + j % 2];
           sum = multiply_add(tile.entry[e], choose(e % 2 == 0, pair.first, pair.second), sum);
         }
-        if (j % 2) compute_now(sums[j / 2].entry);
+        if (j % 2) compute_now(sums[j / 2]);
       }
     }
   }
