@@ -8,7 +8,7 @@ function(fermidet_install_pkg_config name)
 endfunction()
 
 install(TARGETS fermidet EXPORT fermidet INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/fermidet.h include/fermidet_engines.hpp TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/fermidet)
 fermidet_install_pkg_config(fermidet)
 

@@ -4,6 +4,12 @@ if(fermidet_fortran_takes_arrays)
   target_sources(fermidet_fortran PRIVATE fermidet.f90 fermidet_arguments.f90 fermidet_contexts.f90 fermidet_generics.F90
     fermidet_layouts.f90 fermidet_states.f90 message.c)
 endif()
+# A subject's folder has its bindings in NAME_c.f90. Its other files take arrays.
+file(GLOB subjects CONFIGURE_DEPENDS */*.f90 */*.F90)
+if(NOT fermidet_fortran_takes_arrays)
+  list(FILTER subjects INCLUDE REGEX "_c\\.f90$")
+endif()
+target_sources(fermidet_fortran PRIVATE ${subjects})
 add_library(fermidet::fortran ALIAS fermidet_fortran)
 
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)

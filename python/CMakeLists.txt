@@ -3,9 +3,10 @@ enable_language(CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  binding/array.cpp binding/call.cpp binding/cofactors.cpp binding/context.cpp binding/flight.cpp binding/matrix.cpp
-  binding/module.cpp binding/moves.cpp binding/state.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS binding/*.cpp)
+file(GLOB_RECURSE xla_sources CONFIGURE_DEPENDS binding/xla*.cpp)
+list(REMOVE_ITEM sources ${xla_sources})
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_native PRIVATE fermidet)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)
@@ -15,7 +16,7 @@ fermidet_search_first(_native lib)
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
   OUTPUT_VARIABLE jaxlib_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(jaxlib_folder)
-  target_sources(_native PRIVATE binding/xla.cpp)
+  target_sources(_native PRIVATE ${xla_sources})
   target_include_directories(_native SYSTEM PRIVATE ${jaxlib_folder}/include)
   target_compile_definitions(_native PRIVATE FERMIDET_XLA)
 else()

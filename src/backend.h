@@ -14,8 +14,8 @@
 extern "C" {
 #endif
 
-/* A plug-in loads only into a library with the same number. Raise it with any change to this file. */
-#define FDET_BACKEND_VERSION 5
+/* A plug-in loads only into a library with the same number. Raise it with any change to the contract. */
+#define FDET_BACKEND_VERSION 6
 
 /* Each back end casts these to its own structs. That of a state starts with its population. */
 typedef struct fdet_device fdet_device;
@@ -51,17 +51,19 @@ typedef struct fdet_term {
 
 /* ---- States of any kind ---- */
 
-/* Packs hold these numbers. kinds.h tells what else they hold. */
-typedef enum fdet_kind { FDET_KIND_SLATER } fdet_kind;
+typedef struct fdet_kind fdet_kind; /* see kinds.h */
+
+enum { FDET_MOST_EXTENTS = 6 };
 
 typedef struct fdet_state_setup {
-  fdet_kind kind;
+  const fdet_kind *kind;
   fdet_type type;
   int64_t n, walkers, determinants, capacity; /* capacity >= walkers >= 0 */
   int64_t delay;                              /* 1 to max(n, 1); 0 on the way in asks the back end to fill it in */
   bool in_double;                             /* set for single-precision types only */
   bool borrowed;                              /* the duals are the caller's; it is made with no walkers */
   double tolerance;                           /* of the guard: positive, and infinite if there is none */
+  int64_t extents[FDET_MOST_EXTENTS];         /* the kind's further sizes, which packs hold; 0 past its count */
 } fdet_state_setup;
 
 enum { FDET_MOST_SECTIONS = 8 };
@@ -200,6 +202,10 @@ typedef struct fdet_backend {
 
   fdet_population_operations population;
   fdet_slater_operations slater;
+  /* The other subjects have their contracts in headers of their names. One that a back end lacks is NULL. */
+  const struct fdet_lattice_operations *lattice;
+  const struct fdet_pfaffian_operations *pfaffian;
+  const struct fdet_expansion_operations *expansion;
 } fdet_backend;
 
 const fdet_backend *fdet_cpu_backend(void);

@@ -16,18 +16,29 @@ typedef struct fdet_sections {
   fdet_section of[FDET_MOST_SECTIONS];
 } fdet_sections;
 
-/* The last section of every kind is the members' info. */
+/* Packs hold these numbers. */
+typedef enum fdet_kind_number {
+  FDET_KIND_SLATER,
+  FDET_KIND_LATTICE,
+  FDET_KIND_PFAFFIAN,
+  FDET_KIND_EXPANSION
+} fdet_kind_number;
+
+/* Each kind has one of these, in its folder of src/api. */
+struct fdet_kind {
+  fdet_kind_number number;
+  const char *extents[FDET_MOST_EXTENTS];                      /* their names, for messages; NULL past the last */
+  fdet_sections (*sections_of)(const fdet_state_setup *setup); /* the last section is the members' info */
+  /* The next two may be NULL. They judge a pack, which another program may have written: first its extents, and then
+   * each member, given where its part of each section lies, unaligned. The second names what is wrong, or gives NULL.
+   */
+  bool (*is_plausible)(const fdet_state_setup *setup);
+  const char *(*flaw_of)(const fdet_state_setup *setup, const unsigned char *const *parts);
+};
+
 enum { FDET_SLATER_MATRIX, FDET_SLATER_DUAL, FDET_SLATER_SIGN, FDET_SLATER_LOGABSDET, FDET_SLATER_INFO };
 
-static inline fdet_sections fdet_sections_of(const fdet_state_setup *setup) {
-  const fdet_section square = {setup->n, setup->n * fdet_scalar_bytes(setup->type)};
-  const fdet_section sign = {1, fdet_scalar_bytes(fdet_double_of(setup->type))};
-  const fdet_section logarithm = {1, sizeof(double)}, info = {1, sizeof(int32_t)};
-  switch (setup->kind) {
-  case FDET_KIND_SLATER: return (fdet_sections){FDET_SLATER_INFO + 1, {square, square, sign, logarithm, info}};
-  }
-  return (fdet_sections){0};
-}
+static inline fdet_sections fdet_sections_of(const fdet_state_setup *setup) { return setup->kind->sections_of(setup); }
 
 static inline int64_t fdet_section_bytes(fdet_section section) { return section.rows * section.row_bytes; }
 

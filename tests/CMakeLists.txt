@@ -8,7 +8,13 @@ target_link_libraries(fermidet_harness PUBLIC fermidet::fermidet Threads::Thread
 # The reference arithmetic is most of the running time. Fortran's rules keep complex products inline.
 target_compile_options(fermidet_harness PRIVATE -O2 $<$<C_COMPILER_ID:GNU>:-fcx-fortran-rules>)
 
-file(GLOB sources CONFIGURE_DEPENDS suite/*.c)
+# Each suite/NAME.c has a table NAME_cases. Subfolders hold what several of them share.
+file(GLOB tables CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/suite suite/*.c)
+list(REMOVE_ITEM tables suite.c)
+list(TRANSFORM tables REPLACE "(.*)\\.c" "TABLE(\\1_cases)")
+list(JOIN tables "\n" tables)
+file(CONFIGURE OUTPUT tables.inc CONTENT "${tables}\n")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS suite/*.c)
 # The library does not export its reader of CPU quotas, which the suite points at files of its own.
 add_executable(fermidet_tests ${sources} ${PROJECT_SOURCE_DIR}/src/cpu/runtime/quota.c)
 target_include_directories(fermidet_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)

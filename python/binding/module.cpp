@@ -6,6 +6,11 @@
 #include "call.hpp"
 
 namespace binding {
+
+[[gnu::weak]] void bind_lattice(nb::module_ &module);
+[[gnu::weak]] void bind_pfaffian(nb::module_ &module);
+[[gnu::weak]] void bind_expansion(nb::module_ &module);
+
 namespace {
 
 void translate(const std::exception_ptr &thrown, void * /*payload*/) {
@@ -75,6 +80,8 @@ NB_MODULE(_native, module) { // NOLINT(performance-unnecessary-value-param)
   module.def("allocate", &allocate);
   bind_matrix_functions(module);
   bind_state(module);
+  for (const auto bind : {bind_lattice, bind_pfaffian, bind_expansion})
+    if (bind) bind(module);
 #ifdef FERMIDET_XLA
   bind_xla_handlers(module);
 #endif

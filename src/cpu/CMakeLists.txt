@@ -2,6 +2,8 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
 file(GLOB drivers CONFIGURE_DEPENDS */*.c)
+file(GLOB subject_kernels CONFIGURE_DEPENDS */kernels.c)
+list(REMOVE_ITEM drivers ${subject_kernels} "")
 target_sources(fermidet PRIVATE backend.c ${drivers})
 target_link_libraries(fermidet PRIVATE OpenMP::OpenMP_C Threads::Threads m)
 
@@ -9,7 +11,7 @@ target_link_libraries(fermidet PRIVATE OpenMP::OpenMP_C Threads::Threads m)
 function(fermidet_add_instruction_set name vector_bytes registers)
   foreach(type FLOAT32 FLOAT64 COMPLEX64 COMPLEX128)
     string(TOLOWER fdet_cpu_${name}_${type} table)
-    add_library(${table} OBJECT kernels.c)
+    add_library(${table} OBJECT kernels.c ${subject_kernels})
     target_include_directories(${table} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(${table} PRIVATE KERNELS_${type} KERNEL_TABLE=${table} VECTOR_BYTES=${vector_bytes}
                                                 VECTOR_REGISTERS=${registers})

@@ -4,6 +4,10 @@
 #include "cpu/population/population.h"
 #include "cpu/runtime/device.h"
 
+extern const struct fdet_lattice_operations fdet_cpu_lattice_operations __attribute__((weak));
+extern const struct fdet_pfaffian_operations fdet_cpu_pfaffian_operations __attribute__((weak));
+extern const struct fdet_expansion_operations fdet_cpu_expansion_operations __attribute__((weak));
+
 static fdet_backend backend;
 
 static void complete_backend(void) {
@@ -14,6 +18,9 @@ static void complete_backend(void) {
   fdet_cpu_slater_life_operations(&backend.slater);
   fdet_cpu_slater_content_operations(&backend.slater);
   fdet_cpu_slater_move_operations(&backend.slater);
+  backend.lattice = &fdet_cpu_lattice_operations;
+  backend.pfaffian = &fdet_cpu_pfaffian_operations;
+  backend.expansion = &fdet_cpu_expansion_operations;
 }
 
 const fdet_backend *fdet_cpu_backend(void) {

@@ -3,6 +3,10 @@
 #include "gpu/slater/state.h"
 #include "gpu/solve/solve.h"
 
+extern const struct fdet_lattice_operations fdet_gpu_lattice_operations __attribute__((weak));
+extern const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations __attribute__((weak));
+extern const struct fdet_expansion_operations fdet_gpu_expansion_operations __attribute__((weak));
+
 /* The kernels use groups of this size, and this much scratch memory, without asking. */
 enum { LEAST_THREADS = 512, LEAST_SCRATCH_BYTES = 48 << 10 };
 
@@ -114,6 +118,9 @@ const fdet_backend *fdet_plugin(int32_t version) {
                  .row_ratios = fdet_gpu_row_ratios,
                  .ratio_table = fdet_gpu_ratio_table,
                  .inverse_rows = fdet_gpu_inverse_rows},
+      .lattice = &fdet_gpu_lattice_operations,
+      .pfaffian = &fdet_gpu_pfaffian_operations,
+      .expansion = &fdet_gpu_expansion_operations,
   };
   return version == FDET_BACKEND_VERSION ? &table : NULL;
 }

@@ -42,11 +42,21 @@ function(expect_same what in_header in_module)
   endif()
 endfunction()
 
-file(READ ${TOP}/include/fermidet.h header)
-file(READ ${TOP}/fortran/fermidet_types.f90 types)
+function(read_all result)
+  foreach(file IN LISTS ARGN)
+    file(READ ${file} text)
+    string(APPEND all "${text}")
+  endforeach()
+  set(${result} "${all}" PARENT_SCOPE)
+endfunction()
+
+file(GLOB_RECURSE headers ${TOP}/include/*.h)
+file(GLOB subjects ${TOP}/fortran/*/*_c.f90)
+read_all(header ${headers})
+read_all(types ${TOP}/fortran/fermidet_types.f90 ${subjects})
 file(MAKE_DIRECTORY prototypes)
 execute_process(COMMAND ${COMPILER} -fsyntax-only -fc-prototypes ${TOP}/fortran/fermidet_types.f90
-                        ${TOP}/fortran/fermidet_c.f90
+                        ${TOP}/fortran/fermidet_c.f90 ${subjects}
                 WORKING_DIRECTORY prototypes OUTPUT_VARIABLE prototypes COMMAND_ERROR_IS_FATAL ANY)
 
 declarations("${header}" in_header)

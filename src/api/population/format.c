@@ -20,7 +20,15 @@ typedef struct header {
   int64_t n, walkers, determinants, delay;
 } header;
 
-_Static_assert(sizeof(header) == FDET_HEADER_BYTES, "the header has no padding");
+_Static_assert(sizeof(header) == 48, "the header has no padding");
+
+static size_t count_extents(const fdet_kind *kind) {
+  size_t count = 0;
+  while (count < FDET_MOST_EXTENTS && kind->extents[count]) count++;
+  return count;
+}
+
+size_t fdet_header_bytes(const fdet_kind *kind) { return sizeof(header) + count_extents(kind) * WORD; }
 
 fdet_offsets fdet_offsets_of(const fdet_state_setup *setup, int64_t walkers) {
   const fdet_sections sections = fdet_sections_of(setup);
@@ -34,7 +42,8 @@ fdet_offsets fdet_offsets_of(const fdet_state_setup *setup, int64_t walkers) {
 }
 
 size_t fdet_format_bytes(const fdet_state_setup *setup, int64_t walkers) {
-  return FDET_HEADER_BYTES + (size_t)fdet_round_up((int64_t)fdet_offsets_of(setup, walkers).bytes, WORD) + WORD;
+  return fdet_header_bytes(setup->kind) + (size_t)fdet_round_up((int64_t)fdet_offsets_of(setup, walkers).bytes, WORD) +
+         WORD;
 }
 
 static uint64_t word_at(const unsigned char *buffer, size_t word) {
@@ -66,34 +75,27 @@ void fdet_format_seal(void *buffer, const fdet_state_setup *setup, int64_t walke
   unsigned char *bytes = buffer;
   header head = {.version = FORMAT_VERSION,
                  .type = (uint16_t)setup->type,
-                 .kind = (uint16_t)setup->kind,
+                 .kind = (uint16_t)setup->kind->number,
                  .n = setup->n,
                  .walkers = walkers,
                  .determinants = setup->determinants,
                  .delay = setup->delay};
   memcpy(head.magic, magic, sizeof magic);
   memcpy(bytes, &head, sizeof head);
-  const size_t used = sizeof head + fdet_offsets_of(setup, walkers).bytes;
+  memcpy(bytes + sizeof head, setup->extents, count_extents(setup->kind) * WORD);
+  const size_t used = fdet_header_bytes(setup->kind) + fdet_offsets_of(setup, walkers).bytes;
   const size_t covered = fdet_format_bytes(setup, walkers) - WORD;
   memset(bytes + used, 0, covered - used);
   const uint64_t sum = checksum(bytes, covered / WORD);
   memcpy(bytes + covered, &sum, WORD);
 }
 
-static bool is_plausible(const header *head, const fdet_state_setup *setup) {
-  return fdet_type_name(setup->type) && head->n >= 0 && head->n <= FDET_MAX_ORDER && head->determinants >= 1 &&
-         head->determinants <= FDET_MAX_COUNT && head->delay >= 1 && head->delay <= fdet_max(head->n, 1) &&
-         head->walkers >= 0 && head->walkers <= fdet_most_walkers(setup);
-}
-
-static fdet_state_setup setup_of(const header *head) {
-  return (fdet_state_setup){.kind = (fdet_kind)head->kind,
-                            .type = (fdet_type)head->type,
-                            .n = head->n,
-                            .walkers = head->walkers,
-                            .determinants = head->determinants,
-                            .capacity = head->walkers,
-                            .delay = head->delay};
+static bool is_plausible(const fdet_state_setup *setup) {
+  const fdet_kind *kind = setup->kind;
+  return fdet_type_name(setup->type) && setup->n >= 0 && setup->n <= FDET_MAX_ORDER && setup->determinants >= 1 &&
+         setup->determinants <= FDET_MAX_COUNT && setup->delay >= 1 && setup->delay <= fdet_max(setup->n, 1) &&
+         (!kind->is_plausible || kind->is_plausible(setup)) && setup->walkers >= 0 &&
+         setup->walkers <= fdet_most_walkers(setup);
 }
 
 static header header_at(const void *pack) {
@@ -104,34 +106,56 @@ static header header_at(const void *pack) {
 
 int64_t fdet_format_walkers(const void *pack) { return header_at(pack).walkers; }
 
-static bool check_header(fdet_call *call, const char *name, fdet_kind kind, const header *head) {
-  const fdet_state_setup setup = setup_of(head);
+static fdet_state_setup setup_of(const fdet_kind *kind, const unsigned char *pack) {
+  const header head = header_at(pack);
+  fdet_state_setup setup = {.kind = kind,
+                            .type = (fdet_type)head.type,
+                            .n = head.n,
+                            .walkers = head.walkers,
+                            .determinants = head.determinants,
+                            .capacity = head.walkers,
+                            .delay = head.delay};
+  memcpy(setup.extents, pack + sizeof head, count_extents(kind) * WORD);
+  return setup;
+}
+
+static bool check_identity(fdet_call *call, const char *name, const fdet_kind *kind, const header *head) {
   if (memcmp(head->magic, magic, sizeof magic) != 0)
     fdet_refuse(call, FDET_ERROR_FORMAT, "%s is corrupt or holds no packed walkers: its magic number is wrong", name);
   if (head->version != FORMAT_VERSION)
     fdet_refuse(call, FDET_ERROR_FORMAT,
                 "%s is corrupt or too new: its format version is %" PRIu32 ", and this library reads %d", name,
                 head->version, FORMAT_VERSION);
-  if (head->kind != kind)
+  if (head->kind != kind->number)
     fdet_refuse(call, FDET_ERROR_FORMAT, "%s is corrupt or holds another kind of state: its kind is %d, and must be %d",
-                name, head->kind, (int)kind);
-  if (fdet_ok(call) && !is_plausible(head, &setup))
-    fdet_refuse(call, FDET_ERROR_FORMAT,
-                "%s is corrupt: its header has type %d, n = %" PRId64 ", %" PRId64 " walkers, %" PRId64
-                " determinants and delay %" PRId64,
-                name, head->type, head->n, head->walkers, head->determinants, head->delay);
+                name, head->kind, (int)kind->number);
   return fdet_ok(call);
 }
 
-/* Back ends store `info` as it comes, and another program may have written the buffer. */
-static void check_infos(fdet_call *call, const char *name, const unsigned char *pack, const fdet_state_setup *setup) {
+static bool check_setup(fdet_call *call, const char *name, const fdet_state_setup *setup) {
+  if (!is_plausible(setup))
+    fdet_refuse(call, FDET_ERROR_FORMAT,
+                "%s is corrupt: its header has type %d, n = %" PRId64 ", %" PRId64 " walkers, %" PRId64
+                " determinants and delay %" PRId64,
+                name, (int)setup->type, setup->n, setup->walkers, setup->determinants, setup->delay);
+  return fdet_ok(call);
+}
+
+/* Back ends store a member as it comes, and another program may have written the buffer. */
+static void check_members(fdet_call *call, const char *name, const unsigned char *pack, const fdet_state_setup *setup) {
   const fdet_offsets offsets = fdet_offsets_of(setup, setup->walkers);
-  const unsigned char *infos = pack + FDET_HEADER_BYTES + offsets.offset[offsets.sections - 1];
+  const unsigned char *sections = pack + fdet_header_bytes(setup->kind);
   for (int64_t w = 0; w < setup->walkers * setup->determinants && fdet_ok(call); w++) {
+    const unsigned char *parts[FDET_MOST_SECTIONS] = {NULL};
     int32_t info = 0;
-    memcpy(&info, infos + (size_t)w * sizeof info, sizeof info);
+    for (int i = 0; i < offsets.sections; i++) {
+      parts[i] = sections + offsets.offset[i] + (size_t)w * (offsets.walker_bytes[i] / (size_t)setup->determinants);
+      if (i == offsets.sections - 1) memcpy(&info, parts[i], sizeof info);
+    }
     if (info < FDET_INFO_SINGULAR || info > setup->n)
       fdet_refuse(call, FDET_ERROR_FORMAT, "%s is corrupt: the info of matrix %" PRId64 " is %" PRId32, name, w, info);
+    const char *flaw = setup->kind->flaw_of ? setup->kind->flaw_of(setup, parts) : NULL;
+    if (flaw) fdet_refuse(call, FDET_ERROR_FORMAT, "%s is corrupt: in walker %" PRId64 ", %s", name, w, flaw);
   }
 }
 
@@ -141,18 +165,20 @@ static bool check_length(fdet_call *call, const char *name, size_t bytes, size_t
   return fdet_ok(call);
 }
 
-static bool open_pack(fdet_call *call, const char *name, fdet_kind kind, const unsigned char *pack, size_t bytes,
+static bool open_pack(fdet_call *call, const char *name, const fdet_kind *kind, const unsigned char *pack, size_t bytes,
                       fdet_state_setup *setup) {
-  if (!check_length(call, name, bytes, FDET_HEADER_BYTES + WORD)) return false;
+  if (!check_length(call, name, bytes, sizeof(header) + WORD)) return false;
   const header head = header_at(pack);
-  if (!check_header(call, name, kind, &head)) return false;
-  *setup = setup_of(&head);
+  if (!check_identity(call, name, kind, &head) || !check_length(call, name, bytes, fdet_header_bytes(kind)))
+    return false;
+  *setup = setup_of(kind, pack);
+  if (!check_setup(call, name, setup)) return false;
   const size_t needed = fdet_format_bytes(setup, setup->walkers);
   if (!check_length(call, name, bytes, needed)) return false;
   const size_t words = needed / WORD - 1;
   if (checksum(pack, words) != word_at(pack, words))
     fdet_refuse(call, FDET_ERROR_FORMAT, "%s is corrupt: its checksum does not match", name);
-  check_infos(call, name, pack, setup);
+  check_members(call, name, pack, setup);
   return fdet_ok(call);
 }
 
@@ -174,9 +200,14 @@ void fdet_format_check_match(fdet_call *call, const char *name, const fdet_state
                 " determinants, %s type %s, n = %" PRId64 " and %" PRId64,
                 name, other_name, fdet_type_name(packed->type), packed->n, packed->determinants, other_name,
                 fdet_type_name(other->type), other->n, other->determinants);
+  for (size_t i = 0; i < count_extents(packed->kind); i++)
+    if (packed->extents[i] != other->extents[i])
+      fdet_refuse(call, FDET_ERROR_FORMAT, "%s does not match %s in %s: %" PRId64 " against %" PRId64, name, other_name,
+                  packed->kind->extents[i], packed->extents[i], other->extents[i]);
 }
 
-bool fdet_format_open(fdet_call *call, fdet_kind kind, const void *buffer, size_t bytes, fdet_state_setup *setup) {
+bool fdet_format_open(fdet_call *call, const fdet_kind *kind, const void *buffer, size_t bytes,
+                      fdet_state_setup *setup) {
   const unsigned char *packs = buffer;
   if (!fdet_check_given(call, "buffer", buffer) || !open_pack(call, "`buffer`", kind, packs, bytes, setup))
     return false;

@@ -92,7 +92,7 @@ static void run_each_pack(fdet_call *call, const transfer *job, const unsigned c
   for (int64_t first = 0; first < job->list.count && fdet_ok(call);) {
     transfer one = *job;
     one.list = part_of(&job->list, first, fdet_format_walkers(pack));
-    one.sections = (unsigned char *)pack + FDET_HEADER_BYTES;
+    one.sections = (unsigned char *)pack + fdet_header_bytes(job->state->setup.kind);
     run(call, &one, FDET_READ);
     first += one.list.count;
     pack += fdet_format_bytes(&job->state->setup, one.list.count);
@@ -123,7 +123,8 @@ fdet_status fdet_state_pack(fdet_call *call, fdet_state *state, const fdet_index
     return fdet_end(call);
   }
   fdet_check_bytes(call, "buffer", FDET_WRITE, buffer, needed);
-  transfer job = {.state = state, .list = list, .sections = (unsigned char *)buffer + FDET_HEADER_BYTES};
+  transfer job = {
+      .state = state, .list = list, .sections = (unsigned char *)buffer + fdet_header_bytes(state->setup.kind)};
   prepare(call, &job, 0);
   run(call, &job, FDET_WRITE);
   if (fdet_ok(call)) fdet_format_seal(buffer, &state->setup, list.count);

@@ -3,6 +3,16 @@
 
 #include "api/population/format.h"
 #include "api/slater/slater.h"
+#include "kinds.h"
+
+static fdet_sections sections_of(const fdet_state_setup *setup) {
+  const fdet_section square = {setup->n, setup->n * fdet_scalar_bytes(setup->type)};
+  const fdet_section sign = {1, fdet_scalar_bytes(fdet_double_of(setup->type))};
+  const fdet_section logarithm = {1, sizeof(double)}, info = {1, sizeof(int32_t)};
+  return (fdet_sections){FDET_SLATER_INFO + 1, {square, square, sign, logarithm, info}};
+}
+
+static const fdet_kind slater_kind = {.number = FDET_KIND_SLATER, .sections_of = sections_of};
 
 static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t n, int64_t walkers,
                                     const fdet_slater_options *given) {
@@ -15,7 +25,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t n, 
   if (!(options.tolerance >= 0))
     fdet_refuse(call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", options.tolerance);
   const double usual_tolerance = fdet_is_single(type) ? 1e-3 : 1e-8;
-  const fdet_state_setup setup = {.kind = FDET_KIND_SLATER,
+  const fdet_state_setup setup = {.kind = &slater_kind,
                                   .type = type,
                                   .n = n,
                                   .walkers = options.borrowed ? 0 : walkers,
@@ -73,7 +83,7 @@ fdet_status fdet_packed_describe(const void *buffer, size_t bytes, fdet_slater_s
   fdet_call call;
   fdet_begin(&call, __func__);
   fdet_state_setup setup;
-  if (fdet_check_given(&call, "shape", shape) && fdet_format_open(&call, FDET_KIND_SLATER, buffer, bytes, &setup))
+  if (fdet_check_given(&call, "shape", shape) && fdet_format_open(&call, &slater_kind, buffer, bytes, &setup))
     write_shape(&call, &setup, shape);
   return fdet_end(&call);
 }

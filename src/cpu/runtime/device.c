@@ -5,46 +5,41 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define TABLES_OF(set, prefix)                                                                                         \
-  prefix fdet_cpu_##set##_float32, prefix fdet_cpu_##set##_float64, prefix fdet_cpu_##set##_complex64,                 \
-      prefix fdet_cpu_##set##_complex128
+#include "cpu/runtime/tables.h"
+
+CPU_DEFINE_CHOICE(cpu_kernels_for, cpu_kernels, )
 
 typedef struct instruction_set {
   const char *name;
   bool (*is_present)(void); /* NULL for those of other architectures */
-  const cpu_kernels *kernels[4];
+  int32_t number;
 } instruction_set;
 
 static bool always(void) { return true; }
 
-extern const cpu_kernels TABLES_OF(baseline, );
 #if defined(__x86_64__)
-extern const cpu_kernels TABLES_OF(avx2, ), TABLES_OF(avx512, );
-
 static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 
 static bool has_avx512(void) {
   return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
-#elif defined(__aarch64__)
-extern const cpu_kernels TABLES_OF(neon, );
 #endif
 
 /* The best comes first. */
 static const instruction_set instruction_sets[] = {
 #if defined(__x86_64__)
-    {"avx512", has_avx512, {TABLES_OF(avx512, &)}},
-    {"avx2", has_avx2, {TABLES_OF(avx2, &)}},
+    {"avx512", has_avx512, 2},
+    {"avx2", has_avx2, 1},
 #else
     {.name = "avx512"},
     {.name = "avx2"},
 #endif
 #if defined(__aarch64__)
-    {"neon", always, {TABLES_OF(neon, &)}},
+    {"neon", always, 1},
 #else
     {.name = "neon"},
 #endif
-    {"baseline", always, {TABLES_OF(baseline, &)}},
+    {"baseline", always, 0},
 };
 
 static bool is_present(const instruction_set *set) { return set->is_present && set->is_present(); }
@@ -78,7 +73,7 @@ static fdet_status open_device(const fdet_host *host, int32_t ordinal, fdet_devi
   const fdet_status status = host->acquire(host->context, FDET_MEMORY_HOST, sizeof(cpu_device), &memory);
   if (status != FDET_OK) return status;
   cpu_device *device = memory;
-  *device = (cpu_device){.runner = fdet_cpu_runner_create(host), .kernels = set->kernels};
+  *device = (cpu_device){.runner = fdet_cpu_runner_create(host), .set = set->number};
   (void)snprintf(device->description, sizeof device->description, "cpu, %s, %d thread%s", set->name,
                  (int)device->runner.threads, device->runner.threads == 1 ? "" : "s");
   *opened = memory;

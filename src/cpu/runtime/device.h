@@ -6,13 +6,11 @@
 
 typedef struct cpu_device {
   cpu_runner runner;
-  const cpu_kernels *const *kernels; /* in the order of fdet_type */
+  int32_t set; /* the instruction set, as tables.h counts them */
   char description[48];
 } cpu_device;
 
-static inline const cpu_kernels *cpu_kernels_for(const cpu_device *device, fdet_type type) {
-  return device->kernels[type - FDET_FLOAT32];
-}
+const cpu_kernels *cpu_kernels_for(const cpu_device *device, fdet_type type);
 
 static inline cpu_runner *cpu_runner_of(fdet_device *device) { return &((cpu_device *)device)->runner; }
 
