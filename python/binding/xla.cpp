@@ -1,79 +1,100 @@
-// What XLA calls for fermidet.jax, on its own threads and streams and without Python.
+// The one handler of XLA's FFI on each platform, which finds the work that a call names.
+#include "xla.hpp"
+
+#include <map>
 #include <xla/ffi/api/ffi.h>
 
 #include "call.hpp"
-#include "cofactors.hpp"
 
 namespace binding {
 namespace {
 
 namespace ffi = xla::ffi;
 
-fdet_type scalar_type_of(ffi::DataType type) {
+auto &works() {
+  static std::map<std::string_view, void (*)(const XlaCall &)> all;
+  return all;
+}
+
+Type classify(ffi::DataType type) {
   switch (type) {
-  case ffi::DataType::F32: return FDET_FLOAT32;
-  case ffi::DataType::F64: return FDET_FLOAT64;
-  case ffi::DataType::C64: return FDET_COMPLEX64;
-  case ffi::DataType::C128: return FDET_COMPLEX128;
-  default: throw std::invalid_argument("`a` must be float32, float64, complex64 or complex128");
+  case ffi::DataType::F32: return Type::float32;
+  case ffi::DataType::F64: return Type::float64;
+  case ffi::DataType::C64: return Type::complex64;
+  case ffi::DataType::C128: return Type::complex128;
+  case ffi::DataType::S8: return Type::other_integer;
+  case ffi::DataType::S32: return Type::int32;
+  case ffi::DataType::S64: return Type::int64;
+  case ffi::DataType::PRED: return Type::boolean;
+  default: return Type::other;
   }
 }
 
-// The results are the sign, logabsdet, scratch memory of three doubles a matrix and, if wanted, the transposed inverse
-// and `info`. With `cofactors`, the cofactor matrix takes the place of each inverse whose `info` is not 0.
-ffi::Error factor(const std::string &device, void *stream, const ffi::AnyBuffer &a, bool cofactors,
-                  ffi::RemainingRets results) try {
-  const auto result = [&](size_t i) { return *results.get<ffi::AnyBuffer>(i).value(); };
-  const fdet_type type = scalar_type_of(a.element_type());
-  const auto count = static_cast<int64_t>(result(0).element_count());
-  const int64_t n = a.dimensions().back();
-  auto *const scratch = static_cast<double *>(result(2).untyped_data());
-  const Rounded sign{type, count, result(0).untyped_data(), is_single(type) ? scratch : nullptr};
-  const Rounded logabsdet{real_type(type), count, result(1).untyped_data(),
-                          is_single(type) ? scratch + 2 * count : nullptr};
-  const fdet_batch matrices = fdet_row_major(type, a.untyped_data(), count, n, n);
+Buffer buffer_of(const ffi::AnyBuffer &buffer) {
+  const auto bits = static_cast<int32_t>(8 * ffi::ByteWidth(buffer.element_type()));
+  const auto lengths = buffer.dimensions();
+  return {buffer.untyped_data(), classify(buffer.element_type()), bits, {lengths.begin(), lengths.end()}};
+}
+
+ffi::Error run(const std::string &device, void *stream, ffi::RemainingArgs operands, std::string_view name,
+               ffi::Span<const double> options, ffi::RemainingRets results) try {
   // A context for each of XLA's streams, which it may destroy at any time: the context never has to leave one.
-  shared_context(device, stream)->use([&](fdet_context *context) {
+  const std::shared_ptr<Context> owner = shared_context(device, stream);
+  XlaCall call{*owner, nullptr, {}, {}, {options.begin(), options.end()}};
+  for (size_t i = 0; i < operands.size(); i++)
+    call.operands.push_back(buffer_of(operands.get<ffi::AnyBuffer>(i).value()));
+  for (size_t i = 0; i < results.size(); i++)
+    call.results.push_back(buffer_of(*results.get<ffi::AnyBuffer>(i).value()));
+  owner->use([&](fdet_context *context) {
     check(fdet_context_set_stream(context, stream));
-    if (results.size() > 3) {
-      const fdet_batch dual = fdet_row_major(type, result(3).untyped_data(), count, n, n);
-      auto *const info = static_cast<int32_t *>(result(4).untyped_data());
-      check(fdet_invert(context, &matrices, &dual, sign.target(), logabsdet.target(), info, FDET_TRANSPOSE));
-      if (cofactors) fill_in_cofactors(context, matrices, dual, info);
-    } else {
-      check(fdet_slogdet(context, &matrices, sign.target(), logabsdet.target(), nullptr, 0));
-    }
-    sign.round(context);
-    logabsdet.round(context);
+    call.context = context;
+    works().at(name)(call);
   });
   return ffi::Error::Success();
 } catch (const std::exception &failure) {
   return ffi::Error::Internal(std::string("fermidet: ") + failure.what());
 }
 
-ffi::Error factor_on_cpu(ffi::AnyBuffer a, bool cofactors, ffi::RemainingRets results) {
-  return factor("cpu", nullptr, a, cofactors, results);
-}
+constexpr auto on_cpu = [](auto... rest) { return run("cpu", nullptr, rest...); };
 
-ffi::Error factor_on_cuda(void *stream, int32_t ordinal, ffi::AnyBuffer a, bool cofactors, ffi::RemainingRets results) {
-  return factor("cuda:" + std::to_string(ordinal), stream, a, cofactors, results);
-}
+constexpr auto on_cuda = [](void *stream, int32_t ordinal, auto... rest) {
+  return run("cuda:" + std::to_string(ordinal), stream, rest...);
+};
 
-ffi::Error factor_on_hip(void *stream, int32_t ordinal, ffi::AnyBuffer a, bool cofactors, ffi::RemainingRets results) {
-  return factor("hip:" + std::to_string(ordinal), stream, a, cofactors, results);
-}
+constexpr auto on_hip = [](void *stream, int32_t ordinal, auto... rest) {
+  return run("hip:" + std::to_string(ordinal), stream, rest...);
+};
 
 template <class Binding> auto with_operands(Binding binding) {
-  return std::move(binding).template Arg<ffi::AnyBuffer>().template Attr<bool>("cofactors").RemainingRets();
+  return std::move(binding)
+      .RemainingArgs()
+      .template Attr<std::string_view>("work")
+      .template Attr<ffi::Span<const double>>("options")
+      .RemainingRets();
 }
 
 auto with_stream() { return ffi::Ffi::Bind().Ctx<ffi::PlatformStream<void *>>().Ctx<ffi::DeviceOrdinal>(); }
 
-XLA_FFI_DEFINE_HANDLER(cpu_handler, factor_on_cpu, with_operands(ffi::Ffi::Bind()));
-XLA_FFI_DEFINE_HANDLER(cuda_handler, factor_on_cuda, with_operands(with_stream()));
-XLA_FFI_DEFINE_HANDLER(hip_handler, factor_on_hip, with_operands(with_stream()));
+XLA_FFI_DEFINE_HANDLER(cpu_handler, on_cpu, with_operands(ffi::Ffi::Bind()));
+XLA_FFI_DEFINE_HANDLER(cuda_handler, on_cuda, with_operands(with_stream()));
+XLA_FFI_DEFINE_HANDLER(hip_handler, on_hip, with_operands(with_stream()));
 
 } // namespace
+
+XlaWork::XlaWork(const char *name, void (*work)(const XlaCall &)) noexcept { works().emplace(name, work); }
+
+fdet_type Buffer::scalar_type() const {
+  if (!is_scalar(type)) throw std::invalid_argument("an array must be float32, float64, complex64 or complex128");
+  return static_cast<fdet_type>(type);
+}
+
+XlaDeterminants::XlaDeterminants(const XlaCall &call) {
+  const fdet_type type = call.results[0].scalar_type();
+  const int64_t count = product(call.results[0].shape);
+  auto *const scratch = static_cast<double *>(call.results[2].data);
+  signs = {type, count, call.results[0].data, is_single(type) ? scratch : nullptr};
+  logarithms = {real_type(type), count, call.results[1].data, is_single(type) ? scratch + 2 * count : nullptr};
+}
 
 void bind_xla_handlers(nb::module_ &module) {
   nb::dict handlers;

@@ -4,40 +4,9 @@ import operator
 from typing import Any, Self
 
 from fermidet import _native
-from fermidet._kinds import HOST, Array, Kind, find, kind_of, refuse_masked
+from fermidet._kinds import HOST, Array, Kind, kind_of, refuse_masked
 from fermidet._matrix import Precision, SlogdetResult, outputs
-
-
-def _size(name: str, value: int | None, least: int) -> int:
-    """The C library's value of an option, where 0 is the default."""
-    if value is None:
-        return 0
-    refuse_masked(value, name)
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"`{name}` is {value!r}, and must be an integer or None")
-    if not least <= operator.index(value) < 2**63:
-        raise ValueError(f"`{name}` is {value}, and must be from {least} to 2**63 - 1, or None")
-    return operator.index(value)
-
-
-def _tolerance(value: float | None) -> float:
-    """The C library's value of that option."""
-    if value is None:
-        return 0
-    refuse_masked(value, "tolerance")
-    if not hasattr(value, "__float__"):
-        raise TypeError(f"`tolerance` is {value!r}, and must be a real number or None")
-    if not float(value) > 0:
-        raise ValueError(f"`tolerance` is {value}, and must be positive, or None")
-    return float(value)
-
-
-def _as_bytes(data: Any) -> memoryview:
-    refuse_masked(data, "data")
-    try:
-        return memoryview(data).cast("B")
-    except TypeError as error:
-        raise TypeError(f"`data` must be bytes, or another contiguous buffer on the host: {error}") from error
+from fermidet._state import State, as_bytes, size_option, tolerance_option
 
 
 def _asked_capacity(stored: dict[str, Any]) -> int:
@@ -45,11 +14,11 @@ def _asked_capacity(stored: dict[str, Any]) -> int:
     capacity: int = stored["capacity"]
     if stored.get("capacity_asked"):
         return capacity
-    walkers, walker_bytes = _native.measure_packed(_as_bytes(stored["packed"]))
+    walkers, walker_bytes = _native.measure_packed(as_bytes(stored["packed"]))
     return capacity if capacity <= 4 * walkers or capacity * walker_bytes <= 2**20 else 0
 
 
-class Slater:
+class Slater(State):
     """The Slater matrices of W walkers, with their inverses and determinants, under Monte Carlo moves.
 
     Row i of a matrix is the orbitals at particle i. The *ratio* of a vector at a row is the determinant with that row
@@ -75,6 +44,8 @@ class Slater:
     """
 
     __module__ = "fermidet"
+    _OWN = ("_precision",)
+    _state: _native.Slater
 
     def __init__(
         self,
@@ -85,11 +56,11 @@ class Slater:
         *,
         precision: Precision | None = None,
     ) -> None:
-        self._kind: Kind = kind_of(a, "a")
+        self._kind = kind_of(a, "a")
         self._precision = precision
-        self._asked = _size("capacity", capacity, 0)
+        self._asked = size_option("capacity", capacity, 0)
         self._state = _native.from_matrices(
-            self._kind.place, a, _size("delay", delay, 1), self._asked, _tolerance(tolerance), precision
+            self._kind.place, a, size_option("delay", delay, 1), self._asked, tolerance_option(tolerance), precision
         )
 
     # ---- What it holds
@@ -99,39 +70,10 @@ class Slater:
         """That of `matrix()`."""
         return self._state.shape
 
-    def __len__(self) -> int:
-        """The number of walkers."""
-        return self._state.shape[0]
-
-    @property
-    def dtype(self) -> Any:
-        """The type of the matrices, as their framework names it."""
-        return self._state.dtype
-
-    @property
-    def device(self) -> str:
-        """Such as ``"cpu"`` or ``"cuda:0"``."""
-        return self._kind.device
-
     @property
     def delay(self) -> int:
         """The most rows in the window."""
         return self._state.delay
-
-    @property
-    def capacity(self) -> int:
-        """How many walkers fit without growing."""
-        return self._state.capacity
-
-    @property
-    def tolerance(self) -> float:
-        """The error that the guard allows."""
-        return self._state.tolerance
-
-    @property
-    def nbytes(self) -> int:
-        """The memory that the state holds, with its workspace."""
-        return self._state.nbytes
 
     @property
     def info(self) -> Array:
@@ -148,11 +90,6 @@ class Slater:
     def pending(self) -> Array:
         """(W,) int32: the distinct rows accepted since the last flush."""
         return self._state.pending()
-
-    @property
-    def inversions(self) -> Array:
-        """(W,) int32: how often the guard or `refresh` has inverted each matrix, since it was loaded or unpacked."""
-        return self._state.inversions()
 
     def __repr__(self) -> str:
         return f"<fermidet.Slater {self.shape} {self.dtype} on {self.device}, delay {self.delay}>"
@@ -308,26 +245,7 @@ class Slater:
         """
         self._state.refresh(float(tolerance), mask)
 
-    def synchronize(self) -> None:
-        """Waits for queued work. Raises if it failed, or if a list of walkers on the device held a bad entry."""
-        self._state.synchronize()
-
-    # ---- The population
-
-    def gather(self, indices: Array) -> None:
-        """Makes walker w a copy of the former walker `indices[w]`. The list may have any length."""
-        self._state.gather(indices)
-
-    def pack(self, walkers: Array | None = None) -> bytes:
-        """All walkers, or the listed ones, in the C library's format, which every device and later release reads."""
-        return self._state.pack(walkers)
-
-    def unpack(self, data: Any, walkers: Array | None = None) -> None:
-        """Restores packed walkers into the listed ones, or in place of all.
-
-        `data` may be several packs joined end to end. Data that is refused changes nothing.
-        """
-        self._state.unpack(_as_bytes(data), walkers)
+    # ---- Packs and pickles
 
     @classmethod
     def from_packed(
@@ -347,7 +265,7 @@ class Slater:
         """
         slater = cls.__new__(cls)
         kind = HOST if like is None else kind_of(like, "like")
-        options = _size("delay", delay, 1), _size("capacity", capacity, 0), _tolerance(tolerance)
+        options = size_option("delay", delay, 1), size_option("capacity", capacity, 0), tolerance_option(tolerance)
         slater._restore(kind, data, False, *options, precision)
         return slater
 
@@ -362,26 +280,12 @@ class Slater:
         precision: Precision | None,
     ) -> None:
         self._kind, self._precision, self._asked = kind, precision, capacity
-        self._state = _native.from_packed(kind.place, _as_bytes(data), stacked, delay, capacity, tolerance, precision)
-        if not kind.has_double() and self.dtype in (kind.dtype("float64"), kind.dtype("complex128")):
-            raise TypeError(f"the packed walkers have type {self.dtype}, for which JAX needs jax_enable_x64")
+        self._state = _native.from_packed(kind.place, as_bytes(data), stacked, delay, capacity, tolerance, precision)
+        self._check_double()
 
-    # Users store this dictionary: a later release may add keys, but must keep reading these.
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            "packed": self.pack(),
-            "framework": self._kind.framework,
-            "device": self.device,
-            "stacked": len(self.shape) == 4,
-            "capacity": self._asked,
-            "capacity_asked": True,
-            "tolerance": self.tolerance,
-            "precision": self._precision,
-            "attributes": {k: v for k, v in vars(self).items() if k not in ("_asked", "_kind", "_precision", "_state")},
-        }
+    def _stored(self) -> dict[str, Any]:
+        return {"stacked": len(self.shape) == 4, "capacity_asked": True, "precision": self._precision}
 
-    def __setstate__(self, stored: dict[str, Any]) -> None:
-        kind = find(stored["framework"], stored["device"])
+    def _open(self, kind: Kind, stored: dict[str, Any]) -> None:
         options = 0, _asked_capacity(stored), stored.get("tolerance", 0)
         self._restore(kind, stored["packed"], stored["stacked"], *options, stored["precision"])
-        vars(self).update(stored["attributes"])

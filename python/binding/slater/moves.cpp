@@ -1,13 +1,13 @@
-// Moves and ratios of a Slater state. fermidet/_slater.py documents the methods.
-#include "state.hpp"
+// Moves and ratios of a Slater state.
+#include "slater.hpp"
 
 namespace binding {
 namespace {
 
 // One vector, or m, for each matrix of `count` walkers, and where their ratios go.
 struct Offer {
-  Offer(StateCall &call, nb::handle row_argument, nb::handle values_argument, int64_t count, nb::handle out)
-      : row(call.row(row_argument, count)) {
+  Offer(StateCall<Slater> &call, nb::handle row_argument, nb::handle values_argument, int64_t count, nb::handle out)
+      : row(call.row(row_argument, count, call.state.n)) {
     const Shape batch = call.batch(count);
     Array array = call.read(values_argument, "values");
     const int64_t n = call.state.n;
@@ -18,10 +18,10 @@ struct Offer {
 
   fdet_index row;
   fdet_batch values{};
-  StateCall::Result ratios{};
+  PopulationCall::Result ratios{};
 };
 
-nb::object propose(State &state, nb::handle row, nb::handle values, nb::handle accept, nb::handle out) {
+nb::object propose(Slater &state, nb::handle row, nb::handle values, nb::handle accept, nb::handle out) {
   StateCall call(state, accept.is_none() ? Effect::proposes : Effect::commits_and_proposes);
   const Offer offer(call, row, values, call.walkers, out);
   const auto where = call.mask(accept, "accept", call.walkers);
@@ -29,7 +29,7 @@ nb::object propose(State &state, nb::handle row, nb::handle values, nb::handle a
   return call.give(offer.ratios.array);
 }
 
-nb::object update(State &state, nb::handle row, nb::handle values, nb::handle mask, bool force, nb::handle out) {
+nb::object update(Slater &state, nb::handle row, nb::handle values, nb::handle mask, bool force, nb::handle out) {
   StateCall call(state);
   const Offer offer(call, row, values, call.walkers, out);
   const auto where = call.mask(mask, "mask", call.walkers);
@@ -38,7 +38,7 @@ nb::object update(State &state, nb::handle row, nb::handle values, nb::handle ma
   return call.give(offer.ratios.array);
 }
 
-nb::object accept(State &state, nb::handle mask, bool force, nb::handle out) {
+nb::object accept(Slater &state, nb::handle mask, bool force, nb::handle out) {
   StateCall call(state, Effect::commits);
   const auto where = call.mask(mask, "mask", call.walkers);
   const Array result = call.result(out, Type::boolean, call.batch());
@@ -47,7 +47,7 @@ nb::object accept(State &state, nb::handle mask, bool force, nb::handle out) {
   return call.give(result);
 }
 
-nb::object propose_block(State &state, bool columns, nb::handle lines, nb::handle values, nb::handle out) {
+nb::object propose_block(Slater &state, bool columns, nb::handle lines, nb::handle values, nb::handle out) {
   StateCall call(state, Effect::proposes);
   Array array = call.read(lines, columns ? "columns" : "rows");
   array.expect(array.rank() <= 1 ? Shape{-1} : Shape{call.walkers, -1});
@@ -58,7 +58,7 @@ nb::object propose_block(State &state, bool columns, nb::handle lines, nb::handl
   return call.give(ratio.array);
 }
 
-nb::object sweep(State &state, nb::handle proposals, nb::handle thresholds, nb::handle coupling, double power,
+nb::object sweep(Slater &state, nb::handle proposals, nb::handle thresholds, nb::handle coupling, double power,
                  nb::handle out) {
   StateCall call(state);
   const int64_t n = state.n;
@@ -77,7 +77,7 @@ nb::object sweep(State &state, nb::handle proposals, nb::handle thresholds, nb::
   return call.give(result);
 }
 
-nb::object ratios(State &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
+nb::object ratios(Slater &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
   StateCall call(state, Effect::keeps);
   const auto list = call.list(walkers, "walkers");
   const Offer offer(call, row, values, call.length(list), out);
@@ -85,7 +85,7 @@ nb::object ratios(State &state, nb::handle row, nb::handle values, nb::handle wa
   return call.give(offer.ratios.array);
 }
 
-nb::object ratios_of_all_rows(State &state, bool own_vectors, nb::handle values, nb::handle out) {
+nb::object ratios_of_all_rows(Slater &state, bool own_vectors, nb::handle values, nb::handle out) {
   StateCall call(state);
   const Shape batch = call.batch();
   const Array array = call.read(values, "values");
@@ -96,15 +96,15 @@ nb::object ratios_of_all_rows(State &state, bool own_vectors, nb::handle values,
   return call.give(result.array);
 }
 
-nb::object inverse_row(State &state, nb::handle row, nb::handle out) {
+nb::object inverse_row(Slater &state, nb::handle row, nb::handle out) {
   StateCall call(state, Effect::keeps);
-  const fdet_index index = call.row(row, call.walkers);
+  const fdet_index index = call.row(row, call.walkers, state.n);
   const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n}));
   call.apply(fdet_slater_inverse_row, &index, &result.view);
   return call.give(result.array);
 }
 
-nb::object inverse_rows(State &state, int64_t first, int64_t count, nb::handle out) {
+nb::object inverse_rows(Slater &state, int64_t first, int64_t count, nb::handle out) {
   if (first < 0 || count < 0 || count > state.n - first) {
     throw nb::value_error(
         nb::str("`first` is {} and `count` is {}, out of range for {} rows").format(first, count, state.n).c_str());
@@ -117,7 +117,7 @@ nb::object inverse_rows(State &state, int64_t first, int64_t count, nb::handle o
 
 } // namespace
 
-void bind_moves(nb::class_<State> &type) {
+void bind_moves(nb::class_<Slater, State> &type) {
   define(type, "propose", &propose);
   define(type, "update", &update);
   define(type, "accept", &accept);
