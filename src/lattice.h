@@ -41,7 +41,7 @@ typedef struct fdet_walk {
   const fdet_index *choices; /* its count, the number of steps, may be 0 */
   const fdet_batch *thresholds;
   double power;
-  int32_t *accepted;
+  int32_t *accepted, *applied;
 } fdet_walk;
 
 /* In the setup, n is M, `determinants` is 1 and `in_double` is not set. `create` may lower the delay, to no less
@@ -50,6 +50,8 @@ typedef struct fdet_walk {
 typedef struct fdet_lattice_operations {
   fdet_status (*create)(fdet_device *device, fdet_state_setup *setup, const fdet_blocks *blocks,
                         fdet_lattice_state **state);
+  /* The count of `occupied` is within the capacity, and becomes the number of walkers. Where that changes it, a GPU
+   * waits for its checks and fails at once, so that no walker is lost. */
   fdet_status (*load)(fdet_lattice_state *state, const fdet_lattice_contents *contents);
   fdet_status (*read)(fdet_lattice_state *state, const fdet_lattice_contents *contents);
   fdet_status (*walk)(fdet_lattice_state *state, const fdet_walk *walk);

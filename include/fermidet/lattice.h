@@ -124,10 +124,11 @@ FDET_API void fdet_lattice_destroy(fdet_lattice *lattice);
 /** Tells what a lattice holds. */
 FDET_API fdet_status fdet_lattice_describe(const fdet_lattice *lattice, fdet_lattice_shape *shape);
 
-/** Copies in what is not NULL, keeps the rest, and resets every walker's info and count of inversions. `occupied` has a
- * configuration for each walker. `orbitals` is a host array of one view for each block, of one modes[b] x particles[b]
- * matrix of the lattice's type. `jastrow` is one M x M matrix of FDET_FLOAT32 or FDET_FLOAT64, whatever that type. It
- * must be symmetric to within rounding, and its symmetric part is kept. The first load of one allocates its room. */
+/** Copies in what is not NULL, keeps the rest, and resets every walker's info and count of inversions. The count of
+ * `occupied` becomes the number of walkers; past the capacity, the lattice grows. `orbitals` is a host array of one
+ * view for each block, of one modes[b] x particles[b] matrix of the lattice's type. `jastrow` is one M x M matrix of
+ * FDET_FLOAT32 or FDET_FLOAT64, whatever that type. It must be symmetric to within rounding, and its symmetric part is
+ * kept. The first load of one allocates its room. */
 FDET_API fdet_status fdet_lattice_load(fdet_lattice *lattice, const fdet_occupations *occupied,
                                        const fdet_batch *orbitals, const fdet_batch *jastrow);
 
@@ -139,9 +140,9 @@ FDET_API fdet_status fdet_lattice_load(fdet_lattice *lattice, const fdet_occupat
  * With a `power` of 2, thresholds that are logarithms of uniform numbers, and choices that ignore the configuration,
  * the walk samples `|psi|^2`. `power` is finite and positive. `thresholds` (a vector with an entry a step) is
  * FDET_FLOAT32 or FDET_FLOAT64. A NaN there rejects the step and, if the move applies, sets FDET_INFO_REFUSED.
- * accepted[w] (may be NULL) gets the number of moves taken. */
+ * accepted[w] gets the number of moves taken, and applied[w] the number that applied. Each may be NULL. */
 FDET_API fdet_status fdet_lattice_walk(fdet_lattice *lattice, const fdet_moves *moves, const fdet_index *choices,
-                                       const fdet_batch *thresholds, double power, int32_t *accepted);
+                                       const fdet_batch *thresholds, double power, int32_t *accepted, int32_t *applied);
 
 /** ratios[w] (a vector with an entry a move) gets the ratio of each of `moves` for walker w. With the terms of a
  * Hamiltonian, this is the local energy in one call. */
