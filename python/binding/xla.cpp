@@ -102,6 +102,9 @@ void bind_xla_handlers(nb::module_ &module) {
   handlers["CUDA"] = nb::capsule(reinterpret_cast<void *>(cuda_handler));
   handlers["ROCM"] = nb::capsule(reinterpret_cast<void *>(hip_handler));
   module.attr("XLA_HANDLERS") = handlers;
+  nb::list names;
+  for (const auto &work : works()) names.append(nb::str(work.first.data(), work.first.size()));
+  module.attr("XLA_WORKS") = names;
 }
 
 } // namespace binding

@@ -18,14 +18,14 @@ from jax.typing import ArrayLike
 
 from fermidet import MAX_ORDER, _native
 
-_TARGET = "fermidet"
 _TYPES = (np.float32, np.float64, np.complex64, np.complex128)
 
 if not hasattr(_native, "XLA_HANDLERS"):
     raise ImportError("fermidet was built without the headers of jaxlib: install jax, then build fermidet again")
-for _platform, _handler in _native.XLA_HANDLERS.items():
-    jax.ffi.register_ffi_target(_TARGET, _handler, platform=_platform)
-jax.ffi.register_ffi_target_as_batch_partitionable(_TARGET)
+for _work in _native.XLA_WORKS:
+    for _platform, _handler in _native.XLA_HANDLERS.items():
+        jax.ffi.register_ffi_target(f"fermidet_{_work}", _handler, platform=_platform)
+    jax.ffi.register_ffi_target_as_batch_partitionable(f"fermidet_{_work}")
 
 
 def _sharding_rule(operands: Sequence[Any], results: Sequence[Any], batch: int) -> Any:
@@ -44,11 +44,11 @@ def _sharding_rule(operands: Sequence[Any], results: Sequence[Any], batch: int) 
 
 
 def lower_call(context: Any, work: str, batch: int, operands: Sequence[Any], options: Sequence[float]) -> Any:
-    """Lowers a call of the `XlaWork` of that name. The first `batch` axes of every operand and result may be sharded."""
+    """Lowers a call of the `XlaWork` of that name. The first `batch` axes of all its arrays may be sharded."""
     attributes = {"mhlo.frontend_attributes": ir.DictAttr.get({"num_batch_dims": ir.StringAttr.get(str(batch))})}
     if all(isinstance(length, int) and length > 0 for array in context.avals_in for length in array.shape):
         attributes["sdy.sharding_rule"] = _sharding_rule(context.avals_in, context.avals_out, batch)
-    lower = jax.ffi.ffi_lowering(_TARGET, extra_attributes=attributes)
+    lower = jax.ffi.ffi_lowering(f"fermidet_{work}", extra_attributes=attributes)
     return lower(context, *operands, work=work, options=np.array(options, np.float64))
 
 

@@ -5,6 +5,7 @@ from fermidet._kinds import Array, Kind, Shape
 VERSION: str
 MAX_ORDER: int
 XLA_HANDLERS: dict[str, Any]  # absent if the build found no jaxlib
+XLA_WORKS: list[str]
 
 class Place:
     def __init__(self, kind: Kind, /) -> None: ...
@@ -69,3 +70,6 @@ def geam(
     place: Place, a: Array, b: Array, alpha: complex, beta: complex, trans_a: str, trans_b: str, out: Array, /
 ) -> Array: ...
 def convert(place: Place, a: Array, single: bool, operation: str, out: Array, /) -> Array: ...
+
+# The other kinds of state declare their methods where they use them.
+def __getattr__(name: str) -> Any: ...
