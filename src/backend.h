@@ -64,6 +64,7 @@ typedef struct fdet_state_setup {
   bool borrowed;                              /* the duals are the caller's; it is made with no walkers */
   double tolerance;                           /* of the guard: positive, and infinite if there is none */
   int64_t extents[FDET_MOST_EXTENTS];         /* the kind's further sizes, which packs hold; 0 past its count */
+  const void *shared;                         /* what all walkers share, for a kind that needs it to make them */
 } fdet_state_setup;
 
 enum { FDET_MOST_SECTIONS = 8 };
