@@ -137,6 +137,16 @@ void fdet_read_options(fdet_call *call, const void *given, void *options, size_t
 fdet_operand *fdet_check_view(fdet_call *call, const char *name, fdet_access access, const fdet_batch *view,
                               const fdet_form *form);
 
+/* The same for `rows` (or FDET_ANY) vectors of `length` for each of `count` matrices. A single one may stand upright.
+ */
+static inline const fdet_batch *fdet_check_vectors(fdet_call *call, const char *name, fdet_access access,
+                                                   const fdet_batch *view, fdet_type type, int64_t count, int64_t rows,
+                                                   int64_t length) {
+  const fdet_operand *operand =
+      fdet_check_view(call, name, access, view, &(fdet_form){type, count, rows, length, rows == 1 || rows == FDET_ANY});
+  return operand ? &operand->view : NULL;
+}
+
 /* `count` consecutive elements of `element` bytes, a power of two, in the context's memory. */
 void fdet_check_array(fdet_call *call, const char *name, fdet_access access, const void *data, int64_t count,
                       int64_t element);

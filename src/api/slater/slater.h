@@ -54,17 +54,8 @@ static inline fdet_batch fdet_dual_of(const fdet_batch *inverse, uint32_t flags)
 size_t fdet_slater_bytes(const fdet_state_setup *setup);
 void fdet_prepare_loans(fdet_call *call, const fdet_state_setup *setup);
 
-/* These two return the call's own copy of a view, or NULL if the call has failed. The first is for `rows` (or FDET_ANY)
- * vectors of `length` for each of `count` matrices. A single vector may stand upright. */
-static inline const fdet_batch *fdet_check_vectors(fdet_call *call, const char *name, fdet_access access,
-                                                   const fdet_batch *view, fdet_type type, int64_t count, int64_t rows,
-                                                   int64_t length) {
-  const fdet_operand *operand =
-      fdet_check_view(call, name, access, view, &(fdet_form){type, count, rows, length, rows == 1 || rows == FDET_ANY});
-  return operand ? &operand->view : NULL;
-}
-
-/* A view of the state's type, with one rows x columns matrix for each of its own. */
+/* A view of the state's type, with one rows x columns matrix for each of its own. Returns the call's own copy of it, or
+ * NULL if the call has failed. */
 static inline const fdet_batch *fdet_check_per_matrix(fdet_call *call, const fdet_state *state, const char *name,
                                                       fdet_access access, const fdet_batch *view, int64_t rows,
                                                       int64_t columns) {
