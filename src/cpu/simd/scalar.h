@@ -9,7 +9,7 @@
 #include "cpu/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define OUTLINE static __attribute__((noinline))
+#define OUTLINE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_FOUR _Pragma("GCC unroll 4")
 
