@@ -1,0 +1,175 @@
+/* A walker's tableau: building it by Gauss-Jordan elimination, updating it by rank 1, and measuring its health. */
+#ifndef FDET_CPU_EXPANSION_TABLEAU_H
+#define FDET_CPU_EXPANSION_TABLEAU_H
+
+#include "cpu/expansion/sheet.h"
+
+/* One step in place, on the pivot at (i, i). `column` has room for one. */
+INLINE void exchange(scalar *rows, int64_t ld, int64_t count, int64_t i, scalar *column) {
+  scalar *row = rows + i * ld;
+  const scalar pivot = row[i];
+  for (int64_t r = 0; r < count; r++) {
+    column[r] = rows[r * ld + i];
+    put(rows + r * ld, i, r == i ? ONE : ZERO);
+  }
+  scale_row(row, division_factor(row, ld, pivot), row, ld);
+  subtract_outer(rows, ld, i, column, row, ld);
+  subtract_outer(row + ld, ld, count - i - 1, column + i + 1, row, ld);
+}
+
+INLINE void swap_columns(scalar *rows, int64_t ld, int64_t count, int64_t a, int64_t b) {
+  for (int64_t r = 0; r < count; r++) {
+    const scalar saved = rows[r * ld + a];
+    rows[r * ld + a] = rows[r * ld + b];
+    rows[r * ld + b] = saved;
+  }
+}
+
+/* Puts the orbitals at particle i into the tableau's order, and notes their length. */
+INLINE void take_row(const sheet *s, int64_t i, scalar *restrict row) {
+  const scalar *values = orbitals_of(s) + i * s->plan->orbitals;
+  const int32_t *order = order_of(s);
+  const int64_t n = s->plan->n, width = s->own->width, outer = s->plan->outer;
+  fill_row(row, s->own->ld, ZERO);
+  for (int64_t h = 0; h < n; h++) row[h] = values[order[h]];
+  for (int64_t p = 0; p < outer; p++) row[width + p] = values[order[n + p]];
+  vector longest = splat(0);
+  for (int64_t j = 0; j < s->own->ld; j += SPAN) longest = larger(sizes(load(row + j)), longest);
+  lengths_of(s)[i] = largest(longest)[0];
+}
+
+INLINE void note_sizes(const sheet *s, int64_t i) {
+  const scalar *values = orbitals_of(s) + i * s->plan->orbitals;
+  const int32_t *order = order_of(s);
+  scalar *column = sizes_of(s) + i;
+  for (int64_t h = 0, n = s->plan->n, width = s->own->width; h < n; h++)
+    column[h * width] = scalar_of(size_of(values[order[h]]), size_of(values[order[h]]));
+}
+
+/* The size and the scatter. A NaN in the inverse makes both infinite. */
+OUTLINE fdet_health measure(const sheet *s) {
+  const int64_t n = s->plan->n, ld = s->own->ld, width = s->own->width;
+  const scalar *inverse = tableau_of(s), *matrix = sizes_of(s);
+  fdet_health health = {0};
+  for (int64_t first = 0; first < n; first += SPAN) {
+    vector most[2] = {splat(0), splat(0)}, squares[2] = {splat(0), splat(0)};
+    for (int64_t h = 0; h < n; h += 2) {
+      UNROLL for (int64_t r = 0; r < 2; r++) {
+        if (h + r == n) break;
+        const vector size = sizes(load(inverse + (h + r) * ld + first));
+        const vector term = size * load(matrix + (h + r) * width + first);
+        most[r] = larger(size, most[r]);
+        squares[r] = plus_product(squares[r], term, term);
+      }
+    }
+    const vector size = larger(most[0], most[1]), scatter = squares[0] + squares[1];
+    for (int64_t i = 0; i < fdet_min(SPAN, n - first); i++) {
+      health.size = fdet_worse(health.size, size[i * PARTS] * lengths_of(s)[first + i]);
+      health.scatter = fdet_worse(health.scatter, scatter[i * PARTS]);
+    }
+  }
+  health.scatter = sqrt(health.scatter);
+  if (health.scatter > DBL_MAX) health.size = HUGE_VAL;
+  return health;
+}
+
+/* The place in the order of the pivot of row i. origins[place] is where that orbital lies in the plan's. */
+INLINE int64_t find_pivot(const sheet *s, int64_t i, const int32_t *origins, bool away) {
+  const int64_t n = s->plan->n, end = away ? n + s->plan->outer : n;
+  const scalar *row = tableau_of(s) + i * s->own->ld;
+  int64_t found = i;
+  real best = 0;
+  for (int64_t j = i; j < end; j++) {
+    const real size = size_of(row[j < n ? j : j - n + s->own->width]) / (origins[j] < n ? 1 : FDET_HOME_PREFERENCE);
+    if (size > best) {
+      best = size;
+      found = j;
+    }
+  }
+  return found;
+}
+
+/* Returns the flags that the tableau earns. */
+OUTLINE int32_t eliminate_orbitals(const sheet *s, bool away, const workshop *w) {
+  const fdet_species_plan *plan = s->plan;
+  const int64_t n = plan->n, ld = s->own->ld;
+  scalar *rows = tableau_of(s);
+  int32_t *origins = w->place, flags = 0;
+  for (int32_t j = 0; j < n + plan->outer; j++) origins[j] = j;
+  cpu_product determinant = {1, 0, 0};
+  for (int64_t i = 0; i < n; i++) {
+    const int64_t j = find_pivot(s, i, origins, away);
+    if (j != i) swap_columns(rows, ld, n, i, j < n ? j : j - n + s->own->width);
+    swap_indices(origins, i, j);
+    scalar *pivot = rows + i * ld + i;
+    if (is_zero(*pivot)) {
+      *pivot = scalar_of(DBL_EPSILON * (lengths_of(s)[i] > 0x1p-900 ? lengths_of(s)[i] : 1), 0);
+      flags = FDET_IS_DEFICIENT;
+    }
+    if (!is_finite(*pivot)) return FDET_IS_BROKEN;
+    determinant = product_times(determinant, *pivot);
+    exchange(rows, ld, n, i, w->column);
+  }
+  for (int64_t h = 0; !away && h < n; h++) {
+    while (origins[h] != h) {
+      swap_rows(rows + h * ld, rows + origins[h] * ld, ld);
+      swap_indices(origins, h, origins[h]);
+      determinant = (cpu_product){-determinant.re, -determinant.im, determinant.exponent};
+    }
+  }
+  for (int64_t j = 0; j < n + plan->outer; j++) order_of(s)[j] = plan->order[origins[j]];
+  s->books->reference = cpu_determinant_of(determinant, PARTS == 1);
+  return rows_within(rows, ld, n, ld, REAL_MAX) ? flags : FDET_IS_BROKEN;
+}
+
+INLINE bool are_finite(const scalar *values, int64_t count) {
+  vector_bits excess = splat_bits(0);
+  for (int64_t j = 0; j < count; j += SPAN)
+    excess = note_excess(excess, j + SPAN <= count ? load(values + j) : load_some(values + j, count - j), REAL_MAX);
+  return !has_excess(excess);
+}
+
+/* For the home, or for the reference that pivoting finds. */
+OUTLINE void build_tableau(const sheet *s, bool away, const workshop *w) {
+  const fdet_species_plan *plan = s->plan;
+  memcpy(order_of(s), plan->order, (size_t)(plan->n + plan->outer) * sizeof(int32_t));
+  for (int64_t i = 0; i < plan->n; i++) take_row(s, i, tableau_of(s) + i * s->own->ld);
+  const bool finite = are_finite(orbitals_of(s), (int64_t)plan->n * plan->orbitals);
+  const int32_t flags = finite ? eliminate_orbitals(s, away, w) : FDET_IS_BROKEN;
+  const int32_t kept = s->books->known & (FDET_HAS_MINORS | FDET_HAS_WEIGHTS);
+  s->books->known = kept | FDET_HAS_TABLEAU | FDET_HAD_TABLEAU | flags | (away ? FDET_IS_AWAY : 0);
+  if (away || flags) return;
+  for (int64_t i = 0; i < plan->n; i++) note_sizes(s, i);
+  s->books->health = measure(s);
+}
+
+/* Whether a product of one row with the inverse's column for another stays far from overflow and underflow. */
+INLINE bool has_moderate_rows(const sheet *s) {
+  const real *lengths = lengths_of(s);
+  bool moderate = true;
+  for (int64_t i = 0; i < s->plan->n; i++) moderate &= lengths[i] > 0x1p-250 && lengths[i] < 0x1p250;
+  return moderate;
+}
+
+/* Once row i of the orbitals has changed. Tells whether the tableau may be kept. */
+OUTLINE bool update_tableau(const sheet *s, int64_t i, double allowance, const workshop *w) {
+  const int64_t n = s->plan->n, ld = s->own->ld, width = s->own->width;
+  scalar *rows = tableau_of(s), *change = w->row, *column = w->column;
+  take_row(s, i, change);
+  if (!has_moderate_rows(s)) return false;
+  copy_row(column, change, width);
+  fill_row(change, width, ZERO);
+  subtract_rows(change, column, &(row_set){rows, ld, NULL, n}, ld);
+  const scalar ratio = negated(change[i]);
+  if (!is_ordinary(ratio)) return false;
+  const scalar factor = negated(ordinary_reciprocal(ratio));
+  for (int64_t h = 0; h < n; h++) column[h] = times(rows[h * ld + i], factor);
+  subtract_outer(rows, ld, n, column, change, ld);
+  for (int64_t h = 0; h < n; h++) rows[h * ld + i] = negated(column[h]);
+  cpu_determinant_scale(&s->books->reference, product_of(ratio), PARTS == 1);
+  note_sizes(s, i);
+  const fdet_health now = measure(s);
+  return fdet_survives_move(&s->books->health, now.size, now.scatter, allowance);
+}
+
+#endif

@@ -1,0 +1,183 @@
+/* The rules for sums of determinants that every back end follows: how a determinant differs from a reference, what a
+ * walker knows, and when its results can be trusted. docs/expansions.md gives the reasons. */
+#ifndef FDET_EXPANSION_RULES_H
+#define FDET_EXPANSION_RULES_H
+
+#include "expansion.h"
+#include "guard.h"
+
+/* ---- Excitations ------------------------------------------------------------------------------------------------ */
+
+typedef struct fdet_excitation {
+  int32_t level;
+  bool negative; /* whether the determinant is minus the minor */
+} fdet_excitation;
+
+/* place[orbital] is below n for the reference's, and is n plus its column of the table for an outer one. The holes come
+ * out in increasing order. `work` has room for n. */
+FDET_INLINE fdet_excitation fdet_excite(const int32_t *occupation, int32_t n, const int32_t *place, int32_t *holes,
+                                        int32_t *particles, int32_t *work) {
+  fdet_excitation found = {0, false};
+  for (int32_t i = 0; i < n; i++) work[i] = -1;
+  for (int32_t j = 0; j < n; j++)
+    if (place[occupation[j]] < n) work[place[occupation[j]]] = j;
+  for (int32_t j = 0, hole = 0; j < n; j++) {
+    if (place[occupation[j]] < n) continue;
+    while (work[hole] >= 0) hole++;
+    work[hole] = j;
+    holes[found.level] = hole;
+    particles[found.level++] = place[occupation[j]] - n;
+  }
+  for (int32_t i = 0; i < n; i++) {
+    while (work[i] != i) {
+      const int32_t j = work[i];
+      work[i] = work[j];
+      work[j] = j;
+      found.negative = !found.negative;
+    }
+  }
+  return found;
+}
+
+FDET_INLINE int32_t fdet_padded_count(int32_t count) { return (int32_t)fdet_round_up(count, FDET_EXPANSION_STEP); }
+
+FDET_INLINE int32_t fdet_node_of_one(const fdet_species_plan *plan) { return plan->active * plan->pitch; }
+
+/* The highest level under any reference. */
+FDET_INLINE int32_t fdet_highest_level(const fdet_species_plan *plan) {
+  return (int32_t)fdet_min(plan->n, plan->outer);
+}
+
+/* ---- What a walker knows of one species. Nothing is computed until it is needed, and 0 is a fresh load. ---------- */
+
+enum {
+  FDET_HAS_TABLEAU = 1 << 0,
+  FDET_HAS_MINORS = 1 << 1, /* they keep their own scale, so a new reference leaves them valid */
+  FDET_HAS_WEIGHTS = 1 << 2,
+  FDET_HAS_SLOPE = 1 << 3,
+  FDET_HAS_VERDICT = 1 << 4, /* on whether psi is singular */
+  FDET_HAD_TABLEAU = 1 << 5, /* so that the next one counts as an inversion */
+
+  /* Of the tableau. */
+  FDET_IS_AWAY = 1 << 6,
+  FDET_IS_DEFICIENT = 1 << 7, /* a pivot was zero, and a small one stands in */
+  FDET_IS_BROKEN = 1 << 8,
+
+  /* Of the slope. */
+  FDET_HAS_VANISHED = 1 << 9,
+  FDET_HAS_OVERFLOWED = 1 << 10,
+};
+
+FDET_INLINE int32_t fdet_without_slope(int32_t known) {
+  return known & ~(FDET_HAS_SLOPE | FDET_HAS_VERDICT | FDET_HAS_VANISHED | FDET_HAS_OVERFLOWED);
+}
+
+/* What is left when another species has changed, and when this one has. */
+FDET_INLINE int32_t fdet_after_other(int32_t known) { return fdet_without_slope(known) & ~FDET_HAS_WEIGHTS; }
+FDET_INLINE int32_t fdet_after_own(int32_t known) { return known & (FDET_HAS_WEIGHTS | FDET_HAD_TABLEAU); }
+
+/* Whether a move can update the tableau. Any other is built afresh, which tries the home first. */
+FDET_INLINE bool fdet_can_update(int32_t known) {
+  return (known & (FDET_HAS_TABLEAU | FDET_IS_AWAY | FDET_IS_DEFICIENT | FDET_IS_BROKEN)) == FDET_HAS_TABLEAU;
+}
+
+/* From the flags of all species, joined. */
+FDET_INLINE int32_t fdet_expansion_verdict(int32_t known, int32_t noted) {
+  if (known & (FDET_IS_BROKEN | FDET_HAS_OVERFLOWED)) return FDET_INFO_NOT_FINITE;
+  return known & (FDET_IS_DEFICIENT | FDET_HAS_VANISHED) ? FDET_INFO_SINGULAR : noted;
+}
+
+/* A pack may hold any code. The others follow from the orbitals. */
+FDET_INLINE int32_t fdet_noted_of(int32_t info) {
+  return info == FDET_INFO_REFUSED || info == FDET_INFO_BAD_INDEX ? info : 0;
+}
+
+/* ---- The guard -------------------------------------------------------------------------------------------------- */
+
+/* Away from the home, its orbitals are still preferred as pivots by this factor, which keeps the levels low. */
+#define FDET_HOME_PREFERENCE 8.0
+
+/* Minors are kept within 2 to the power of plus or minus this, so that their products have room. */
+enum { FDET_MINOR_EXPONENT = 100 };
+
+/* With the rows of the matrix scaled to 1, `size` is the largest entry of the reference's inverse. `scatter` is the
+ * largest root of a row's sum of |a(i, j) * inverse(j, i)|^2, which no scaling changes. `wear` is the sum of the
+ * squares of the sizes that the tableau has had, or 0 while it is fresh. */
+typedef struct fdet_health {
+  double size, scatter, wear;
+} fdet_health;
+
+/* The *cancellation* of a level is the sum of the sizes of its nodes' terms, over that of the nodes. Near a node of the
+ * reference the table is large and nearly of rank 1, and every level cancels by as much. Errors grow as the product of
+ * at most four levels, since a node's error reaches the sum through a minor, which cancels too. */
+typedef struct fdet_growth {
+  double worst[4];
+} fdet_growth;
+
+FDET_INLINE fdet_growth fdet_no_growth(void) {
+  const fdet_growth none = {{1, 1, 1, 1}};
+  return none;
+}
+
+FDET_INLINE void fdet_note_level(fdet_growth *growth, double terms, double nodes) {
+  double cancellation = terms == 0 ? 1 : fdet_worse(1, terms / nodes);
+  for (int i = 0; i < 4; i++) {
+    const double held = growth->worst[i];
+    growth->worst[i] = held > cancellation ? held : cancellation;
+    cancellation = held > cancellation ? cancellation : held;
+  }
+}
+
+FDET_INLINE double fdet_growth_of(const fdet_growth *growth) {
+  return growth->worst[0] * growth->worst[1] * growth->worst[2] * growth->worst[3];
+}
+
+/* The errors that a state allows, in roundings. */
+FDET_INLINE double fdet_allowance(double tolerance) { return tolerance / 16 / DBL_EPSILON; }
+
+FDET_INLINE double fdet_error_of_wear(const fdet_health *health) {
+  return sqrt(health->wear) * health->size * health->scatter;
+}
+
+/* Takes in the measures of a tableau that has been updated, and tells whether it may be kept. */
+FDET_INLINE bool fdet_survives_move(fdet_health *health, double size, double scatter, double allowance) {
+  health->wear += health->size * health->size + size * size;
+  health->size = size;
+  health->scatter = scatter;
+  return size <= DBL_MAX && 16 * fdet_error_of_wear(health) <= allowance;
+}
+
+/* How much more than the reference the sum feels errors: by its largest term, and by the largest entry of its slope. */
+FDET_INLINE double fdet_condition_of(double sum, double largest) { return fdet_worse(1, largest / sum); }
+
+/* Whether results at the home are good enough. `growth` is 1 before they are known. */
+FDET_INLINE bool fdet_trusts_home(const fdet_species_plan *plan, const fdet_health *health, double growth,
+                                  double condition, double allowance) {
+  const double of_far = plan->far_count ? health->size * health->scatter : 1;
+  const double fresh = health->size * fdet_worse(fdet_worse(health->scatter, growth), of_far);
+  return condition * (fdet_error_of_wear(health) + fresh) <= allowance;
+}
+
+/* The sum is linear in each orbital. So it is the mean of two sums, in which the outer orbital of the table's largest
+ * entry is added to the home's orbital of that entry, and taken from it. Such a *split* multiplies the reference by
+ * 1 + factor and by 1 - factor, which takes both off the node. The mean cancels once, where the graph did at each
+ * level.
+ */
+FDET_INLINE double fdet_split_factor(const fdet_growth *growth) { return growth->worst[0] + 1; }
+
+FDET_INLINE bool fdet_may_split(const fdet_species_plan *plan, const fdet_health *health, const fdet_growth *growth,
+                                double allowance) {
+  return growth->worst[1] > 1 && growth->worst[0] <= DBL_MAX &&
+         fdet_trusts_home(plan, health, growth->worst[0], 1, allowance);
+}
+
+/* Whether a sum is lost in the rounding of its largest term. */
+FDET_INLINE bool fdet_sum_vanishes(double sum, double largest_term) { return sum <= 4 * DBL_EPSILON * largest_term; }
+
+/* What stands in for a sum of exactly 0, as if a little of the reference had been added. */
+FDET_INLINE double fdet_least_sum(double largest) { return largest >= 0x1p-900 ? DBL_EPSILON * largest : 1; }
+
+/* `sensitivity` is the sum of |a(i, j) * dual(i, j)| over one species. */
+FDET_INLINE bool fdet_is_too_sensitive(double sensitivity) { return !(DBL_EPSILON * sensitivity < 0.03); }
+
+#endif
