@@ -1,0 +1,161 @@
+/* One move: its ratio, and how it is committed. */
+#ifndef FDET_CPU_LATTICE_MOVE_H
+#define FDET_CPU_LATTICE_MOVE_H
+
+#include "cpu/lattice/walker.h"
+
+/* A move that applies. Its ratio is minor * exp(exponent). */
+typedef struct offer {
+  int32_t pairs;
+  int32_t from[FDET_MAX_PAIRS], to[FDET_MAX_PAIRS];
+  scalar minor;
+  double exponent;
+} offer;
+
+/* Of the hop between two modes, the first occupied and the second not. */
+INLINE scalar entry_between(const walker *x, int32_t from, int32_t to) {
+  const int8_t *block_of = x->lattice->block_of;
+  return block_of[from] == block_of[to] ? entry_of(&x->tableaus[block_of[from]], ~x->slots[to], x->slots[from]) : ZERO;
+}
+
+/* By elimination with complete pivoting: near a node, an expansion would cancel terms of the third power and more. */
+static scalar small_determinant(scalar a[FDET_MAX_PAIRS][FDET_MAX_PAIRS], int order) {
+  scalar factor = ONE;
+  for (int last = order - 1; last >= 2; last--) {
+    int row = last, column = last;
+    for (int i = 0; i <= last; i++)
+      for (int j = 0; j <= last; j++) {
+        if (size_of(a[i][j]) <= size_of(a[row][column])) continue;
+        row = i;
+        column = j;
+      }
+    const scalar value = a[row][column], inverse = reciprocal(value);
+    if (!is_finite(inverse)) return ZERO;
+    factor = times(factor, (row == last) == (column == last) ? value : negated(value));
+    for (int i = 0; i <= last; i++) {
+      const scalar multiplier = times(a[i][column], inverse);
+      for (int j = 0; i != row && j <= last; j++) a[i][j] = less_product(a[i][j], multiplier, a[row][j]);
+    }
+    for (int j = 0; j <= last; j++) a[row][j] = a[last][j];
+    for (int i = 0; i <= last; i++) a[i][column] = a[i][last];
+  }
+  if (order < 2) return a[0][0];
+  return times(factor, less_product(times(a[0][0], a[1][1]), a[0][1], a[1][0]));
+}
+
+/* Whether as many particles come to each block as leave it. Four bits count each block's. */
+INLINE bool keeps_numbers(const cpu_lattice *lattice, const offer *o) {
+  uint64_t balance = 0;
+  for (int i = 0; i < o->pairs; i++)
+    balance += (UINT64_C(1) << 4 * lattice->block_of[o->from[i]]) - (UINT64_C(1) << 4 * lattice->block_of[o->to[i]]);
+  return balance == 0;
+}
+
+INLINE double exponent_of_offer(const walker *x, const offer *o) {
+  const double *jastrow = x->lattice->jastrow;
+  const int64_t ld = x->lattice->padded_modes;
+  double exponent = 0;
+  for (int i = 0; i < o->pairs; i++) exponent += x->field[o->to[i]] - x->field[o->from[i]];
+  for (int i = 0; jastrow && i < o->pairs; i++) {
+    const double *to = jastrow + o->to[i] * ld, *from = jastrow + o->from[i] * ld;
+    for (int j = 0; j < o->pairs; j++) exponent -= to[o->from[j]];
+    for (int j = 0; j < i; j++) exponent += to[o->to[j]] + from[o->from[j]];
+  }
+  return exponent;
+}
+
+/* Returns whether the move applies. If not, the minor is zero. */
+OUTLINE bool make_offer(const walker *x, const cpu_move *move, offer *o) {
+  o->pairs = move->pairs;
+  o->minor = ZERO;
+  o->exponent = 0;
+  int applies = 1;
+  for (int i = 0; i < move->pairs; i++) {
+    const int first = x->occupied[move->ends[i][0]];
+    applies &= first ^ x->occupied[move->ends[i][1]];
+    o->from[i] = move->ends[i][1 - first];
+    o->to[i] = move->ends[i][first];
+  }
+  if (!applies || !keeps_numbers(x->lattice, o)) return applies;
+  scalar entries[FDET_MAX_PAIRS][FDET_MAX_PAIRS];
+  entries[0][0] = ONE; /* for a move of no pairs */
+  for (int i = 0; i < o->pairs; i++)
+    for (int j = 0; j < o->pairs; j++) entries[i][j] = entry_between(x, o->from[j], o->to[i]);
+  o->minor = small_determinant(entries, o->pairs);
+  o->exponent = exponent_of_offer(x, o);
+  return true;
+}
+
+/* Moves a particle within a block. A tableau that the guard gives up is marked unbuilt, and takes no more pivots. */
+OUTLINE void hop(const walker *x, int b, int32_t from, int32_t to) {
+  const cpu_lattice *lattice = x->lattice;
+  const tableau *t = &x->tableaus[b];
+  cpu_walker *record = x->record;
+  const int32_t p = x->slots[from], h = ~x->slots[to];
+  x->slots[to] = p;
+  x->slots[from] = ~h;
+  x->occupied[to] = 1;
+  x->occupied[from] = 0;
+  if (lattice->jastrow) {
+    change_field(lattice, x->field, from, false);
+    change_field(lattice, x->field, to, true);
+    record->field_life--;
+  }
+  record->unbuilt |= record->on_node & 1U << b;
+  if (record->unbuilt >> b & 1) return;
+  const vector row = fetch_row(t, h), column = fetch_column(t, p);
+  const scalar value = next_row(t)[p];
+  const double growth = fdet_pivot_growth(size_of(value), largest(column)[0], largest(row)[0]);
+  if (fdet_wears_out(&lattice->blocks[b].rules, &t->books->wear, growth)) {
+    record->unbuilt |= 1U << b;
+  } else {
+    pivot(t, h, p, value);
+  }
+}
+
+INLINE void end_move(const walker *x) {
+  if (x->record->unbuilt) x->record->inversions += x->record->inversions < INT32_MAX;
+  build_what_is_due(x);
+}
+
+/* The minor must not be zero. Its pivots are taken the largest first, so that none is on a zero. */
+OUTLINE void commit(const walker *x, offer *o) {
+  const int8_t *block_of = x->lattice->block_of;
+  for (int left = o->pairs; left > 0; left--) {
+    int from = 0, to = 0;
+    real most = -1;
+    for (int i = 0; i < left; i++)
+      for (int j = 0; j < left; j++) {
+        if (block_of[o->from[i]] != block_of[o->to[j]]) continue;
+        const real size = left == 1 ? 0 : size_of(entry_between(x, o->from[i], o->to[j]));
+        if (size <= most) continue;
+        most = size;
+        from = i;
+        to = j;
+      }
+    hop(x, block_of[o->from[from]], o->from[from], o->to[to]);
+    o->from[from] = o->from[left - 1];
+    o->to[to] = o->to[left - 1];
+  }
+  end_move(x);
+}
+
+static void accept_proposal(const void *argument, int64_t w, const cpu_worker *worker) {
+  const cpu_lattice_job *job = argument;
+  bool moves = fdet_mask_at(job->mask, w);
+  if (moves) {
+    walker x;
+    offer o;
+    take_walker(&x, job->lattice, w, worker);
+    make_offer(&x, &x.record->proposal, &o);
+    moves = !is_zero(o.minor);
+    if (moves) {
+      commit(&x, &o);
+    } else {
+      x.record->noted = FDET_INFO_REFUSED;
+    }
+  }
+  fdet_mask_set(job->committed, w, moves);
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* The tuning constants of lattices on the CPU. Work is counted in multiply-adds. */
+#ifndef FDET_CPU_LATTICE_TUNING_H
+#define FDET_CPU_LATTICE_TUNING_H
+
+#include <stdint.h>
+
+enum {
+  LONGEST_DELAY = 64,
+  WORK_PER_STEP = 128,         /* of a walk, besides its pivots; and of a ratio */
+  STEPS_PER_PIVOT = 6,         /* in a typical walk */
+  RATIOS_AT_ONCE = 128,        /* whose exponentials are taken together */
+  HOPS_PER_FIELD = 1 << 16,    /* after so many the Jastrow field is summed afresh, lest it drift */
+  ENTRIES_TO_DIVIDE = 1 << 16, /* from this size, threads may work together on one tableau */
+};
+
+/* The default, by the bytes of the largest tableau. */
+static inline int64_t cpu_lattice_delay(int64_t bytes) {
+  return bytes <= 16 << 10 ? 1 : bytes <= 64 << 10 ? 8 : bytes <= 256 << 10 ? 16 : bytes <= 4 << 20 ? 24 : 48;
+}
+
+#endif
