@@ -131,6 +131,24 @@ public:
   Own &state;
 };
 
+// One vector of `length`, or m, for one of n rows of each member of `count` walkers, and where their ratios go.
+struct Offer {
+  template <class Own>
+  Offer(StateCall<Own> &call, nb::handle row_argument, nb::handle values_argument, int64_t count, int64_t n,
+        int64_t length, nb::handle out)
+      : row(call.row(row_argument, count, n)) {
+    const Shape batch = call.batch(count);
+    Array array = call.read(values_argument, "values");
+    array.expect(array.rank() <= batch.size() + 1 ? extended(batch, {length}) : extended(batch, {-1, length}));
+    ratios = call.scalars(out, batch, array.shape(1));
+    values = call.view(std::move(array), call.state.type, batch.size());
+  }
+
+  fdet_index row;
+  fdet_batch values{};
+  PopulationCall::Result ratios{};
+};
+
 using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 // Whether the option `precision` asks for inversions in single precision.
@@ -155,6 +173,15 @@ template <class Own, auto Read> nb::tuple sign_and_logarithm(Own &state, nb::han
     result.round(context);
   });
   return nb::make_tuple(call.give(result.sign), call.give(result.logabsdet));
+}
+
+template <class Own, auto Accept> nb::object accept(Own &state, nb::handle mask, bool force, nb::handle out) {
+  StateCall call(state, Effect::commits);
+  const auto where = call.mask(mask, "mask", call.walkers);
+  const Array result = call.result(out, Type::boolean, call.batch());
+  const fdet_mask committed{Call::result_data(result), 8};
+  call.apply(Accept, pointer(where), &committed, force ? FDET_FORCE : 0);
+  return call.give(result);
 }
 
 template <class Own, auto Gather> void gather(Own &state, nb::handle indices) {

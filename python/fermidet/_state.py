@@ -1,10 +1,17 @@
 """What every kind of state has."""
 
 import operator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from fermidet import _native
 from fermidet._kinds import Array, Kind, find, refuse_masked
+
+
+class SlogpsiResult(NamedTuple):
+    """An amplitude, which is `sign * exp(logabspsi)`."""
+
+    sign: Array
+    logabspsi: Array
 
 
 def size_option(name: str, value: int | None, least: int) -> int:

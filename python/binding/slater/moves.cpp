@@ -4,26 +4,9 @@
 namespace binding {
 namespace {
 
-// One vector, or m, for each matrix of `count` walkers, and where their ratios go.
-struct Offer {
-  Offer(StateCall<Slater> &call, nb::handle row_argument, nb::handle values_argument, int64_t count, nb::handle out)
-      : row(call.row(row_argument, count, call.state.n)) {
-    const Shape batch = call.batch(count);
-    Array array = call.read(values_argument, "values");
-    const int64_t n = call.state.n;
-    array.expect(array.rank() <= batch.size() + 1 ? extended(batch, {n}) : extended(batch, {-1, n}));
-    ratios = call.scalars(out, batch, array.shape(1));
-    values = call.view(std::move(array), call.state.type, batch.size());
-  }
-
-  fdet_index row;
-  fdet_batch values{};
-  PopulationCall::Result ratios{};
-};
-
 nb::object propose(Slater &state, nb::handle row, nb::handle values, nb::handle accept, nb::handle out) {
   StateCall call(state, accept.is_none() ? Effect::proposes : Effect::commits_and_proposes);
-  const Offer offer(call, row, values, call.walkers, out);
+  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
   const auto where = call.mask(accept, "accept", call.walkers);
   call.apply(fdet_slater_propose, &offer.row, &offer.values, &offer.ratios.view, pointer(where));
   return call.give(offer.ratios.array);
@@ -31,20 +14,11 @@ nb::object propose(Slater &state, nb::handle row, nb::handle values, nb::handle 
 
 nb::object update(Slater &state, nb::handle row, nb::handle values, nb::handle mask, bool force, nb::handle out) {
   StateCall call(state);
-  const Offer offer(call, row, values, call.walkers, out);
+  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
   const auto where = call.mask(mask, "mask", call.walkers);
   call.apply(fdet_slater_update, &offer.row, &offer.values, &offer.ratios.view, pointer(where), nullptr,
              force ? FDET_FORCE : 0);
   return call.give(offer.ratios.array);
-}
-
-nb::object accept(Slater &state, nb::handle mask, bool force, nb::handle out) {
-  StateCall call(state, Effect::commits);
-  const auto where = call.mask(mask, "mask", call.walkers);
-  const Array result = call.result(out, Type::boolean, call.batch());
-  const fdet_mask committed{Call::result_data(result), 8};
-  call.apply(fdet_slater_accept, pointer(where), &committed, force ? FDET_FORCE : 0);
-  return call.give(result);
 }
 
 nb::object propose_block(Slater &state, bool columns, nb::handle lines, nb::handle values, nb::handle out) {
@@ -80,7 +54,7 @@ nb::object sweep(Slater &state, nb::handle proposals, nb::handle thresholds, nb:
 nb::object ratios(Slater &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
   StateCall call(state, Effect::keeps);
   const auto list = call.list(walkers, "walkers");
-  const Offer offer(call, row, values, call.length(list), out);
+  const Offer offer(call, row, values, call.length(list), state.n, state.n, out);
   call.apply(fdet_slater_ratios, &offer.row, &offer.values, &offer.ratios.view, pointer(list));
   return call.give(offer.ratios.array);
 }
@@ -120,7 +94,7 @@ nb::object inverse_rows(Slater &state, int64_t first, int64_t count, nb::handle 
 void bind_moves(nb::class_<Slater, State> &type) {
   define(type, "propose", &propose);
   define(type, "update", &update);
-  define(type, "accept", &accept);
+  define(type, "accept", &accept<Slater, fdet_slater_accept>);
   define(type, "propose_block", &propose_block);
   define(type, "sweep", &sweep);
   define(type, "ratios", &ratios);
