@@ -1,0 +1,201 @@
+/* Lattice walkers on nodes and near them, badly scaled orbitals, and long chains. */
+#include <string.h>
+
+#include "lattice/model.h"
+
+static void check_finite(test *t, const char *what, matrices got) {
+  for (int64_t w = 0; w < got.count; w++)
+    CHECK(t, isfinite(largest_entry(slice(got, w))), "the %s of walker %ld are not finite", what, w);
+}
+
+/* Returns how many walkers say that they are on a node. Between the two sizes, either answer is right. */
+static int64_t check_nodes(test *t, const model *m, move_list moves) {
+  scope local = scope_begin(t);
+  const int32_t *info = read_info(t, m);
+  const determinant *psi = read_amplitudes(t, m);
+  int64_t nodes = 0;
+  for (int64_t w = 0; w < m->walkers; w++) {
+    const long double size = tableau_size(t, m, configuration(m, w)) * epsilon(t->type);
+    const bool singular = info[w] == FDET_INFO_SINGULAR;
+    CHECK(t, singular ? size > 1e-5 : size < 1 && info[w] == 0, "walker %ld has the info %d at a size of %Lg / epsilon",
+          w, info[w], size);
+    EXPECT(t, singular == (psi[w].sign == 0) && singular == (psi[w].logabs == -INFINITY));
+    nodes += singular;
+  }
+  check_finite(t, "ratios", read_ratios(t, m, moves));
+  fdet_batch out[FDET_MAX_BLOCKS];
+  for (int64_t b = 0; b < m->plan.blocks; b++)
+    out[b] = *output(t, m->walkers, m->plan.modes[b], m->plan.particles[b], ANY_LAYOUT);
+  OK(t, fdet_lattice_log_derivatives(m->lattice, out));
+  for (int64_t b = 0; b < m->plan.blocks; b++) check_finite(t, "derivatives", get(t, &out[b]));
+  scope_end(t, local);
+  return nodes;
+}
+
+/* Walker 0 fills the torus row by row. At a side of 6, its rank is 4 below its 13 particles. */
+static void starts_on_nodes(test *t) {
+  const int64_t side = t->light ? 4 : 6;
+  model *m = fermi_sea(t, side, side / 2 - 1, 2, t->light ? 6 : 40);
+  for (int64_t mode = 0; mode < m->modes; mode++) m->occupied[mode] = mode % (side * side) < m->plan.particles[0];
+  draw_jastrow(t, m, 0.3);
+  load_model(t, m, WITH_ALL);
+  const move_list bonds = torus_bonds(t, side, 2);
+  EXPECT(t, read_info(t, m)[0] == FDET_INFO_SINGULAR);
+  EXPECT(t, check_nodes(t, m, random_moves(t, m, 20, 3)) > (t->light ? 0 : 2));
+  wander(t, m, bonds, 10);
+  check_nodes(t, m, bonds);
+  wander(t, m, bonds, 20 * m->modes);
+  EXPECT(t, check_nodes(t, m, bonds) == 0);
+  EXPECT(t, read_inversions(t, m)[0] >= (t->light ? 1 : 4));
+  check_amplitudes(t, m);
+  check_ratios(t, m, random_moves(t, m, 20, 2));
+}
+
+/* With a particle in each of the leading modes, every other configuration is an exact node, of any rank down to 0. */
+static void finds_the_only_configuration(test *t) {
+  model *m =
+      new_model(t, (lattice_plan){1, {12}, {5}, .walkers = 1, .delay = 2, .tolerance = one_in(t, 2) ? 0 : INFINITY});
+  const bool *only = m->occupied;
+  draw_configurations(t, m, t->light ? 2 : 12);
+  for (int64_t mode = 0; mode < m->modes; mode++) m->occupied[mode] = mode >= 7;
+  load_model(t, m, WITH_OCCUPIED);
+  EXPECT(t, check_nodes(t, m, all_hops(t, m)) > 0);
+  wander(t, m, all_hops(t, m), 1000);
+  for (int64_t w = 0; w < m->walkers; w++) EXPECT(t, memcmp(configuration(m, w), only, (size_t)m->modes) == 0);
+  EXPECT(t, check_nodes(t, m, all_hops(t, m)) == 0);
+}
+
+/* Two equal orbitals, or one that is zero, leave no amplitude anywhere. Sound ones bring the walkers back. */
+static void orbitals_without_rank(test *t) {
+  model *m = random_model(t, (lattice_plan){2, {9, 3}, {4, 3}, .walkers = 3});
+  for (int64_t k = 0; k < 3; k++) {
+    const matrices block = m->orbitals[k / 2];
+    assign(column_range(block, 2, 1), column_range(block, 0, 1));
+    if (k == 1) fill(column_range(block, 2, 1), 0);
+    load_model(t, m, WITH_ORBITALS);
+    wander(t, m, all_hops(t, m), 30);
+    const int32_t *info = read_info(t, m);
+    for (int64_t w = 0; w < m->walkers; w++) EXPECT(t, info[w] == FDET_INFO_SINGULAR);
+    check_finite(t, "ratios", read_ratios(t, m, all_hops(t, m)));
+    draw_orbitals(t, m);
+    load_model(t, m, WITH_ORBITALS);
+    check_amplitudes(t, m);
+  }
+}
+
+/* Commits the same move for every walker, where the ratio allows. */
+static void force(test *t, model *m, int64_t from, int64_t to) {
+  scope local = scope_begin(t);
+  const move_list moves = new_moves(t, m->walkers, 1);
+  for (int64_t w = 0; w < m->walkers; w++) memcpy(moves.of[w].ends, (const int64_t[]){from, to}, 2 * sizeof(int64_t));
+  const fdet_mask *committed = output_mask(t, m->walkers);
+  OK(t, fdet_lattice_propose(m->lattice, put_moves(t, moves), NULL));
+  OK(t, fdet_lattice_accept(m->lattice, NULL, committed));
+  const bool *moved = get_mask(t, committed, m->walkers);
+  for (int64_t w = 0; w < m->walkers; w++)
+    if (moved[w]) EXPECT(t, apply_move(&moves.of[w], configuration(m, w)));
+  check_occupied(t, m);
+  scope_end(t, local);
+}
+
+/* Mode 1 is mode 0 but for `distance`. A walker takes both, moves about, and leaves. Returns its inversions. */
+static int32_t pass_near_a_node(test *t, double distance, double guarded) {
+  scope local = scope_begin(t);
+  model *m =
+      new_model(t, (lattice_plan){1, {14}, {6}, .walkers = 1, .delay = 1 + random_below(t, 5), .tolerance = guarded});
+  describe(t, "a distance of %g, delay %ld", distance, m->plan.delay);
+  draw_orbitals(t, m);
+  const matrices twin = row_range(m->orbitals[0], 1, 1);
+  scale(twin, distance);
+  add_multiple(twin, 1, row_range(m->orbitals[0], 0, 1));
+  round_all(t->type, twin);
+  m->occupied[1] = false;
+  m->occupied[6] = true;
+  load_model(t, m, WITH_OCCUPIED | WITH_ORBITALS);
+  static const int64_t hops[][2] = {{2, 7}, {6, 1}, {3, 8}, {4, 9}, {0, 10}, {5, 11}};
+  for (int64_t k = 0; k < LENGTH(hops); k++) {
+    force(t, m, hops[k][0], hops[k][1]);
+    if (guarded == INFINITY || read_info(t, m)[0] == FDET_INFO_SINGULAR) continue;
+    check_amplitudes(t, m);
+    check_ratios(t, m, k < 4 ? random_moves(t, m, 6, 1) : all_hops(t, m));
+  }
+  EXPECT(t, read_info(t, m)[0] != FDET_INFO_SINGULAR);
+  const int32_t inversions = read_inversions(t, m)[0];
+  scope_end(t, local);
+  return inversions;
+}
+
+static void passes_near_nodes(test *t) {
+  for (int bits = 2; ldexp(1, -bits) > epsilon(t->type) / 8; bits += t->light ? 11 : 1)
+    pass_near_a_node(t, ldexp(1, -bits), 0);
+  pass_near_a_node(t, 0, 0);
+}
+
+static void tolerances(test *t) {
+  EXPECT(t, pass_near_a_node(t, 1e-7, 0) > 0);
+  EXPECT(t, pass_near_a_node(t, 1e-7, INFINITY) == 0);
+  EXPECT(t, pass_near_a_node(t, 1e-3, 1e-13) > 0);
+}
+
+/* The Jastrow matrix's diagonal undoes the scales of the rows, so the walkers go everywhere. */
+static void scaled_orbitals(test *t) {
+  model *m = random_model(t, (lattice_plan){2, {13, 6}, {6, 2}, .walkers = 3, .delay = 4});
+  const int widest = largest_exponent(t->type) / 3;
+  for (int64_t b = 0; b < 2; b++) {
+    const matrices block = m->orbitals[b];
+    for (int64_t j = 0; j < block.columns; j++)
+      scale(column_range(block, j, 1), ldexpl(1, (int)random_below(t, 2 * (int64_t)widest) - widest));
+    for (int64_t i = 0; i < block.rows; i++) {
+      const int exponent = -(int)random_below(t, widest);
+      scale(row_range(block, i, 1), ldexpl(1, exponent));
+      *at(m->jastrow, 0, m->first[b] + i, m->first[b] + i) = (float)(-2 * log(2) * exponent);
+    }
+  }
+  load_model(t, m, WITH_ORBITALS | WITH_JASTROW);
+  EXPECT(t, check_walk(t, m, all_hops(t, m), 100, 2) > 0);
+  check_amplitudes(t, m);
+  check_ratios(t, m, random_moves(t, m, 30, 2));
+  check_derivatives(t, m);
+}
+
+/* A Jastrow entry at its limit forbids double occupancy. Its factor overflows on the way out. */
+static void projection(test *t) {
+  model *m = random_model(t, (lattice_plan){2, {8, 8}, {3, 3}, .walkers = 6});
+  for (int64_t i = 0; i < 8; i++) *at(m->jastrow, 0, i, i + 8) = *at(m->jastrow, 0, i + 8, i) = -FDET_MAX_JASTROW;
+  load_model(t, m, WITH_JASTROW);
+  const move_list hops = all_hops(t, m);
+  const matrices ratios = read_ratios(t, m, hops);
+  for (int64_t k = 0; k < m->walkers * hops.count; k++) EXPECT(t, !is_nan(ratios.values[k]));
+  wander(t, m, hops, 600);
+  for (int64_t w = 0; w < m->walkers; w++)
+    for (int64_t i = 0; i < 8; i++) EXPECT(t, !configuration(m, w)[i] || !configuration(m, w)[i + 8]);
+  check_amplitudes(t, m);
+  check_ratios(t, m, hops);
+}
+
+/* In double precision the guard has next to nothing to do, and in single it must cost less than the walk. */
+static void long_chains(test *t) {
+  skip_if_light(t);
+  model *m = random_model(t, (lattice_plan){2, {36, 36}, {17, 18}, .walkers = 4});
+  const move_list hops = all_hops(t, m);
+  int64_t taken = 0;
+  for (int round = 0; round < 4; round++) {
+    taken += wander(t, m, hops, 100000)[0];
+    check_amplitudes(t, m);
+    check_ratios(t, m, random_moves(t, m, 40, 1));
+  }
+  const int32_t inversions = read_inversions(t, m)[0];
+  CHECK(t, taken > 20000 && inversions <= (is_single(t->type) ? taken / 50 : 3), "%d inversions in %ld hops",
+        inversions, taken);
+}
+
+const test_case lattice_guard_cases[] = {
+    {"lattice_guard/starts_on_nodes", starts_on_nodes, ALL_TYPES, AUTO},
+    {"lattice_guard/finds_the_only_configuration", finds_the_only_configuration, ALL_TYPES, AUTO},
+    {"lattice_guard/orbitals_without_rank", orbitals_without_rank, ALL_TYPES, AUTO},
+    {"lattice_guard/passes_near_nodes", passes_near_nodes, ALL_TYPES, AUTO},
+    {"lattice_guard/tolerances", tolerances, FLOAT64 | COMPLEX128, AUTO},
+    {"lattice_guard/scaled_orbitals", scaled_orbitals, ALL_TYPES, AUTO},
+    {"lattice_guard/projection", projection, ALL_TYPES, AUTO},
+    {"lattice_guard/long_chains", long_chains, ALL_TYPES, AUTO},
+    {0}};
