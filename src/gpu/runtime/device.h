@@ -25,6 +25,7 @@ struct fdet_device {
   fdet_port *port;
   fdet_buffer workspace;
   int32_t *bad_walker; /* pinned, made with the first state; a kernel sets it on meeting a listed walker out of range */
+  struct fdet_gpu_faults *faults; /* pinned, made with the first lattice */
 };
 
 /* Whether work goes to the vendor's library, given whether that is the faster. Never while the stream is captured. */
