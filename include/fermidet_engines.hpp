@@ -94,9 +94,8 @@ inline void require(bool holds, const char *cause) {
 
 // `count` blocks of rows x n, with rows `leading` apart and no gap between blocks.
 template <class T> fdet_batch blocks(const T *data, size_t count, size_t rows, size_t n, size_t leading) {
-  fdet_batch view = fdet_row_major(type_of<T>(), data, int64_t(count), int64_t(rows), int64_t(leading));
-  view.columns = int64_t(n);
-  return view;
+  const auto down = int64_t(leading), height = int64_t(rows);
+  return {const_cast<T *>(data), nullptr, type_of<T>(), int64_t(count), height, int64_t(n), height * down, down, 1};
 }
 
 template <class T> fdet_batch through(void *const *pointers, size_t count, size_t rows, size_t n, size_t leading) {
@@ -104,6 +103,8 @@ template <class T> fdet_batch through(void *const *pointers, size_t count, size_
   view.pointers = pointers;
   return view;
 }
+
+inline fdet_index row(int number) { return {nullptr, 64, 0, 1, 0, number}; }
 
 template <class Matrix> fdet_batch square(const Matrix &matrix, size_t n) {
   require(size_t(matrix.rows()) == n && size_t(matrix.cols()) >= n, "a matrix has the wrong shape");
@@ -173,7 +174,8 @@ public:
   template <class Matrix, class Vector> void getInvRow(const Matrix &inverse, int row, Vector &out) {
     follow(inverse);
     const fdet_batch line = vector(out);
-    throw_unless_ok(fdet_slater_begin_move(slater.get(), row, nullptr, 0, nullptr, &line));
+    const fdet_index index = detail::row(row);
+    throw_unless_ok(fdet_slater_inverse_row(slater.get(), &index, &line));
   }
 
   // The engine finds the ratio itself, so one that is passed is not used.
@@ -183,7 +185,8 @@ public:
     const fdet_batch values = vector(orbitals);
     uint8_t stored = 0;
     const fdet_mask committed{&stored, 8};
-    throw_unless_ok(fdet_slater_end_move(slater.get(), row, &values, nullptr, &committed, nullptr, 0));
+    const fdet_index index = detail::row(row);
+    throw_unless_ok(fdet_slater_update(slater.get(), &index, &values, nullptr, nullptr, &committed, 0));
     if (!stored) detail::refuse_move(0);
   }
 

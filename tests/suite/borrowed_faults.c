@@ -113,6 +113,32 @@ static void bad_drifted_moves(test *t) {
   check_view_untouched(t, s->lent);
 }
 
+/* A CPU lets a call through after a quicker test if one like it has passed. */
+static void faults_after_precedent(test *t) {
+  twin *s = borrower(t);
+  fdet_slater *slater = s->slater;
+  const fdet_index row = fdet_row(3);
+  const fdet_batch *line = output(t, WALKERS, 1, N, ROW_MAJOR), *values = put(t, zeros(t, WALKERS, 1, N), ROW_MAJOR);
+  const fdet_mask none = {put_array(t, (const uint8_t[WALKERS]){0}, WALKERS, 1), 8};
+  const fdet_mask committed = {put_array(t, NULL, WALKERS, 1), 8};
+  fdet_batch within = *line;
+  within.data = s->lent->data;
+  OK(t, fdet_slater_inverse_row(slater, &row, line));
+  REFUSED(t, FDET_ERROR_ARGUMENT, "overlap", fdet_slater_inverse_row(slater, &row, &within));
+  OK(t, fdet_slater_update(slater, &row, values, NULL, &none, &committed, 0));
+  void *const taken[] = {s->lent->data, values->data, none.data};
+  for (int64_t k = 0; k < LENGTH(taken); k++)
+    REFUSED(t, FDET_ERROR_ARGUMENT, "overlap",
+            fdet_slater_update(slater, &row, values, NULL, &none, &(fdet_mask){taken[k], 8}, 0));
+  OK(t, fdet_slater_flush(slater));
+  OK(t, fdet_slater_update(slater, &row, values, NULL, &none, &committed, 0));
+  REFUSED(t, FDET_ERROR_STATE, "moves are pending", fdet_slater_bind(slater, s->lent, FDET_TRANSPOSE));
+  const fdet_batch *ratio = output(t, WALKERS, 1, 1, ROW_MAJOR);
+  OK(t, fdet_slater_ratios(slater, &row, values, ratio, NULL));
+  REFUSED(t, FDET_ERROR_ARGUMENT, "wrong shape", fdet_slater_inverse_row(slater, &row, ratio));
+  check_view_untouched(t, s->lent);
+}
+
 /* Walker 1 is offered a NaN, and then a bad row. Its derivatives stay, and the others move. */
 static void refused_moves(test *t) {
   twin *s = borrower(t);
@@ -252,6 +278,7 @@ const test_case borrowed_faults_cases[] = {
     {"borrowed/forced_bind", forced_bind, FLOAT64 | COMPLEX64, AUTO},
     {"borrowed/calls_that_need_the_matrix", calls_that_need_the_matrix, FLOAT64, AUTO},
     {"borrowed/bad_drifted_moves", bad_drifted_moves, FLOAT64 | COMPLEX64, AUTO},
+    {"borrowed/faults_after_precedent", faults_after_precedent, FLOAT64 | COMPLEX64, AUTO},
     {"borrowed/refused_moves", refused_moves, ALL_TYPES, AUTO},
     {"borrowed/near_nodes", near_nodes, ALL_TYPES, AUTO},
     {"borrowed/settled_chain", settled_chain, ALL_TYPES, AUTO},

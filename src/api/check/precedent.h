@@ -6,11 +6,11 @@
 
 #include "api/check/call.h"
 
-/* The arguments of a call at one row of each walker. Each may be NULL. Only `out` is written. */
+/* The arguments of a call at one row of each walker. Each may be NULL. `out` and `committed` are written. */
 typedef struct fdet_row_call {
   const fdet_index *row;
   const fdet_batch *values, *out;
-  const fdet_mask *mask;
+  const fdet_mask *mask, *committed;
 } fdet_row_call;
 
 /* An argument that has not passed yet has an empty footprint. */
@@ -18,8 +18,9 @@ typedef struct fdet_precedent {
   int64_t walkers;
   fdet_index row;
   fdet_batch values, out;
-  int32_t mask_bits;
-  fdet_footprint of_row, of_values, of_out, of_mask;
+  int32_t mask_bits, committed_bits;
+  fdet_footprint of_row, of_values, of_out, of_mask, of_committed;
+  fdet_bytes lent; /* the caller's inverses, which no output may meet */
 } fdet_precedent;
 
 /* Notes the arguments, as the caller gave them, of a call that has passed its checks on a state of so many walkers. */
@@ -45,22 +46,30 @@ static inline bool fdet_row_follows(const fdet_precedent *known, const fdet_inde
          fdet_may_lie_at(row->data, &known->of_row, output);
 }
 
-/* A call with no row has only a mask. */
+/* A call with no row has only masks. One with a row and no values asks for that row of the inverse. */
 __attribute__((always_inline)) static inline bool
 fdet_follows_precedent(const fdet_precedent *known, const fdet_row_call *given, const fdet_state_setup *setup) {
-  fdet_bytes output = {0, 0};
-  if (known->walkers != setup->walkers || !known->walkers) return false;
+  fdet_bytes output = known->lent;
+  if (known->walkers != setup->walkers || !known->walkers || (given->out && given->committed)) return false;
   if (given->out) {
     if (!fdet_same_form(given->out, &known->out) || !fdet_may_lie_at(given->out->data, &known->of_out, output))
       return false;
     output = fdet_bytes_at(given->out->data, &known->of_out);
   }
+  if (given->committed) {
+    if (given->committed->bits != known->committed_bits ||
+        !fdet_may_lie_at(given->committed->data, &known->of_committed, output))
+      return false;
+    output = fdet_bytes_at(given->committed->data, &known->of_committed);
+  }
   if (given->mask &&
       (given->mask->bits != known->mask_bits || !fdet_may_lie_at(given->mask->data, &known->of_mask, output)))
     return false;
-  return !given->row ||
-         (fdet_row_follows(known, given->row, setup->n, output) && fdet_same_form(given->values, &known->values) &&
-          fdet_may_lie_at(given->values->data, &known->of_values, output));
+  if (!given->row) return true;
+  if (!fdet_row_follows(known, given->row, setup->n, output)) return false;
+  if (!given->values) return !known->values.type;
+  return fdet_same_form(given->values, &known->values) &&
+         fdet_may_lie_at(given->values->data, &known->of_values, output);
 }
 
 #endif

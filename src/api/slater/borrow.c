@@ -61,6 +61,7 @@ fdet_status fdet_slater_bind(fdet_slater *slater, const fdet_batch *inverses, ui
   call.status = slater->operations->bind(slater->own, &duals);
   if (fdet_ok(&call)) {
     slater->loan = loan;
+    slater->last_move = slater->last_query = (fdet_precedent){.lent = loan.operand.bytes};
     setup->walkers = view->count / setup->determinants;
   }
   return fdet_end_cancelling(&call, &slater->state);

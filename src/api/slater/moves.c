@@ -34,7 +34,7 @@ static inline fdet_status run_move(fdet_call *call, fdet_slater *slater, const f
                                    const fdet_row_call *given) {
   fdet_state *state = &slater->state;
   if (fdet_admit(call, state)) {
-    if (!state->setup.borrowed) fdet_set_precedent(&slater->last_move, call, given, state->setup.walkers);
+    fdet_set_precedent(&slater->last_move, call, given, state->setup.walkers);
     call->status = slater->operations->move(slater->own, move);
     slater->loan.stale |= move->before || move->after;
   }
@@ -47,13 +47,14 @@ __attribute__((always_inline)) static inline bool is_known(const fdet_slater *sl
 
 static inline fdet_status run_known_move(const char *function, fdet_slater *slater, const fdet_move *move) {
   const fdet_status status = slater->operations->move(slater->own, move);
+  slater->loan.stale |= move->before || move->after;
   if (status == FDET_OK) slater->state.proposal_live = move->values && !move->after;
   return fdet_end_short(function, status);
 }
 
 fdet_status fdet_slater_propose(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
                                 const fdet_batch *ratios, const fdet_mask *accept) {
-  const fdet_row_call given = {row, values, ratios, accept};
+  const fdet_row_call given = {row, values, ratios, .mask = accept};
   const fdet_commit commit = {.mask = accept};
   fdet_move move = {.before = accept ? &commit : NULL, .row = row, .values = values, .ratios = ratios};
   if (row && values && is_known(slater, &given) && (!accept || slater->state.proposal_live))
@@ -70,11 +71,10 @@ fdet_status fdet_slater_propose(fdet_slater *slater, const fdet_index *row, cons
 }
 
 fdet_status fdet_slater_accept(fdet_slater *slater, const fdet_mask *mask, const fdet_mask *committed, uint32_t flags) {
-  const fdet_row_call given = {.mask = mask};
+  const fdet_row_call given = {.mask = mask, .committed = committed};
   const fdet_commit commit = {mask, committed, flags & FDET_FORCE};
   const fdet_move move = {.before = &commit};
-  if (!committed && !flags && is_known(slater, &given) && slater->state.proposal_live)
-    return run_known_move(__func__, slater, &move);
+  if (!flags && is_known(slater, &given) && slater->state.proposal_live) return run_known_move(__func__, slater, &move);
 
   fdet_call call;
   if (!fdet_begin_loaded(&call, __func__, slater)) return fdet_end(&call);
@@ -86,10 +86,10 @@ fdet_status fdet_slater_accept(fdet_slater *slater, const fdet_mask *mask, const
 fdet_status fdet_slater_update(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
                                const fdet_batch *ratios, const fdet_mask *mask, const fdet_mask *committed,
                                uint32_t flags) {
-  const fdet_row_call given = {row, values, ratios, mask};
+  const fdet_row_call given = {row, values, ratios, mask, committed};
   const fdet_commit commit = {mask, committed, flags & FDET_FORCE};
   fdet_move move = {.row = row, .values = values, .ratios = ratios, .after = &commit};
-  if (!committed && !flags && row && values && is_known(slater, &given)) return run_known_move(__func__, slater, &move);
+  if (!flags && row && values && is_known(slater, &given)) return run_known_move(__func__, slater, &move);
 
   fdet_call call;
   if (!fdet_begin_loaded(&call, __func__, slater)) return fdet_end(&call);

@@ -3,7 +3,7 @@
 
 fdet_status fdet_slater_ratios(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
                                const fdet_batch *ratios, const fdet_index *walkers) {
-  const fdet_row_call given = {row, values, ratios, NULL};
+  const fdet_row_call given = {row, values, .out = ratios};
   fdet_query query = {.row = row, .values = values, .out = ratios};
   if (slater && row && values && ratios && !walkers &&
       fdet_follows_precedent(&slater->last_query, &given, &slater->state.setup))
@@ -21,7 +21,7 @@ fdet_status fdet_slater_ratios(fdet_slater *slater, const fdet_index *row, const
   query.out =
       fdet_check_vectors(&call, "ratios", FDET_WRITE, ratios, setup->type, selection.members, 1, query.values->rows);
   if (!query.out || !fdet_admit(&call, &slater->state) || !fdet_has_elements(query.out)) return fdet_end(&call);
-  if (!walkers && !setup->borrowed) fdet_set_precedent(&slater->last_query, &call, &given, setup->walkers);
+  if (!walkers) fdet_set_precedent(&slater->last_query, &call, &given, setup->walkers);
   call.status = slater->operations->query(slater->own, &query);
   return fdet_end(&call);
 }
@@ -51,14 +51,19 @@ fdet_status fdet_slater_ratio_table(fdet_slater *slater, const fdet_batch *value
 }
 
 fdet_status fdet_slater_inverse_row(fdet_slater *slater, const fdet_index *row, const fdet_batch *out) {
+  const fdet_row_call given = {row, .out = out};
+  if (slater && row && out && fdet_follows_precedent(&slater->last_query, &given, &slater->state.setup))
+    return fdet_end_short(__func__, slater->operations->query(slater->own, &(fdet_query){.row = row, .out = out}));
+
   fdet_call call;
   if (!fdet_begin_loaded(&call, __func__, slater)) return fdet_end(&call);
   const fdet_state_setup *setup = &slater->state.setup;
   fdet_check_lines(&call, "row", row, 1, setup->walkers, setup->n);
   const fdet_batch *result =
       fdet_check_vectors(&call, "out", FDET_WRITE, out, setup->type, fdet_members(&slater->state), 1, setup->n);
-  if (fdet_admit(&call, &slater->state))
-    call.status = slater->operations->query(slater->own, &(fdet_query){.row = row, .out = result});
+  if (!fdet_admit(&call, &slater->state)) return fdet_end(&call);
+  fdet_set_precedent(&slater->last_query, &call, &given, setup->walkers);
+  call.status = slater->operations->query(slater->own, &(fdet_query){.row = row, .out = result});
   return fdet_end(&call);
 }
 
