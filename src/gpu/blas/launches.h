@@ -24,6 +24,7 @@ fdet_status fdet_launch_add(fdet_port *port, const fdet_sum *sum);
 typedef struct fdet_product {
   fdet_batch a, b, c;
   double alpha, beta;
+  const int32_t *widths, *depths; /* NULL, or for each matrix how many columns of c, and of a, take part */
 } fdet_product;
 
 fdet_status fdet_launch_multiply(fdet_port *port, const fdet_product *product);

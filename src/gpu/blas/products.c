@@ -25,8 +25,9 @@ static bool as_product(const fdet_product *p, fdet_blas_product *blas) {
 fdet_status fdet_gpu_multiply(fdet_device *device, double alpha, fdet_batch a, fdet_batch b, double beta,
                               fdet_batch c) {
   if (c.rows == 0 || c.columns == 0) return FDET_OK;
-  const fdet_product product = {a, b, c, alpha, beta};
-  const fdet_product transposed = {fdet_transposed(b), fdet_transposed(a), fdet_transposed(c), alpha, beta};
+  const fdet_product product = {a, b, c, .alpha = alpha, .beta = beta};
+  const fdet_product transposed = {fdet_transposed(b), fdet_transposed(a), fdet_transposed(c), .alpha = alpha,
+                                   .beta = beta};
   fdet_blas_product blas;
   if (device->port->limits.gemm && a.columns > 0 && (as_product(&product, &blas) || as_product(&transposed, &blas)))
     return fdet_port_gemm(device->port, &blas);

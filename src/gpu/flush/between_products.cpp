@@ -74,11 +74,9 @@ template <class T> struct AroundBorrowed {
     const fdet_windows &windows = flushing.windows;
     const Delayed<T, true> window(windows, group.index() / flushing.depth);
     const int s = group.index() % flushing.depth;
-    const int size = given.step == FDET_PAD_NEWS ? window.pending() : windows.marks[window.w];
-    if (given.step == FDET_PAD_NEWS) {
-      if (s >= size) copy_row<T>(window.matrix(s), nullptr, windows.leading, group.thread(), threads);
+    const int size = given.step == FDET_MAKE_FRESH ? window.pending() : windows.marks[window.w];
+    if (given.step == FDET_MAKE_FRESH) {
       if (s == 0 && group.thread() == 0) windows.marks[window.w] = size;
-    } else if (given.step == FDET_MAKE_FRESH) {
       const int first = s / together * together, groups = lesser(together, flushing.depth - first);
       for (int j = (s - first) * threads + group.thread(); j < windows.n && first < size; j += groups * threads)
         window.template make_fresh<together>(window.rows(), size, first, j,
@@ -86,6 +84,7 @@ template <class T> struct AroundBorrowed {
     } else if (s < size) {
       const Matrix<T> dual(flushing.borrowing.duals, window.w);
       const int home = flushing.borrowing.homes[window.w * windows.delay + s];
+      FDET_UNROLL_4
       for (int j = group.thread(); j < windows.n; j += threads) dual.set(home, j, window.matrix(s)[j]);
       if (s == 0 && group.thread() == 0) window.close_flush(flushing.reach, size);
     }

@@ -40,15 +40,18 @@ static fdet_status apply_banded(fdet_device *device, const fdet_flushing *flushi
   return FDET_OK;
 }
 
+/* By our own product: it takes any pointers, and stops at the end of each matrix's window. */
 static fdet_status apply_borrowed(fdet_device *device, const fdet_flushing *flushing) {
   const fdet_windows *s = &flushing->windows;
-  const fdet_batch duals = flushing->borrowing.duals, products = spare_rows(s, 0, flushing->depth);
-  fdet_batch news_then_fresh = products;
+  const fdet_batch duals = flushing->borrowing.duals, spare = spare_rows(s, 0, flushing->depth);
+  const fdet_batch products = fdet_transposed(spare);
+  fdet_batch news_then_fresh = spare;
   news_then_fresh.data = s->matrix;
-  FDET_TRY(fdet_launch_borrowed_step(device->port, flushing, FDET_PAD_NEWS));
-  FDET_TRY(fdet_gpu_multiply(device, 1, news_then_fresh, fdet_transposed(duals), 0, products));
+  const fdet_product first = {duals, fdet_transposed(news_then_fresh), products, .alpha = 1, .widths = s->pending};
+  const fdet_product second = {products, news_then_fresh, duals, .alpha = -1, .beta = 1, .depths = s->pending};
+  FDET_TRY(fdet_launch_multiply(device->port, &first));
   FDET_TRY(fdet_launch_borrowed_step(device->port, flushing, FDET_MAKE_FRESH));
-  FDET_TRY(fdet_gpu_multiply(device, -1, fdet_transposed(products), news_then_fresh, 1, duals));
+  FDET_TRY(fdet_launch_multiply(device->port, &second));
   return fdet_launch_borrowed_step(device->port, flushing, FDET_STORE_FRESH);
 }
 

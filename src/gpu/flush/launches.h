@@ -24,7 +24,9 @@ extern "C" {
  * there is no band. */
 typedef struct fdet_borrowing {
   fdet_batch duals;
-  int32_t *homes; /* `delay` for each matrix: the true row of each slot. NULL if nothing is borrowed. */
+  int32_t *homes;   /* `delay` for each matrix: the true row of each slot. NULL if nothing is borrowed. */
+  int32_t *crossed; /* one for each: the row whose crossings with the window are known, or -1 */
+  void *crossings;  /* `delay` for each */
 } fdet_borrowing;
 
 /* Each array has a part for each matrix; the comments give that part's size. */
@@ -75,9 +77,8 @@ fdet_status fdet_launch_open_window(fdet_port *port, const fdet_flushing *flushi
 fdet_status fdet_launch_close_window(fdet_port *port, const fdet_flushing *flushing);
 
 /* A borrowed window's flush by matrix products, which read its new rows where they are and put the fresh ones in their
- * place. The steps are: zero the new rows past its end, to the depth; make the fresh rows; store them at their homes.
- */
-typedef enum fdet_borrowed_step { FDET_PAD_NEWS, FDET_MAKE_FRESH, FDET_STORE_FRESH } fdet_borrowed_step;
+ * place. The steps are: make the fresh rows; store them at their homes. */
+typedef enum fdet_borrowed_step { FDET_MAKE_FRESH, FDET_STORE_FRESH } fdet_borrowed_step;
 fdet_status fdet_launch_borrowed_step(fdet_port *port, const fdet_flushing *flushing, fdet_borrowed_step step);
 
 /* Between the products of a flush to the rest: zeroes row s of spare[0] unless row band.top + s moved. */

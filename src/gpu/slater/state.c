@@ -43,6 +43,8 @@ static fdet_arrays borrowers_arrays(fdet_slater_state *state) {
       {&s->terms, .bytes = (2 * delay + 1) * wide},
       {&s->rows, .bytes = delay * index},
       {&state->borrowing.homes, .bytes = delay * index},
+      {&state->borrowing.crossed, .bytes = index},
+      {&state->borrowing.crossings, .bytes = delay * fdet_scalar_bytes(s->type)},
       {(void *)&state->pointers, .bytes = sizeof(void *)},
       {&s->determinants.info, .bytes = index},
       {&s->guards, .bytes = sizeof(fdet_guard)},

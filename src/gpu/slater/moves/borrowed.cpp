@@ -1,40 +1,23 @@
-// Moves and probes on duals that are the caller's, with a group to each matrix. A row is copied in before it meets the
-// window, so all that window.hpp does with padded rows serves here too.
+// Moves and probes on duals that are the caller's, with a group to each matrix.
 #include "gpu/primitives/slots.hpp"
-#include "gpu/slater/moves/window.hpp"
+#include "gpu/slater/moves/borrowed_window.hpp"
 
 namespace fdet {
 namespace {
 
-template <class T, bool Lean> class BorrowedWindow : public Window<T, Lean, true> {
-  using Base = Window<T, Lean, true>;
-
-public:
-  using Base::group, Base::state, Base::size;
-
-  // Ends with a barrier.
-  FDET_DEVICE BorrowedWindow(const Group &whole, const fdet_walkers &of, const fdet_borrowing &borrowing, int64_t index,
-                             int most)
-      : Base(whole, of, index, most), duals(borrowing.duals, index), homes(borrowing.homes + index * of.delay),
-        broken(fdet_is_broken(this->info())) {
-    for (int s = group.thread(); s < size; s += group.threads()) this->slot_rows[s] = s;
-    group.barrier();
-  }
-
-  // Fills a padded row. Each thread writes other entries than it will read, so a barrier must follow.
-  FDET_DEVICE void copy_in(T *to, const Matrix<T> &from, int row) const {
-    copy_each(
-        group.thread(), state.leading, group.threads(),
-        [&](int j) { return from.from(row, 0).get_within(0, j, 1, state.n); }, to);
-  }
-
-  const Matrix<T> duals;
-  int32_t *const homes;
-  bool broken; // by a graph that was launched at the wrong moment
-};
-
 template <class T> FDET_DEVICE Matrix<T> set_of(const fdet_kept &kept, int set, int64_t w) {
   return Matrix<T>(kept.of[set].view, w).moved_on(kept.of[set].offset);
+}
+
+// The derivatives were last touched a sweep ago, and are needed last.
+template <class T>
+FDET_DEVICE void prefetch([[maybe_unused]] const Group &group, [[maybe_unused]] const fdet_kept &kept,
+                          [[maybe_unused]] int64_t w) {
+#ifdef FDET_PREFETCH
+  const fdet_batch &view = kept.of[0].view;
+  for (int j = group.thread(); j < view.columns && view.rows > 0; j += group.threads())
+    FDET_PREFETCH(set_of<T>(kept, 0, w).address(0, j));
+#endif
 }
 
 template <class T> FDET_DEVICE void spoil(const Group &group, const fdet_batch &view, int64_t w, int64_t row) {
@@ -57,6 +40,7 @@ template <class T, bool Lean> struct BorrowedProbe {
       if (w >= 0 && row < 0 && group.thread() == 0) Walker<T, true>(state, w).flag(FDET_INFO_BAD_INDEX);
       return;
     }
+    if (given.kept.count > 0) prefetch<T>(group, given.kept, item);
     const BorrowedWindow<T, Lean> window(group, state, given.borrowing, w, probing.depth);
     // A matrix may be listed many times, so the room for the true row goes with the group, not with the matrix.
     T *const line = Walker<T, true>(state, group.index()).work_row();
@@ -64,10 +48,14 @@ template <class T, bool Lean> struct BorrowedProbe {
     window.copy_in(line, window.duals, row);
     group.barrier();
     if (window.size > 0) {
-      window.cross(line, line, {}, false);
+      const bool entering = slot == window.size;
+      if (entering) {
+        window.cross_with(line);
+        window.add_up();
+        if (probing.list.count == 0) window.keep_crossings(row);
+      }
       window.weigh(slot);
-      window.each_of_true_row(slot == window.size ? line : nullptr, [&](int j, T entry) { line[j] = entry; });
-      group.barrier();
+      window.correct(line, entering);
     }
     if (given.line.columns > 0) copy_out(window, line, Matrix<T>(given.line, item));
     if (probing.out.columns == 0) return;
@@ -80,12 +68,13 @@ template <class T, bool Lean> struct BorrowedProbe {
     FDET_NO_UNROLL
     for (int set = 0; set < given.kept.count; set++) {
       const int vectors = static_cast<int>(given.kept.of[set].view.rows);
-      if (vectors > 0) window.write_products(line, set_of<T>(given.kept, set, item), 0, vectors, out);
+      if (vectors > 0) window.write_few_products(line, set_of<T>(given.kept, set, item), vectors, out);
       out = out.from(0, vectors);
     }
   }
 
   static FDET_DEVICE void copy_out(const BorrowedWindow<T, Lean> &window, const T *line, const Matrix<T> &to) {
+    FDET_UNROLL_4
     for (int j = window.group.thread(); j < window.state.n; j += window.group.threads()) to.set(0, j, line[j]);
   }
 };
@@ -165,6 +154,7 @@ private:
     T *const candidate = window.candidate(), *const stale = window.dual(proposal.slot);
     Portion<T> own{};
     RealOf<T> largest = 0;
+    FDET_UNROLL_4
     for (int j = group.thread(); j < state.n; j += group.threads()) {
       own.overlap = multiply_add(candidate[j], stale[j], own.overlap);
       own.cancellation += magnitude(candidate[j]) * magnitude(stale[j]);
@@ -172,7 +162,13 @@ private:
     }
     const auto range = static_cast<RealOf<T>>(fdet_guard_range(&state.rules));
     const bool too_large = group.barrier_any(largest > range), large_enough = group.barrier_any(largest * range > 1);
-    window.cross(candidate, stale, own, false);
+    const bool entering = proposal.slot == window.size && window.size > 0;
+    const bool known = entering && window.knows_crossings(proposal.row);
+    window.enter(own);
+    window.overlap_with(candidate);
+    if (entering && !known) window.cross_with(stale);
+    window.add_up();
+    if (known) window.recall_crossings();
     window.weigh(proposal.slot);
     Wide sum{};
     double terms = 0;
@@ -205,6 +201,7 @@ private:
     window.commit(group, decision, judged, proposal.row, convert<T>(ratio), [] {});
     if (applies && group.thread() == 0) {
       window.homes[proposal.slot] = proposal.row;
+      window.forget_crossings();
       if (fdet_is_guarded(&state.rules) &&
           fdet_guard_wears_out(&window.guard(), &state.rules, magnitude(ratio), magnitude(ratio - make<Wide>(1)),
                                proposal.cancellation))
@@ -221,11 +218,7 @@ private:
     for (int set = 0; set < given.kept.count; set++) {
       const fdet_batch &view = given.kept.of[set].view;
       if (view.rows == 0) continue;
-      const Matrix<T> to = set_of<T>(given.kept, set, window.w);
-      FDET_NO_UNROLL
-      for (int64_t v = 0; v < view.rows; v++) {
-        for (int j = group.thread(); j < state.n; j += group.threads()) to.set(v, j, from.get(v, j));
-      }
+      window.copy_vectors(set_of<T>(given.kept, set, window.w), from, static_cast<int>(view.rows));
       from = from.from(view.rows, 0);
     }
   }

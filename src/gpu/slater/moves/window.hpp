@@ -46,11 +46,9 @@ public:
   // Finds each stale row's overlap with `candidate`, and each new row's crossing with the row of the dual that would
   // enter. Ends with a barrier.
   FDET_DEVICE void cross(T *candidate, T *entering, Portion<T> own, bool backwards) const {
-    const int lane = group.thread() % width, sub_groups = group.threads() / width, stride = sums_for(depth);
-    T *const mine = sums + group.thread() / width * stride;
-    T shares[2] = {own.overlap, make<T>(own.cancellation)};
-    const T whole = sum_each(group, shares);
-    if (lane % (width / 2) == 0) mine[lane / (width / 2)] = whole;
+    const int lane = group.thread() % width;
+    T *const mine = own_sums();
+    enter(own);
     const Packet<T> *const stale = packets_of(this->dual(0)), *const news = packets_of(this->matrix(0));
     const int rounds = (size + together - 1) / together;
     FDET_NO_UNROLL
@@ -77,6 +75,21 @@ public:
         if (lane % run == 0) mine[2 + 2 * first + from + lane / run * (2 / kinds)] = sum;
       }
     }
+    add_up();
+  }
+
+  FDET_DEVICE T *own_sums() const { return sums + group.thread() / width * sums_for(depth); }
+
+  FDET_DEVICE void enter(Portion<T> own) const {
+    const int lane = group.thread() % width;
+    T shares[2] = {own.overlap, make<T>(own.cancellation)};
+    const T whole = sum_each(group, shares);
+    if (lane % (width / 2) == 0) own_sums()[lane / (width / 2)] = whole;
+  }
+
+  // Adds the other sub-groups' sums to the first one's. Ends with a barrier.
+  FDET_DEVICE void add_up() const {
+    const int sub_groups = group.threads() / width, stride = sums_for(depth);
     group.barrier();
     if (sub_groups == 1) return;
     for (int i = group.thread(); i < 2 * size + 2; i += group.threads()) {
