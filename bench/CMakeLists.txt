@@ -12,6 +12,12 @@ if(FERMIDET_CUDA)
   target_compile_definitions(fermidet_bench PRIVATE BENCH_WITH_CUDA)
   target_compile_features(fermidet_bench PRIVATE cuda_std_17)
   target_link_libraries(fermidet_bench PRIVATE CUDA::cublas CUDA::cusolver)
+
+  add_executable(fermidet_crowds crowds/race.cu crowds/cublas_peer.cu crowds/ours.cpp)
+  target_include_directories(fermidet_crowds PRIVATE . ${PROJECT_SOURCE_DIR}/examples)
+  target_compile_features(fermidet_crowds PRIVATE cuda_std_17 cxx_std_17)
+  target_link_libraries(fermidet_crowds PRIVATE fermidet::fermidet CUDA::cublas CUDA::cudart_static)
+  add_dependencies(fermidet_crowds fermidet_plugins)
 endif()
 
 find_package(OpenMP REQUIRED COMPONENTS C)
