@@ -149,6 +149,23 @@ void Group::finish_copies(int open) const {
   copies.erase(copies.begin(), copy);
 }
 
+// As TF32 does: it drops the last 13 bits of each factor, and cuts the sum off.
+void Group::tile_multiply_add(float (&c)[4], const float (&a)[4], float b0, float b1) const {
+  const auto leading = [](float x) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, &x, sizeof x);
+    bits &= ~0x1fffU;
+    std::memcpy(&x, &bits, sizeof x);
+    return double{x};
+  };
+  double sums[4] = {c[0], c[1], c[2], c[3]};
+  tile_multiply_add(sums, {leading(a[0]), leading(a[1]), leading(a[2]), leading(a[3])}, leading(b0), leading(b1));
+  for (int e = 0; e < 4; e++) {
+    c[e] = static_cast<float>(sums[e]);
+    if (std::isfinite(c[e]) && std::fabs(c[e]) > std::fabs(sums[e])) c[e] = std::nextafter(c[e], 0.0F);
+  }
+}
+
 void Group::tile_multiply_add(double (&c)[4], const double (&a)[4], double b0, double b1) const {
   const Offer *offers = exchange({{a[0], a[1], a[2], a[3], b0, b1}});
   const int g = me % width / 4, t = me % 4;

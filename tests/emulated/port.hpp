@@ -20,6 +20,7 @@
 #define FDET_PORT_DOUBLE_TILES
 #define FDET_PORT_MEET
 #define FDET_PORT_SCRATCH_TILES
+#define FDET_PORT_SINGLE_TILES
 
 namespace port {
 
@@ -60,6 +61,7 @@ public:
   template <int Open> void await_copies() const { finish_copies(Open); }
 
   void tile_multiply_add(double (&c)[4], const double (&a)[4], double b0, double b1) const;
+  void tile_multiply_add(float (&c)[4], const float (&a)[4], float b0, float b1) const;
 
 private:
   // Waits for the sub-group, and returns what each of its lanes offered.

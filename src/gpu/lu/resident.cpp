@@ -24,8 +24,8 @@ template <class T, int N> struct Sizes {
   // A lane that pivots has its rows of the panel, each with a rank and a key, and the pivot with its reciprocal.
   static constexpr int pivoting_overhead = N < 48 ? 28 : 30;
   static constexpr int for_pivots = pivoting_overhead + ((depth + 1) * rows_to_a_lane + 4) * words;
-  // Without tensor cores, a thread needs whole rows of a left factor.
-  static constexpr int for_a_factor = on_tensor_cores<T> ? for_a_tile : 2 * depth * words;
+  // Otherwise a thread needs whole rows of a left factor, or as much for the parts of a split product.
+  static constexpr int for_a_factor = whole_on_tensor_cores<T> ? for_a_tile : 2 * depth * words;
 
   // Up to this order one team is faster than several, since it needs no barrier.
   static constexpr int largest_alone = sizeof(T) > 8 ? 40 : 48;
@@ -37,7 +37,7 @@ template <class T, int N> struct Sizes {
   static constexpr int room_for_all = 176, room_for_some = 120, alone_overhead = 32, groups_alone = 8;
   static constexpr int for_a_column = 2 * tiles * words;
   static constexpr bool holds_all =
-      tiles * for_a_column + (on_tensor_cores<T> ? levels : 1) * for_a_factor <= room_for_all;
+      tiles * for_a_column + (whole_on_tensor_cores<T> ? levels : 1) * for_a_factor <= room_for_all;
   static constexpr int held_alone = holds_all ? tiles : room_for_some / for_a_column;
   static constexpr int registers_alone =
       held_alone * for_a_column +
@@ -46,8 +46,8 @@ template <class T, int N> struct Sizes {
   // One of several teams has a factor and a pair of a pivot row beside its tiles. Some orders are faster with
   // a lean estimate, which keeps more tiles in registers or more groups on a processor.
   static constexpr bool lean = N <= 48 || N == 80;
-  static constexpr int team_overhead = lean ? 24 : 36,
-                       beside_tiles = team_overhead + 2 * words + for_a_tile + (on_tensor_cores<T> ? 0 : for_a_factor);
+  static constexpr int team_overhead = lean ? 24 : 36, beside_tiles = team_overhead + 2 * words + for_a_tile +
+                                                                      (whole_on_tensor_cores<T> ? 0 : for_a_factor);
 
   static constexpr Budget budget =
       alone ? Budget{std::min(registers_alone, Budget::most), held_alone, groups_alone}
@@ -189,7 +189,7 @@ private:
 
   // Applies the steps before `first`. With several teams, the panel that starts there has had them already.
   FDET_DEVICE void update(int first, const Multipliers &multipliers) {
-    constexpr int together = on_tensor_cores<T> || sizeof(T) == 4 ? stack : 1; // levels that share their reads
+    constexpr int together = whole_on_tensor_cores<T> || sizeof(T) == 4 ? stack : 1; // levels that share their reads
     FDET_UNROLL
     for (int low = 0; low < stack; low += together) {
       Factor<T> factors[together];

@@ -95,10 +95,16 @@ private:
   Pair<Part> parts[apart ? 2 : 1][Threads];
 };
 
+// Only the first may shape a kernel: the host does not know the second.
 #ifdef FDET_PORT_DOUBLE_TILES
-template <class T> constexpr bool on_tensor_cores = is_double<T>;
+template <class T> constexpr bool whole_on_tensor_cores = is_double<T>;
 #else
-template <class T> constexpr bool on_tensor_cores = false;
+template <class T> constexpr bool whole_on_tensor_cores = false;
+#endif
+#ifdef FDET_PORT_SINGLE_TILES
+template <class T> constexpr bool on_tensor_cores = whole_on_tensor_cores<T> || !is_double<T>;
+#else
+template <class T> constexpr bool on_tensor_cores = whole_on_tensor_cores<T>;
 #endif
 
 template <class T> FDET_DEVICE void compute_now([[maybe_unused]] Tile<T> &c) {
@@ -161,6 +167,9 @@ private:
 };
 
 #ifdef FDET_PORT_DOUBLE_TILES
+// In single precision the tensor cores read 11 bits of a factor. So a number is split into a *head* of those and a
+// *tail*, and a product is three: all but that of the tails, which is about a rounding. The tails are lifted, so
+// that they underflow about when their numbers do. The cores also cut their sums off, so the last addition is ours.
 template <class T> class Factor<T, true> {
 public:
   Factor() = default;
@@ -168,7 +177,14 @@ public:
   // compiler would shuffle registers to and fro at every product.
   FDET_DEVICE Factor(const Group &group, const Tile<T> &tile) : seat(group) {
     FDET_UNROLL
-    for (int e = 0; e < 4; e++) a.entry[e] = tile.entry[e] + T{};
+    for (int e = 0; e < 4; e++) {
+      if constexpr (is_double<T>) {
+        heads.entry[e] = tile.entry[e] + T{};
+      } else {
+        heads.entry[e] = head_of(tile.entry[e]);
+        tails.entry[e] = tail_of(tile.entry[e]);
+      }
+    }
   }
 
   FDET_DEVICE void times(const Group &group, const T *b, int leading, Tile<T> &c) const {
@@ -181,9 +197,34 @@ public:
   }
 
 private:
+  static constexpr RealOf<T> lift = 1024;
+
+  static FDET_DEVICE T head_of(T x) {
+    constexpr uint32_t unit = 1 << 13;
+    const auto rounded = [](float part) {
+      return bit_cast<float>((bit_cast<uint32_t>(part) + unit / 2) & ~(unit - 1));
+    };
+    return make<T>(rounded(real(x)), rounded(imag(x)));
+  }
+  static FDET_DEVICE T tail_of(T x) { return scaled(x - head_of(x), lift); }
+
   FDET_DEVICE void add(const Group &group, T b0, T b1, Tile<T> &c) const {
+    if constexpr (is_double<T>) {
+      multiply_tiles(group, heads, b0, b1, c);
+    } else {
+      Tile<T> large{}, small{};
+      multiply_tiles(group, tails, head_of(b0), head_of(b1), small);
+      multiply_tiles(group, heads, head_of(b0), head_of(b1), large);
+      multiply_tiles(group, heads, tail_of(b0), tail_of(b1), small);
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) c.entry[e] = c.entry[e] + (scaled(small.entry[e], 1 / lift) + large.entry[e]);
+      compute_now(c);
+    }
+  }
+
+  static FDET_DEVICE void multiply_tiles(const Group &group, const Tile<T> &a, T b0, T b1, Tile<T> &c) {
     if constexpr (is_complex<T>) {
-      double a_re[4], a_im[4], c_re[4], c_im[4];
+      RealOf<T> a_re[4], a_im[4], c_re[4], c_im[4];
       FDET_UNROLL
       for (int e = 0; e < 4; e++) {
         a_re[e] = a.entry[e].re;
@@ -203,7 +244,7 @@ private:
   }
 
   Seat seat;
-  Tile<T> a;
+  Tile<T> heads, tails; // in double, a head is the whole number
 };
 #endif
 

@@ -23,6 +23,9 @@
 #define FDET_PORT_DOUBLE_TILES
 #define FDET_PORT_MEET
 #define FDET_PORT_SCRATCH_TILES
+#if __CUDA_ARCH__ >= 800
+#define FDET_PORT_SINGLE_TILES // shapes nothing, so each architecture has its own
+#endif
 #endif
 
 namespace port {
@@ -114,6 +117,17 @@ public:
     }
 #endif
   }
+
+#ifdef FDET_PORT_SINGLE_TILES
+  // The same in TF32: only the leading 11 bits of each factor count, and the sum is cut off, not rounded.
+  FDET_DEVICE void tile_multiply_add(float (&c)[4], const float (&a)[4], float b0, float b1) const {
+    const auto bits = [](float x) { return __float_as_uint(x); };
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(bits(a[0])), "r"(bits(a[2])), "r"(bits(a[1])), "r"(bits(a[3])), "r"(bits(b0)), "r"(bits(b1)));
+  }
+#endif
 
 private:
   static constexpr unsigned all = ~0U;

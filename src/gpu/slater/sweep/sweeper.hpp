@@ -14,7 +14,7 @@ namespace fdet {
 template <class T, int N, int Turn> class Sweeper {
 protected:
   static constexpr int tiles = N / tile_columns, height = height_for(N), across = height + pad_across<T>;
-  static constexpr int words = sizeof(T) / 4, for_products = on_tensor_cores<T> ? 14 : is_complex<T> ? 22 : 16;
+  static constexpr int words = sizeof(T) / 4, for_products = whole_on_tensor_cores<T> ? 14 : is_complex<T> ? 22 : 16;
   static constexpr Budget budget =
       Budget::of(2 * height, tiles, 4 * words, (N <= 64 ? 48 : 36) + for_products * words, 0);
   using Held = Strip<T, N, budget.held>;
