@@ -133,10 +133,10 @@ FDET_INLINE double fdet_growth_of(const fdet_growth *growth) {
 }
 
 /* The errors that a state allows, in roundings. */
-FDET_INLINE double fdet_allowance(double tolerance) { return tolerance / 16 / DBL_EPSILON; }
+FDET_INLINE double fdet_allowance(double tolerance) { return tolerance / 4 / DBL_EPSILON; }
 
 FDET_INLINE double fdet_error_of_wear(const fdet_health *health) {
-  return sqrt(health->wear) * health->size * health->scatter;
+  return sqrt(health->wear) * health->size;
 }
 
 /* Takes in the measures of a tableau that has been updated, and tells whether it may be kept. */
@@ -144,7 +144,7 @@ FDET_INLINE bool fdet_survives_move(fdet_health *health, double size, double sca
   health->wear += health->size * health->size + size * size;
   health->size = size;
   health->scatter = scatter;
-  return size <= DBL_MAX && 16 * fdet_error_of_wear(health) <= allowance;
+  return size <= DBL_MAX && 2 * fdet_error_of_wear(health) <= allowance;
 }
 
 /* How much more than the reference the sum feels errors: by its largest term, and by the largest entry of its slope. */
@@ -153,6 +153,7 @@ FDET_INLINE double fdet_condition_of(double sum, double largest) { return fdet_w
 /* Whether results at the home are good enough. `growth` is 1 before they are known. */
 FDET_INLINE bool fdet_trusts_home(const fdet_species_plan *plan, const fdet_health *health, double growth,
                                   double condition, double allowance) {
+  if (!plan->outer) return true; /* there is no other reference, and no minor but 1 */
   const double of_far = plan->far_count ? health->size * health->scatter : 1;
   const double fresh = health->size * fdet_worse(fdet_worse(health->scatter, growth), of_far);
   return condition * (fdet_error_of_wear(health) + fresh) <= allowance;

@@ -1,5 +1,6 @@
 """A wave function for PyQMC whose determinants are fermidet's."""
 
+import itertools
 import warnings
 from typing import Any, TypeAlias
 
@@ -7,47 +8,43 @@ import numpy as np
 import pyqmc.wf.slater
 from numpy.typing import NDArray
 
-import fermidet
+from fermidet._expansion import Expansion
 from fermidet._kinds import refuse_masked
 
 __all__ = ["Slater"]
 
 _Array: TypeAlias = NDArray[Any]
+_NAMES = ("mo_coeff_alpha", "mo_coeff_beta")
 
 
-def _columns(occupations: list[list[int]]) -> _Array | slice:
-    """What picks each determinant's orbitals out of all. One determinant of the lowest orbitals needs no copy."""
-    lowest = len(occupations) == 1 and list(occupations[0]) == list(range(len(occupations[0])))
-    return slice(len(occupations[0])) if lowest else np.array(occupations, np.intp)
+def _molecular(aos: _Array, blocks: list[_Array]) -> _Array:
+    """(k-points, ..., atomic orbitals) as (..., molecular orbitals)."""
+    if len(blocks) == 1:
+        orbitals: _Array = aos[0] @ blocks[0]
+        return orbitals
+    return np.concatenate([own @ block for own, block in zip(aos, blocks, strict=True)], axis=-1)
 
 
-def _adjugates(state: fermidet.Slater) -> tuple[_Array, _Array, _Array]:
-    """Each determinant times its inverse, which a singular matrix has too, as sign * exp(logarithm) * matrix."""
-    (sign, logarithm), matrices = state.slogdet(), state.inverse()
-    singular = sign == 0
-    if singular.any():
-        left, values, right = np.linalg.svd(state.matrix()[singular])
-        factors = np.divide(values[:, -1:], values, out=np.ones_like(values), where=values > 0)
-        matrices[singular] = ((left * factors[:, None]) @ right).conj().swapaxes(1, 2)
-        sign[singular] = np.linalg.det(left @ right)
-        with np.errstate(divide="ignore"):
-            logarithm[singular] = np.log(values[:, :-1]).sum(axis=1)
-    return sign, logarithm, matrices
+class _Deferred:
+    """Molecular orbitals that are formed only if a move comes to use them."""
 
+    def __init__(self, aos: _Array, blocks: list[_Array]) -> None:
+        self._aos, self._blocks = aos, blocks
 
-def _shares(terms: _Array, total: _Array) -> _Array:
-    """Each walker's terms over its total, or zero where that is."""
-    out = np.zeros(terms.shape, np.result_type(terms, total))
-    shares: _Array = np.divide(terms, total[:, None], out=out, where=total[:, None] != 0)
-    return shares
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> _Array:
+        return np.asarray(_molecular(self._aos, self._blocks), dtype)
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[key]
 
 
 class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
     """Stands in for `pyqmc.wf.slater.Slater`, with the same constructor, parameters and methods.
 
-    PyQMC still evaluates the orbitals. Each spin's matrices live in a `fermidet.Slater`, with one axis for the
-    distinct determinants of that spin.
+    PyQMC still evaluates the atomic orbitals. The molecular ones, for both spins, live in a `fermidet.Expansion`.
     """
+
+    _expansion: Expansion
 
     @property
     def dtype(self) -> type:
@@ -69,13 +66,6 @@ class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
     def _electrons(self, spin: int) -> slice:
         return slice(self._nelec[0], None) if spin else slice(self._nelec[0])
 
-    def _occupied(self, orbitals: _Array, spin: int) -> _Array:
-        """(walkers, m, orbitals) as (walkers, determinants, m, n)."""
-        columns = self._columns[spin]
-        if isinstance(columns, slice):
-            return orbitals[:, None, :, columns]
-        return orbitals[:, :, columns].swapaxes(1, 2)
-
     def _aos(self, request: str, positions: Any, mask: Any = None) -> _Array:
         """The atomic orbitals, or the derivatives that `request` names, of the walkers where `mask` is true."""
         refuse_masked(positions.configs, "configs")
@@ -83,101 +73,95 @@ class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
         aos: _Array = self.orbitals.aos(request, positions, mask)
         return aos
 
+    def _runs(self, spin: int) -> list[slice]:
+        """Each k-point has its own atomic orbitals, and a run of the molecular ones. A molecule has one."""
+        if not hasattr(self.orbitals, "param_split"):
+            return [slice(None)]
+        return [slice(*ends) for ends in itertools.pairwise([0, *self.orbitals.param_split[spin]])]
+
+    def _blocks(self, spin: int) -> list[_Array]:
+        coefficients = self.orbitals.parameters[_NAMES[spin]]
+        return [coefficients[:, run] for run in self._runs(spin)]
+
     # ---- The state
 
+    def _build(self, orbitals: list[_Array]) -> None:
+        """A new object, not a load: PyQMC makes shallow copies of a wave function, and recomputes them apart."""
+        occupations = [np.array(lists, np.int64) for lists in self._det_occup]
+        self._expansion = Expansion(orbitals, occupations, self._det_map.T, self.parameters["det_coeff"])
+
+    @property
+    def _sum(self) -> Expansion:
+        """As in PyQMC, new coefficients of the determinants count at once."""
+        expansion = self._expansion
+        if not np.array_equal(expansion.coefficients, self.myparameters["det_coeff"]):
+            self._build([expansion.orbitals(spin) for spin in (0, 1)])
+        return self._expansion
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self.__dict__.update({name: value for name, value in stored.items() if name not in ("_columns", "_singular")})
+        if "_states" not in stored:
+            return
+        # The first release pickled each spin's determinants, as (walkers, determinants, n, n).
+        orbitals = []
+        for state, occupations, count in zip(
+            self.__dict__.pop("_states"), self._det_occup, self.orbitals.nmo(), strict=True
+        ):
+            matrices = state.matrix()
+            orbitals.append(np.zeros((len(state), matrices.shape[2], count), matrices.dtype))
+            orbitals[-1][:, :, np.array(occupations, np.intp)] = matrices.swapaxes(1, 2)
+        self._build(orbitals)
+
     def recompute(self, configs: Any) -> tuple[_Array, _Array]:
-        """Builds and inverts the matrices at `configs`, and returns `value()`."""
+        """Builds the orbitals at `configs`, and returns `value()`."""
         walkers, electrons, _ = configs.configs.shape
         for name, parameter in self.parameters.items():
             refuse_masked(parameter, name)
         if any(map(np.iscomplexobj, self.orbitals.parameters.values())):
-            self.orbitals.mo_dtype = complex  # a crystal's orbitals are written into an array of this type
+            self.orbitals.mo_dtype = complex  # PyQMC's `mos` writes a crystal's orbitals into an array of this type
         aos = self._aos(self._gtoval, configs)
         aos = aos.reshape(len(aos), walkers, electrons, aos.shape[-1])
         # Kept for pgradient. Each electron's are one block, in PySCF's order, so that a move copies a block.
         self._aovals = np.ascontiguousarray(aos.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
-        self._columns = [_columns(occupations) for occupations in self._det_occup]
-        # New objects, not a load: PyQMC makes shallow copies of a wave function, and recomputes them apart.
-        self._states = []
-        for spin in (0, 1):
-            orbitals = self.orbitals.mos(aos[:, :, self._electrons(spin)], spin)
-            self._states.append(fermidet.Slater(self._occupied(orbitals, spin)))
-        self._singular = [bool(state.info.any()) for state in self._states]
-        if any(self._singular):
-            warnings.warn("A determinant of the wave function is zero or not finite.", stacklevel=2)
+        by_electron = self._aovals.swapaxes(1, 2)
+        self._build([_molecular(by_electron[:, self._electrons(s)], self._blocks(s)).swapaxes(0, 1) for s in (0, 1)])
+        if self._expansion.info.any():
+            warnings.warn("The wave function of a walker is zero or not finite.", stacklevel=2)
         return self.value()
 
     def updateinternals(
-        self, e: int, epos: Any, configs: Any, mask: Any = None, saved_values: tuple[_Array, _Array] | None = None
+        self, e: int, epos: Any, configs: Any, mask: Any = None, saved_values: tuple[_Array, Any] | None = None
     ) -> None:
         """Moves electron `e` to `epos` where `mask` is true."""
         spin, row = self._locate(e)
-        state = self._states[spin]
+        expansion = self._sum
         refuse_masked(mask, "mask")
-        mask = np.ones(len(state), bool) if mask is None else np.asarray(mask, bool)
+        mask = np.ones(len(expansion), bool) if mask is None else np.asarray(mask, bool)
         if saved_values is None:
             aos = self._aos(self._gtoval, epos, mask)
-            moved = self.orbitals.mos(aos, spin)
-            orbitals = np.zeros((len(state), moved.shape[-1]), moved.dtype)
+            moved = _molecular(aos, self._blocks(spin))
+            orbitals = np.zeros((len(expansion), moved.shape[-1]), moved.dtype)
             orbitals[mask] = moved
             self._aovals[:, mask, e] = aos
         else:
             aos, orbitals = saved_values
             np.copyto(self._aovals[:, :, e], aos, where=mask[:, None])
-        # One determinant among many may vanish where their sum does not, and comes back at a later move.
-        state.update(row, self._occupied(orbitals[:, None], spin), mask, force=True)
-        self._singular[spin] = bool(state.info.any())
-
-    def _terms(self, walkers: Any = slice(None)) -> tuple[_Array, _Array]:
-        """Each product of an up and a down determinant over exp(scale), and that scale, which is one a walker."""
-        up, down = ([part[walkers][:, self._det_map[spin]] for part in self._states[spin].slogdet()] for spin in (0, 1))
-        logarithms = up[1] + down[1]
-        scale = np.nan_to_num(logarithms.max(axis=1), neginf=0)
-        return up[0] * down[0] * np.exp(logarithms - scale[:, None]), scale
+        # PyQMC has moved the electron already, wherever to.
+        expansion.update(spin, row, orbitals, mask, force=True)
 
     def value(self) -> tuple[_Array, _Array]:
         """The phase of the wave function, and the logarithm of its modulus. Both are finite, as in PyQMC."""
-        terms, scale = self._terms()
-        total = terms @ self.parameters["det_coeff"]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.nan_to_num(total / abs(total)), np.nan_to_num(np.log(abs(total)) + scale)
+        sign, logarithm = self._sum.slogpsi()
+        return np.nan_to_num(sign), np.nan_to_num(logarithm)
 
     # ---- Ratios
-
-    def _ratios(self, spin: int, row: int, orbitals: _Array, walkers: _Array | None = None) -> _Array:
-        """The wave function with a row replaced by each of (walkers, m, orbitals), over the present one."""
-        vectors = self._occupied(orbitals, spin)
-        ratios: _Array = self._states[spin].ratios(row, vectors, walkers)
-        coefficients = self.parameters["det_coeff"]
-        if len(coefficients) == 1:
-            return ratios[:, 0].astype(np.result_type(ratios, coefficients), copy=False)
-        listed = slice(None) if walkers is None else walkers
-        terms, scale = self._terms(listed)
-        moved = ratios[:, self._det_map[spin]] * terms[:, :, None]
-        if self._singular[spin]:
-            self._replace_singular(moved, spin, row, vectors, listed, scale)
-        result: _Array = (coefficients @ moved) / (terms @ coefficients)[:, None]
-        return result
-
-    def _replace_singular(
-        self, moved: _Array, spin: int, row: int, vectors: _Array, listed: Any, scale: _Array
-    ) -> None:
-        """A determinant that is zero has no ratio, so its terms of `moved` are computed from scratch."""
-        state = self._states[spin]
-        walker, term = np.nonzero(state.info[listed][:, self._det_map[spin]])
-        own, other = self._det_map[spin][term], self._det_map[1 - spin][term]
-        matrices = np.repeat(state.matrix()[listed][walker, own, None], vectors.shape[2], axis=1)
-        matrices[:, :, row] = vectors[walker, own]
-        sign, logabsdet = fermidet.slogdet(matrices)
-        other_sign, other_log = (part[listed][walker, other, None] for part in self._states[1 - spin].slogdet())
-        moved[walker, term] = sign * other_sign * np.exp(logabsdet + other_log - scale[walker, None])
 
     def _derivatives(self, e: int, epos: Any, request: str) -> tuple[_Array, _Array, _Array]:
         """The ratios of the orbitals and their derivatives, as (m, walkers); the atomic and molecular orbitals."""
         spin, row = self._locate(e)
         aos = self._aos(request, epos)
-        orbitals = self.orbitals.mos(aos, spin)
-        return self._ratios(spin, row, orbitals.swapaxes(0, 1)).T, aos, orbitals
+        orbitals = _molecular(aos, self._blocks(spin))
+        return self._sum.ratios(spin, row, orbitals.swapaxes(0, 1)).T, aos, orbitals
 
     def gradient(self, e: int, epos: Any) -> _Array:
         """The gradient of the logarithm of the wave function, with electron `e` at `epos`."""
@@ -198,49 +182,44 @@ class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
         ratios = self._derivatives(e, epos, self._gtoval_deriv2)[0]
         return ratios[1:-1] / ratios[0], ratios[-1] / ratios[0]
 
-    def testvalue(self, e: int, epos: Any, mask: Any = None) -> tuple[_Array, tuple[_Array, _Array]]:
+    def testvalue(self, e: int, epos: Any, mask: Any = None) -> tuple[_Array, tuple[_Array, _Deferred]]:
         """The ratio for electron `e` at `epos`, which may hold several points a walker, and the values to reuse."""
         spin, row = self._locate(e)
-        aos = self._aos(self._gtoval, epos, mask)
-        orbitals = self.orbitals.mos(aos, spin)
-        several = epos.configs.ndim > 2
-        points = orbitals.reshape(-1, epos.configs.shape[1], orbitals.shape[-1]) if several else orbitals[:, None]
-        ratios = self._ratios(spin, row, points, None if mask is None else np.flatnonzero(mask))
-        return (ratios if several else ratios[:, 0]), (aos, orbitals)
+        aos, blocks = self._aos(self._gtoval, epos, mask), self._blocks(spin)
+        duals = self._sum.inverse_row(spin, row)
+        if mask is not None:
+            duals = duals[np.asarray(mask, bool)]
+        shape = (len(duals), *epos.configs.shape[1:-1], aos.shape[-1])
+        # The row of the inverse goes into the basis of the atomic orbitals, once for all of a walker's points.
+        ratios = [
+            np.einsum("w...a,wa->w...", own.reshape(shape), duals[:, run] @ block.T)
+            for own, run, block in zip(aos, self._runs(spin), blocks, strict=True)
+        ]
+        return sum(ratios[1:], ratios[0]), (aos, _Deferred(aos, blocks))
 
     def testvalue_many(self, e: _Array, epos: Any, mask: Any = None) -> _Array:
         """The ratio for each of the electrons `e` in turn at `epos`, as (walkers, electrons)."""
-        aos = self._aos(self._gtoval, epos, mask)
-        orbitals = [self.orbitals.mos(aos, spin)[:, None] for spin in (0, 1)]
+        aos, expansion = self._aos(self._gtoval, epos, mask), self._sum
+        orbitals = [_molecular(aos, self._blocks(spin)) for spin in (0, 1)]
         walkers = None if mask is None else np.flatnonzero(mask)
         ratios: _Array = np.empty((len(orbitals[0]), len(e)), self.dtype)
         for i, (spin, row) in enumerate(map(self._locate, e)):
-            ratios[:, i] = self._ratios(spin, row, orbitals[spin], walkers)[:, 0]
+            ratios[:, i] = expansion.ratios(spin, row, orbitals[spin], walkers)
         return ratios
 
     # ---- Parameters
 
     def pgradient(self) -> dict[str, _Array]:
-        """The derivative of the wave function by each parameter, over its value."""
-        coefficients = self.parameters["det_coeff"]
-        terms, scale = self._terms()
-        total = terms @ coefficients
-        gradients = {"det_coeff": _shares(terms, total)}
-        for spin, name in enumerate(("mo_coeff_alpha", "mo_coeff_beta")):
-            sign, logarithm, inverses = _adjugates(self._states[spin])
-            other_sign, other_log = (part[:, self._det_map[1 - spin]] for part in self._states[1 - spin].slogdet())
-            own = self._det_map[spin]
-            products = sign[:, own] * other_sign * np.exp(logarithm[:, own] + other_log - scale[:, None])
-            gradients[name] = self._orbital_gradient(spin, _shares(products * coefficients, total), inverses)
+        """The derivative of the wave function by each parameter, over its value. It is zero where that value is."""
+        expansion = self._sum
+        gradients, on_node = {"det_coeff": expansion.log_derivatives()}, expansion.slogpsi().sign == 0
+        for spin, name in enumerate(_NAMES):
+            shape = (len(expansion), self._nelec[spin], self.parameters[name].shape[1])
+            duals = np.empty(shape, expansion.dtype)
+            for row in range(self._nelec[spin]):
+                expansion.inverse_row(spin, row, out=duals[:, row])
+            duals[on_node] = 0
+            aos = np.ascontiguousarray(self._aovals[:, :, self._electrons(spin)]).swapaxes(2, 3)
+            parts = [own @ duals[:, :, run] for own, run in zip(aos, self._runs(spin), strict=True)]
+            gradients[name] = np.concatenate(parts, axis=2)
         return {name: gradient for name, gradient in gradients.items() if gradient.size}
-
-    def _orbital_gradient(self, spin: int, weights: _Array, inverses: _Array) -> _Array:
-        """Column j of a matrix is linear in orbital j, with the weights of row j of the inverse."""
-        ends, aos = self.orbitals.pgradient(self._aovals[:, :, self._electrons(spin)], spin)
-        rows = np.zeros((len(weights), int(ends[-1]), self._nelec[spin]), np.result_type(weights, inverses))
-        for determinant, occupied in enumerate(self._det_occup[spin]):
-            weight = weights[:, self._det_map[spin] == determinant].sum(axis=1)
-            rows[:, occupied] += weight[:, None, None] * inverses[:, determinant]
-        # Each k-point has its own atomic orbitals, and a run of the molecular ones.
-        runs = np.split(rows, np.asarray(ends[:-1], int), axis=1)
-        return np.concatenate([run @ basis for run, basis in zip(runs, aos, strict=True)], axis=1).swapaxes(1, 2)

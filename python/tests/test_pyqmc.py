@@ -1,6 +1,7 @@
 """fermidet.pyqmc.Slater against PyQMC's own checks and its own Slater."""
 
 import copy
+import functools
 import pickle
 
 import numpy as np
@@ -17,6 +18,7 @@ import pyscf.mcscf  # noqa: E402
 import pyscf.pbc.gto  # noqa: E402
 import pyscf.pbc.scf  # noqa: E402
 from pyqmc.wf import testwf  # noqa: E402
+from pyqmc.wf.multiplywf import MultiplyWF  # noqa: E402
 
 CLASSES = fermidet.pyqmc.Slater, pyqmc.wf.slater.Slater
 
@@ -38,10 +40,8 @@ def one_spin_empty():
     return molecule, molecule.UHF().run(), {}
 
 
-def helium_cell():
-    return pyscf.pbc.gto.M(
-        atom="He 0 0 0", a=2.6 * np.eye(3), basis="gth-szv", pseudo="gth-pade", mesh=[11] * 3, verbose=0
-    )
+def helium_cell(basis="gth-szv"):
+    return pyscf.pbc.gto.M(atom="He 0 0 0", a=2.6 * np.eye(3), basis=basis, pseudo="gth-pade", mesh=[11] * 3, verbose=0)
 
 
 def complex_crystal():
@@ -50,7 +50,22 @@ def complex_crystal():
     return pyqmc.api.get_supercell(cell, np.diag([2, 1, 1])), mean_field, {}
 
 
-@pytest.fixture(scope="module", params=[water, many_determinants, one_spin_empty, complex_crystal])
+@functools.cache
+def correlated_water():
+    molecule, mean_field, _ = water()
+    return molecule, mean_field, {"mc": pyscf.mcscf.CASCI(mean_field, 4, 4).run(), "tol": 1e-3}
+
+
+@functools.cache
+def correlated_crystal():
+    cell = helium_cell("gth-dzv")
+    mean_field = pyscf.pbc.scf.KRHF(cell, cell.make_kpts([2, 1, 1], scaled_center=[0.1, 0.2, 0.3])).run()
+    lowest, first, second = [[0], [0]], [[1], [0]], [[0], [1]]  # the bands at each k-point
+    determinants = [(0.9, [lowest, lowest]), (0.1j, [first, first]), (-0.2, [second, first]), (0.1, [lowest, second])]
+    return pyqmc.api.get_supercell(cell, np.diag([2, 1, 1])), mean_field, {"determinants": determinants}
+
+
+@pytest.fixture(scope="module", params=[water, many_determinants, one_spin_empty, complex_crystal, correlated_crystal])
 def system(request):
     return request.param()
 
@@ -107,14 +122,57 @@ def test_every_method_agrees_with_pyqmc(system):
         assert_same(wf.pgradient(), theirs.pgradient())
 
 
-def test_vmc_energies_of_water_match():
-    system, energies = water(), []
+def vmc_energies(wf, configs, molecule, _):
+    accumulators = {"energy": pyqmc.api.EnergyAccumulator(molecule)}
+    return pyqmc.api.vmc(wf, configs, nblocks=3, nsteps_per_block=2, accumulators=accumulators)[0]["energytotal"]
+
+
+def dmc_energies(wf, configs, molecule, _):
+    accumulators = {"energy": pyqmc.api.EnergyAccumulator(molecule)}
+    options = {"nblocks": 3, "nsteps_per_block": 2, "tstep": 0.05, "vmc_warmup": 1}
+    return pyqmc.api.rundmc(wf, configs, accumulators=accumulators, **options)[0]["energytotal"]
+
+
+def optimised_energies(wf, configs, molecule, to_optimise):
+    gradient = pyqmc.api.gradient_generator(molecule, wf, to_optimise)
+    short = {"nblocks": 2, "nsteps_per_block": 2}
+    _, steps = pyqmc.api.line_minimization(
+        wf, configs, gradient, max_iterations=2, npts=4, vmcoptions=short, warmup_options=short
+    )
+    return np.concatenate([[step["energy"] for step in steps], *(p.ravel() for p in wf.parameters.values())])
+
+
+@pytest.mark.parametrize("method", [vmc_energies, dmc_energies, optimised_energies])
+@pytest.mark.parametrize("make", [correlated_water, correlated_crystal])
+def test_runs_are_reproduced_with_the_same_seed(make, method):
+    system, results = make(), []
     for which in (0, 1):
-        *wfs, configs = start(system, walkers=20)
-        accumulators = {"energy": pyqmc.api.EnergyAccumulator(system[0])}
-        blocks, _ = pyqmc.api.vmc(wfs[which], configs, nblocks=3, nsteps_per_block=3, accumulators=accumulators)
-        energies.append(blocks["energytotal"])
-    np.testing.assert_allclose(*energies, rtol=1e-9)
+        *wfs, configs = start(system, walkers=12)
+        jastrow, free = pyqmc.api.generate_jastrow(system[0])
+        to_optimise = {f"wf2{name}": where for name, where in free.items()}
+        to_optimise["wf1det_coeff"] = np.arange(len(wfs[which].parameters["det_coeff"])) > 0
+        to_optimise["wf1mo_coeff_alpha"] = np.ones(wfs[which].parameters["mo_coeff_alpha"].shape, bool)
+        results.append(method(MultiplyWF(copy.deepcopy(wfs[which]), jastrow), configs, system[0], to_optimise))
+    np.testing.assert_allclose(*results, rtol=1e-9, atol=1e-9, equal_nan=False)
+
+
+def test_new_coefficients_count_at_once():
+    *wfs, configs = start(many_determinants())
+    for wf in wfs:
+        wf.recompute(configs)
+        wf.parameters["det_coeff"][1] += 0.5
+    assert_same(*(wf.value() for wf in wfs))
+    epos = configs.make_irreducible(0, configs.configs[:, 0] + 0.3)
+    assert_same(*(wf.gradient(0, epos) for wf in wfs))
+
+
+def test_several_points_a_walker(system):
+    *wfs, configs = start(system)
+    for wf in wfs:
+        wf.recompute(configs)
+    points = configs.make_irreducible(1, configs.configs[:, 1, None] + np.random.standard_normal((8, 6, 3)))
+    for mask in (None, np.arange(8) % 3 == 0):
+        assert_same(*(wf.testvalue(1, points, mask) for wf in wfs))
 
 
 def test_one_of_several_determinants_may_be_zero():
@@ -141,8 +199,7 @@ def test_a_determinant_that_is_zero_still_has_derivatives():
     determinants = [(0.8, [[0, 1], [0, 1]]), (0.6, [[1, 3], [0, 2]])]
     wf, _, configs = start((molecule, mean_field, {"determinants": determinants}))
     configs.configs[::2, :2, 0] = 0
-    with pytest.warns(UserWarning, match="zero"):
-        assert testwf.test_wf_pgradient(wf, configs, delta=1e-7) < 1e-5
+    assert testwf.test_wf_pgradient(wf, configs, delta=1e-7) < 1e-5
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
