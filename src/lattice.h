@@ -59,7 +59,7 @@ typedef struct fdet_lattice_operations {
                         const fdet_batch *ratios); /* of 1 or more */
   fdet_status (*propose)(fdet_lattice_state *state, const fdet_moves *moves, const fdet_batch *ratios);
   fdet_status (*accept)(fdet_lattice_state *state, const fdet_mask *mask, const fdet_mask *committed);
-  fdet_status (*check)(fdet_lattice_state *state); /* NULL on the CPU. Reports and clears a fault, without waiting. */
+  fdet_status (*check)(fdet_device *device); /* NULL on the CPU. Reports and clears a fault, without waiting. */
 } fdet_lattice_operations;
 
 #ifdef __cplusplus

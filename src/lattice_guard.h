@@ -16,7 +16,7 @@
 #include "views.h"
 
 typedef struct fdet_tableau_rules {
-  double budget;    /* the square of the tolerance over a few epsilons; infinite if there is no guard */
+  double budget;    /* the square of the tolerance over two epsilons; infinite if there is no guard */
   double node_size; /* of an entry, or of a pivot's reciprocal, that rounding the orbitals could make infinite */
   double nudge;
 } fdet_tableau_rules;
@@ -24,7 +24,7 @@ typedef struct fdet_tableau_rules {
 /* For a block of n particles, or for blocks of at most that many. */
 static inline fdet_tableau_rules fdet_tableau_rules_of(const fdet_state_setup *setup, int64_t n) {
   const bool single = fdet_is_single(setup->type);
-  const double epsilon = single ? (double)FLT_EPSILON : DBL_EPSILON, leeway = setup->tolerance / (4 * epsilon);
+  const double epsilon = single ? (double)FLT_EPSILON : DBL_EPSILON, leeway = setup->tolerance / (2 * epsilon);
   const double margin = single ? 2 * sqrt((double)n + 16) : 16 * ((double)n + 16);
   const fdet_tableau_rules rules = {leeway * leeway, 1 / (margin * epsilon), single ? 0x1p-12 : 0x1p-26};
   return rules;
@@ -55,9 +55,9 @@ FDET_INLINE bool fdet_is_node(const fdet_tableau_rules *rules, double size, doub
   return !(size < rules->node_size && least_pivot * rules->node_size > 1);
 }
 
-/* What is added to entry (mode, column) of a block's balanced orbitals, occupied or not. It is the same for every
- * configuration, so a walker on a node samples a true wave function, which grows with the rank. In that build, a pivot
- * below fdet_least_pivot counts as that much, so that the tableau is finite. */
+/* What is added to each entry of a block's balanced orbitals, or of the tableau that all its others are built from. It
+ * is the same for every configuration, so a walker on a node samples a true wave function, which grows with the rank.
+ * In that build, a pivot below fdet_least_pivot counts as that much, so that the tableau is finite. */
 FDET_INLINE double fdet_nudge_at(const fdet_tableau_rules *rules, int64_t mode, int64_t column) {
   return rules->nudge * fdet_probe_at(mode * 32771 + column);
 }

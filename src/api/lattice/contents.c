@@ -140,6 +140,6 @@ fdet_status fdet_lattice_inversions(fdet_lattice *lattice, int32_t *inversions) 
 fdet_status fdet_lattice_check(fdet_lattice *lattice) {
   fdet_call call;
   if (fdet_begin_lattice(&call, __func__, lattice) && lattice->operations->check)
-    call.status = lattice->operations->check(lattice->own);
+    call.status = lattice->operations->check(call.context->device);
   return fdet_end(&call);
 }
