@@ -112,11 +112,12 @@ static void declare_arrays(cpu_lattice *lattice) {
   fdet_cpu_place_section(&lattice->population, FDET_LATTICE_OCCUPIED, (size_t)lattice->occupied);
   lattice->slots = declare(lattice, lattice->modes * (int64_t)sizeof(int32_t));
   lattice->field = declare(lattice, lattice->padded_modes * (int64_t)sizeof(double));
+  const int64_t depth = fdet_max(lattice->delay, BUILDING_DELAY);
   int64_t spare = 0;
   for (int b = 0; b < lattice->count; b++) {
     cpu_block *block = &lattice->blocks[b];
-    block->columns = declare(lattice, lattice->delay * block->column_ld * scalar);
-    block->rows = declare(lattice, lattice->delay * block->ld * scalar);
+    block->columns = declare(lattice, depth * block->column_ld * scalar);
+    block->rows = declare(lattice, depth * block->ld * scalar);
     block->table = declare(lattice, block->height * block->ld * scalar);
     spare = fdet_max(spare, block->width * scalar + 2 * (block->modes + 1) * (int64_t)sizeof(int32_t));
   }

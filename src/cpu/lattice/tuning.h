@@ -6,6 +6,7 @@
 
 enum {
   LONGEST_DELAY = 64,
+  BUILDING_DELAY = 8, /* at least: a build has no steps that pending pivots would slow down */
   WORK_PER_STEP = 128,         /* of a walk, besides its pivots; and of a ratio */
   STEPS_PER_PIVOT = 6,         /* in a typical walk */
   RATIOS_AT_ONCE = 128,        /* whose exponentials are taken together */
@@ -15,7 +16,12 @@ enum {
 
 /* The default, by the bytes of the largest tableau. */
 static inline int64_t cpu_lattice_delay(int64_t bytes) {
-  return bytes <= 16 << 10 ? 1 : bytes <= 64 << 10 ? 8 : bytes <= 256 << 10 ? 16 : bytes <= 4 << 20 ? 24 : 48;
+  static const struct {
+    int64_t bytes, delay;
+  } table[] = {{16 << 10, 1}, {64 << 10, 8}, {256 << 10, 12}, {1 << 20, 16}, {8 << 20, 32}, {INT64_MAX, 48}};
+  int k = 0;
+  while (bytes > table[k].bytes) k++;
+  return table[k].delay;
 }
 
 #endif

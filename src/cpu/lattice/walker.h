@@ -30,7 +30,9 @@ INLINE void start_from_reference(const walker *x, int b, bool nudged) {
  * Returns false, at once, if that meets a node, which it cannot when nudged. */
 static bool pivot_from_reference(const walker *x, int b, bool nudged) {
   const cpu_block *block = &x->lattice->blocks[b];
-  const tableau *t = &x->tableaus[b];
+  tableau deeper = x->tableaus[b];
+  deeper.delay = fdet_max(deeper.delay, BUILDING_DELAY);
+  const tableau *t = &deeper;
   start_from_reference(x, b, nudged);
   scalar *open = cpu_part_of(x->record, x->lattice->spare);
   int32_t *homes = (int32_t *)(open + t->width), *entering = homes + block->particles + 1, count = 0;
