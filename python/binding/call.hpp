@@ -32,6 +32,7 @@ public:
   fdet_batch view(nb::handle argument, const char *name, fdet_type type, const Shape &batch,
                   std::initializer_list<int64_t> inner);
   void *dense(Array array, Type type);
+  void keep(Array array) { held.push_back(std::move(array)); }
   // Lists of indices along the last axis, or single ones if not `listed`; one for each walker if an axis is left.
   fdet_index indices(Array array, bool listed);
   std::optional<fdet_mask> mask(nb::handle argument, const char *name, int64_t walkers);

@@ -54,6 +54,8 @@ public:
   const Settings options = settings();
   // The C library needs a stream to exist until the next one is set. Changed only inside use().
   std::shared_ptr<void> stream_owner;
+  // What the latest call of XLA on a lattice has left for the next one. Changed only inside use().
+  std::shared_ptr<void> lattice;
 
 private:
   void open();

@@ -22,7 +22,12 @@ Type classify(ffi::DataType type) {
   case ffi::DataType::F64: return Type::float64;
   case ffi::DataType::C64: return Type::complex64;
   case ffi::DataType::C128: return Type::complex128;
-  case ffi::DataType::S8: return Type::other_integer;
+  case ffi::DataType::S8:
+  case ffi::DataType::S16:
+  case ffi::DataType::U8:
+  case ffi::DataType::U16:
+  case ffi::DataType::U32:
+  case ffi::DataType::U64: return Type::other_integer;
   case ffi::DataType::S32: return Type::int32;
   case ffi::DataType::S64: return Type::int64;
   case ffi::DataType::PRED: return Type::boolean;

@@ -79,6 +79,9 @@ class Kind:
     def from_host(self, array: NDArray[Any]) -> Array:
         raise NotImplementedError
 
+    def to_host(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
     def compact(self, array: Array, dtype: Any) -> Array:
         """The same values in `dtype`, in C order and aligned."""
         raise NotImplementedError
@@ -172,6 +175,9 @@ class _Torch(Kind):
     def from_host(self, array: NDArray[Any]) -> Array:
         return self._torch.from_numpy(np.array(array, order="C")).to(self._where)
 
+    def to_host(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.cpu())
+
     def compact(self, array: Array, dtype: Any) -> Array:
         return array.to(dtype, copy=True, memory_format=self._torch.contiguous_format)
 
@@ -206,6 +212,9 @@ class _CuPy(Kind):
 
     def from_host(self, array: NDArray[Any]) -> Array:
         return self._on_device(self._cupy.asarray, array)
+
+    def to_host(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.get())
 
     def compact(self, array: Array, dtype: Any) -> Array:
         return self._on_device(array.astype, dtype, order="C")

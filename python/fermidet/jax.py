@@ -1,7 +1,8 @@
-"""`slogdet`, `det` and `inv` that stand in for those of `jax.numpy.linalg`.
+"""`slogdet`, `det` and `inv` that stand in for those of `jax.numpy.linalg`, and walks and ratios on a lattice.
 
-They have derivatives of any order, in forward and reverse mode, and they work under `jit`, `vmap` and folx's
-`forward_laplacian`. A sharded batch stays sharded. XLA calls the C library directly, on its own stream.
+All work under `jit` and `vmap`, and a sharded batch stays sharded. XLA calls the C library directly, on its own stream.
+The functions of matrices have derivatives of any order, in forward and reverse mode and under folx's
+`forward_laplacian`.
 """
 
 import functools
@@ -16,8 +17,9 @@ from jax.typing import ArrayLike
 from fermidet import SlogdetResult
 from fermidet._ffi import matrices, whole
 from fermidet._xla import det_p, factor_p, slogdet_p
+from fermidet._xla_lattice import WalkResult, lattice_ratios, lattice_walk
 
-__all__ = ["det", "inv", "slogdet"]
+__all__ = ["WalkResult", "det", "inv", "lattice_ratios", "lattice_walk", "slogdet"]
 
 # Now and not at a first call: JAX keeps traces, so a function that meets folx later may never come here again.
 try:
