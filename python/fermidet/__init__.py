@@ -15,6 +15,7 @@ from fermidet._errors import (
     SingularMatrixError,
     UnavailableError,
 )
+from fermidet._expansion import Expansion
 from fermidet._matrix import (
     InvertResult,
     SlogdetResult,
@@ -29,6 +30,7 @@ from fermidet._matrix import (
     slogdet,
 )
 from fermidet._slater import Slater
+from fermidet._state import SlogpsiResult
 
 __version__: str = _native.VERSION
 
@@ -42,10 +44,12 @@ __all__ = [
     "INFO_SINGULAR",
     "INFO_UNFLUSHED",
     "MAX_ORDER",
+    "Expansion",
     "InvertResult",
     "SingularMatrixError",
     "Slater",
     "SlogdetResult",
+    "SlogpsiResult",
     "UnavailableError",
     "configure",
     "convert",

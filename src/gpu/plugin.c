@@ -1,5 +1,6 @@
 /* The plug-in's entry point, and the parts of its table that go straight to the port. */
 #include "gpu/dense/dense.h"
+#include "gpu/lattice/faults.h"
 #include "gpu/slater/state.h"
 #include "gpu/solve/solve.h"
 
@@ -15,6 +16,7 @@ static void close_device(fdet_device *device) {
   if (device->port) {
     fdet_gpu_release(device, &device->workspace);
     if (device->bad_walker) host->release(host->context, FDET_MEMORY_PINNED, device->bad_walker, sizeof(int32_t));
+    if (device->faults) host->release(host->context, FDET_MEMORY_PINNED, device->faults, sizeof *device->faults);
     fdet_port_close(device->port);
   }
   host->release(host->context, FDET_MEMORY_HOST, device, sizeof *device);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/check/call.h"
+#include "lattice.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DEFAULT_WORKSPACE_LIMIT ((size_t)2 << 30)
@@ -167,5 +168,7 @@ fdet_status fdet_synchronize(fdet_context *context) {
     context->met_bad_walker = false;
     fdet_refuse(&call, FDET_ERROR_ARGUMENT, "the list `walkers` of an earlier call held a walker out of range");
   }
+  const fdet_lattice_operations *lattice = context->backend->lattice;
+  if (fdet_ok(&call) && lattice && lattice->check) call.status = lattice->check(context->device);
   return fdet_end(&call);
 }
