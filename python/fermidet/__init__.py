@@ -1,7 +1,8 @@
 """Determinants, inverses and delayed updates for quantum Monte Carlo.
 
 Everything here takes NumPy, PyTorch, CuPy and JAX arrays, and gives results of the same kind on the same device.
-`fermidet.torch` and `fermidet.jax` add derivatives, and `fermidet.pyqmc` has a wave function for PyQMC.
+`fermidet.torch` and `fermidet.jax` add derivatives, `fermidet.pyqmc` has a wave function for PyQMC, and
+`fermidet.netket` a sampler and a state for NetKet.
 """
 
 from fermidet import _native
@@ -16,6 +17,7 @@ from fermidet._errors import (
     UnavailableError,
 )
 from fermidet._expansion import Expansion
+from fermidet._lattice import MAX_MODES, Lattice
 from fermidet._matrix import (
     InvertResult,
     SlogdetResult,
@@ -43,9 +45,11 @@ __all__ = [
     "INFO_REFUSED",
     "INFO_SINGULAR",
     "INFO_UNFLUSHED",
+    "MAX_MODES",
     "MAX_ORDER",
     "Expansion",
     "InvertResult",
+    "Lattice",
     "SingularMatrixError",
     "Slater",
     "SlogdetResult",
