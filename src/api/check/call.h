@@ -49,7 +49,7 @@ typedef struct fdet_operand {
   fdet_batch view;
 } fdet_operand;
 
-enum { FDET_MAX_OPERANDS = 16 }; /* a view through pointers takes two: its matrices, and the array of pointers */
+enum { FDET_MAX_OPERANDS = 20 }; /* a view through pointers takes two: its matrices, and the array of pointers */
 
 typedef struct fdet_call {
   const char *function;
