@@ -67,7 +67,7 @@ typedef enum fdet_encoding {
 typedef struct fdet_occupations {
   void *data;
   int32_t bits;
-  fdet_encoding encoding;
+  int32_t encoding; /* an fdet_encoding */
   int64_t count, modes;
   int64_t stride, mode_stride;
 } fdet_occupations;
@@ -108,7 +108,9 @@ typedef struct fdet_lattice_shape {
   int64_t modes, particles; /* of all blocks together */
   int64_t walkers, delay, capacity;
   double tolerance;
-  int64_t blocks, block_modes[FDET_MAX_BLOCKS], block_particles[FDET_MAX_BLOCKS];
+  int64_t blocks;
+  int64_t block_modes[16]; /* 0 past the last block */
+  int64_t block_particles[16];
 } fdet_lattice_shape;
 
 /** Makes a lattice of 1 to FDET_MAX_BLOCKS blocks; `modes` and `particles` are host arrays with an entry for each. A

@@ -85,7 +85,7 @@ static void descriptors_of_contents(test *t) {
   SPOILT("negative", x, &good, count, -1, fdet_lattice_load(l, &x, NULL, NULL));
   SPOILT("12 bits", x, &good, bits, 12, fdet_lattice_load(l, &x, NULL, NULL));
   SPOILT("16 bits", x, &good, encoding, FDET_REAL, fdet_lattice_load(l, &x, NULL, NULL));
-  SPOILT("unknown encoding", x, &good, encoding, (fdet_encoding)3, fdet_lattice_load(l, &x, NULL, NULL));
+  SPOILT("unknown encoding", x, &good, encoding, 3, fdet_lattice_load(l, &x, NULL, NULL));
   SPOILT("is NULL", x, &good, data, NULL, fdet_lattice_load(l, &x, NULL, NULL));
   SPOILT("not aligned", x, &good, data, (char *)good.data + 1, fdet_lattice_load(l, &x, NULL, NULL));
   SPOILT("overflows", x, &good, stride, INT64_MIN, fdet_lattice_load(l, &x, NULL, NULL));

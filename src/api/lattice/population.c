@@ -98,6 +98,8 @@ void fdet_lattice_destroy(fdet_lattice *lattice) {
   if (lattice) fdet_state_destroy(&lattice->state, sizeof *lattice);
 }
 
+_Static_assert(sizeof((fdet_lattice_shape){0}.block_modes) == FDET_MAX_BLOCKS * sizeof(int64_t), "room for each block");
+
 fdet_status fdet_lattice_describe(const fdet_lattice *lattice, fdet_lattice_shape *shape) {
   fdet_call call;
   if (!fdet_begin_lattice(&call, __func__, lattice) || !fdet_check_given(&call, "shape", shape) ||

@@ -207,7 +207,7 @@ fdet_occupations *put_occupations(test *t, const bool *values, int64_t count, in
   fdet_occupations *view = scratch(t, 1, sizeof *view);
   *view = fdet_occupation_list(NULL, 8, count, modes);
   if (one_in(t, 2)) {
-    view->encoding = (fdet_encoding)random_below(t, 3);
+    view->encoding = (int32_t)random_below(t, 3);
     view->bits = view->encoding == FDET_REAL ? 32 << random_below(t, 2) : 8 << random_below(t, 4);
   }
   view->stride += random_below(t, 3);
