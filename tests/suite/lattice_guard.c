@@ -158,6 +158,25 @@ static void scaled_orbitals(test *t) {
   check_derivatives(t, m);
 }
 
+/* Pivoting down the columns of these well-conditioned orbitals picks the leading modes, whose tableau has entries of
+ * nearly 2^n. The walkers occupy the last mode instead of the first, and are far from any node. */
+static void misleading_pivots(test *t) {
+  const int64_t n = t->light ? 24 : 60;
+  model *m = new_model(t, (lattice_plan){1, {n + 3}, {n}, .walkers = 1});
+  for (int64_t i = 0; i < n + 3; i++)
+    for (int64_t j = 0; j < lesser(i, n); j++)
+      *at(m->orbitals[0], 0, i, j) =
+          rounded(t->type, i < n ? random_between(t, -1, -0.9) : random_between(t, -0.9, 0.9));
+  fill(column_range(row_range(m->orbitals[0], n, 3), n - 1, 1), 1);
+  m->occupied[n + 2] = true;
+  m->occupied[0] = false;
+  EXPECT(t, tableau_size(t, m, m->occupied) < 1000);
+  load_model(t, m, WITH_OCCUPIED | WITH_ORBITALS);
+  check_amplitudes(t, m);
+  check_ratios(t, m, random_moves(t, m, 12, 1));
+  check_derivatives(t, m);
+}
+
 /* A Jastrow entry at its limit forbids double occupancy. Its factor overflows on the way out. */
 static void projection(test *t) {
   model *m = random_model(t, (lattice_plan){2, {8, 8}, {3, 3}, .walkers = 6});
@@ -196,6 +215,7 @@ const test_case lattice_guard_cases[] = {
     {"lattice_guard/passes_near_nodes", passes_near_nodes, ALL_TYPES, AUTO},
     {"lattice_guard/tolerances", tolerances, FLOAT64 | COMPLEX128, AUTO},
     {"lattice_guard/scaled_orbitals", scaled_orbitals, ALL_TYPES, AUTO},
+    {"lattice_guard/misleading_pivots", misleading_pivots, ALL_TYPES, AUTO},
     {"lattice_guard/projection", projection, ALL_TYPES, AUTO},
     {"lattice_guard/long_chains", long_chains, ALL_TYPES, AUTO},
     {0}};

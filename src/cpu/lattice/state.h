@@ -95,11 +95,11 @@ typedef struct cpu_lattice_job {
 
 /* A block's new reference, in double precision and in scratch memory. */
 typedef struct cpu_draft {
-  /* A row of `ld` for each mode. That of a hole is the tableau's. That of the mode chosen[j] is row j of the inverse.
-   */
-  void *table;
+  void *table; /* as many rows of `ld` as there are modes */
   int64_t ld;
-  int32_t *chosen, *row_exponents, *column_exponents;
+  int32_t *holders; /* of each row: the hole whose row of the tableau it is, or ~j for row j of the inverse */
+  int32_t *chosen;  /* the mode of each particle */
+  int32_t *row_exponents, *column_exponents;
   cpu_product determinant;
   bool deficient;
 } cpu_draft;
