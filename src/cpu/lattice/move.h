@@ -103,10 +103,14 @@ OUTLINE void hop(const walker *x, int b, int32_t from, int32_t to) {
   }
   record->unbuilt |= record->on_node & 1U << b;
   if (record->unbuilt >> b & 1) return;
+  const fdet_tableau_rules *rules = &lattice->blocks[b].rules;
+  if (is_short(t) && is_ordinary(t->table[h * t->ld + p])) {
+    if (fdet_wears_out(rules, &t->books->wear, pivot_short(t, h, p))) record->unbuilt |= 1U << b;
+    return;
+  }
   const vector row = fetch_row(t, h), column = fetch_column(t, p);
   const scalar value = next_row(t)[p];
-  const double growth = fdet_pivot_growth(size_of(value), largest(column)[0], largest(row)[0]);
-  if (fdet_wears_out(&lattice->blocks[b].rules, &t->books->wear, growth)) {
+  if (fdet_wears_out(rules, &t->books->wear, fdet_pivot_growth(size_of(value), largest(column)[0], largest(row)[0]))) {
     record->unbuilt |= 1U << b;
   } else {
     pivot(t, h, p, value);

@@ -51,37 +51,12 @@ static void flush_part(const void *argument, int64_t part) {
   flush_rows(t, part * FLUSH_ROWS, fdet_min(FLUSH_ROWS, t->height - part * FLUSH_ROWS));
 }
 
-/* A short row stays in registers while the table goes past. */
-INLINE void flush_one_short(const tableau *t, int vectors) {
-  vector row[8];
-  UNROLL for (int64_t v = 0; v < vectors; v++) row[v] = load(t->rows + v * SPAN);
-  const scalar *column = t->columns, *end = column + t->holes;
-  const int64_t ld = t->ld;
-  for (scalar *at = t->table; column < end; column++, at += ld) {
-    const scalar factor = *column;
-    UNROLL for (int64_t v = 0; v < vectors; v++)
-        store(at + v * SPAN, minus_scaled(load(at + v * SPAN), factor, row[v]));
-  }
-}
-
-INLINE void flush_one(const tableau *t) {
-  switch (t->width / SPAN) {
-  case 1: flush_one_short(t, 1); break;
-  case 2: flush_one_short(t, 2); break;
-  case 3: flush_one_short(t, 3); break;
-  case 4: flush_one_short(t, 4); break;
-  case 5: flush_one_short(t, 5); break;
-  case 6: flush_one_short(t, 6); break;
-  default: subtract_outer(t->table, t->ld, t->holes, t->columns, t->rows, t->width);
-  }
-}
-
 OUTLINE void flush_tableau(const tableau *t) {
   if (t->books->pending == 0) return;
   if (t->holes * t->width >= ENTRIES_TO_DIVIDE) {
     fdet_cpu_divide(t->threads, (t->height + FLUSH_ROWS - 1) / FLUSH_ROWS, flush_part, t);
   } else if (t->books->pending == 1) {
-    flush_one(t);
+    subtract_outer(t->table, t->ld, t->holes, t->columns, t->rows, t->width);
   } else {
     flush_rows(t, 0, t->height);
   }
@@ -154,6 +129,55 @@ INLINE void pivot(const tableau *t, int64_t h, int64_t p, scalar value) {
   scale_row(column, ordinary_reciprocal(value), column, t->height);
   t->books->determinant = product_times(t->books->determinant, value);
   if (++t->books->pending == t->delay) flush_tableau(t);
+}
+
+/* ---- Pivots with no delay, on rows that are short enough to stay in registers ---- */
+
+enum { SHORT_VECTORS = VECTOR_REGISTERS / 4 };
+
+INLINE bool is_short(const tableau *t) { return t->delay == 1 && t->width <= SHORT_VECTORS * (int64_t)SPAN; }
+
+/* The number of each lane's element, in a vector that starts at `first`. */
+INLINE vector places(int first) { return __builtin_convertvector(element_numbers() + first, vector); }
+
+/* One pass, which reads each entry of the column as it comes to its row. Returns the pivot's growth. */
+INLINE double pivot_short_rows(const tableau *t, int64_t h, int64_t p, int vectors) {
+  const int64_t ld = t->ld;
+  scalar *own = t->table + h * ld, *end = t->table + t->holes * ld;
+  const scalar value = own[p], inverse = ordinary_reciprocal(value);
+  vector row[SHORT_VECTORS], in_row = splat(0), in_column = splat(0);
+  UNROLL for (int64_t v = 0; v < vectors; v++) {
+    const vector entries = load(own + v * SPAN);
+    const vector_mask at_pivot = equal(places((int)v * SPAN), splat((real)p));
+    in_row = roughly_larger(in_row, magnitudes(entries));
+    row[v] = scaled(inverse, entries - only(at_pivot, repeat(ONE)));
+  }
+  for (scalar *at = t->table; at < end; at += ld) {
+    const scalar factor = at[p];
+    in_column = roughly_larger(in_column, magnitudes(PARTS == 1 ? repeat(factor) : load_repeated(at + p)));
+    UNROLL for (int64_t v = 0; v < vectors; v++)
+        store(at + v * SPAN, minus_scaled(load(at + v * SPAN), factor, row[v]));
+  }
+  UNROLL for (int64_t v = 0; v < vectors; v++) store(own + v * SPAN, load(own + v * SPAN) - row[v]);
+  const real column = PARTS == 1 ? in_column[0] : larger(in_column, across(in_column, 1))[0];
+  return fdet_pivot_growth(size_of(value), column, largest(in_row)[0]);
+}
+
+/* The entry must be ordinary. */
+INLINE double pivot_short(const tableau *t, int64_t h, int64_t p) {
+  t->books->determinant = product_times(t->books->determinant, t->table[h * t->ld + p]);
+  switch (t->width / SPAN) {
+  case 1: return pivot_short_rows(t, h, p, 1);
+  case 2: return pivot_short_rows(t, h, p, 2);
+  case 3: return pivot_short_rows(t, h, p, 3);
+#if VECTOR_REGISTERS > 16
+  case 4: return pivot_short_rows(t, h, p, 4);
+  case 5: return pivot_short_rows(t, h, p, 5);
+  case 6: return pivot_short_rows(t, h, p, 6);
+  case 7: return pivot_short_rows(t, h, p, 7);
+#endif
+  default: return pivot_short_rows(t, h, p, SHORT_VECTORS);
+  }
 }
 
 /* Changes a fetched entry that is too small for a pivot. */

@@ -21,7 +21,9 @@ INLINE bool passes(const walker *x, scalar minor, double exponent, double power,
   if (isnan(threshold)) x->record->noted = FDET_INFO_REFUSED;
   if (is_zero(minor)) return false;
   if (power * (log_bound(minor) - 0.05 + exponent) > threshold && is_ordinary(minor)) return true;
-  return power * (log(hypot(real_part(minor), imaginary_part(minor))) + exponent) > threshold;
+  const double logarithm =
+      is_ordinary(minor) ? log(squared_modulus(minor)) / 2 : log(hypot(real_part(minor), imaginary_part(minor)));
+  return power * (logarithm + exponent) > threshold;
 }
 
 enum { STEPS_AT_ONCE = 256 };
