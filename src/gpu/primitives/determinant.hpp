@@ -40,12 +40,16 @@ public:
     return !is_finite(mantissa) ? FDET_INFO_NOT_FINITE : zero_step == none ? 0 : zero_step;
   }
 
-  // These two hold where info() is 0.
+  // These three hold where info() is 0.
   FDET_DEVICE Wide sign() const { return phase_of(mantissa); }
   FDET_DEVICE double logarithm() const {
     constexpr double log_two = 0.693147180559945309417;
     return (is_complex<T> ? 0.5 * std::log(squared_modulus(mantissa)) : std::log(magnitude(mantissa))) +
            exponent * log_two;
+  }
+
+  FDET_DEVICE Wide value() const {
+    return make<Wide>(std::ldexp(real(mantissa), exponent), std::ldexp(imag(mantissa), exponent));
   }
 
   static FDET_DEVICE Wide phase_of(Wide x) {

@@ -1,0 +1,120 @@
+// What every elimination of a skew matrix shares: reading an entry, bidding for a pivot, the checks and the results.
+#pragma once
+
+#include "gpu/lu/pivoting.hpp"
+#include "gpu/lu/singular/suspects.hpp"
+#include "gpu/pfaffian/launches.h"
+#include "skew.h"
+
+namespace fdet {
+
+// Gathers the excess of skew.h, as leading bits that are rounded up.
+template <class T> struct Excess {
+  using R = RealOf<T>;
+  uint32_t bits = 0;
+
+  // Entry (i, j) of the skew matrix, from the caller's and its mirror image. One outside the triangle may be anything.
+  FDET_DEVICE T entry(fdet_reading reading, int i, int j, T own, T mirror) {
+    if (reading >= FDET_READING_UPPER) {
+      own = choose(i == j, T{}, choose((reading == FDET_READING_UPPER) == (i < j), own, -mirror));
+      mirror = -own;
+    }
+    const T sum = own + mirror;
+    if (is_zero(sum)) return own;
+    bits = greater(bits, lesser(size_bits(sum) + 1, leading_bits(static_cast<R>(INFINITY))));
+    return scaled(own, R{0.5}) - scaled(mirror, R{0.5});
+  }
+
+  FDET_DEVICE double value() const { return bit_cast<R>(BitsOf<R>{bits} << (8 * sizeof(R) - 32)); }
+};
+
+// The leading bits of an open entry's size, and then its column in the bits of `tags`. One reduction so finds a pivot
+// that is the largest to within a few percent. NaN is the largest of all, and only zero bids no more than `tags`.
+template <class T> FDET_DEVICE uint32_t bid_for(T x, int column, uint32_t tags) {
+  return (is_zero(x) ? 0 : greater(size_bits(x) & ~tags, tags + 1)) | column;
+}
+
+// Compared by their bits, the pivots of a search can only grow, so it ends.
+template <class T> FDET_DEVICE bool is_large_multiplier(T entry, T pivot) {
+  static_assert(FDET_LARGEST_MULTIPLIER == 1 << 4);
+  return size_bits(entry) > size_bits(pivot) + (4U << leading_fraction_bits<RealOf<T>>);
+}
+
+// What becomes of a matrix's inverse.
+enum Fate : int32_t { written, spoiled, left_alone };
+
+// A *jury* is the crew of one matrix. It has a `member` and a count of `members`, `largest` and `sum` over them, and
+// `any_crew`. Juries that share a sub-group call these functions together; one without a matrix has a negative `item`.
+
+template <class T, class Jury>
+FDET_DEVICE int32_t find_fault(const Jury &jury, const fdet_skew_work &work, int64_t item, Excess<T> excess) {
+  const bool looking = item >= 0 && fdet_skew_may_be_faulty(work.job.reading, excess.value());
+  if (!jury.any_crew(looking)) return 0;
+  uint32_t worst = 0; // as unsigned numbers, the codes are in their order of precedence
+  if (looking) {
+    const fdet_skew a = fdet_skew_of(&work.job, work.first + item);
+    for (int i = jury.member(); i < a.n; i += jury.members())
+      worst = greater(worst, static_cast<uint32_t>(fdet_skew_row_fault(&a, i, excess.value())));
+  }
+  return static_cast<int32_t>(jury.largest(worst));
+}
+
+// What the steps have found. All the members of a jury hold the same.
+template <class T> struct Findings {
+  Determinant<T> pfaffian;
+  PivotSpread<T> spread;
+  int32_t info; // if not 0, it overrules the pivots
+  bool overflowed;
+};
+
+// One member's part of a suspect's weight, or for a Pfaffian alone of its count of repeated rows.
+template <class Entry>
+FDET_DEVICE double weigh_suspect(const fdet_skew_work &work, int64_t item, int member, int members, Entry inverse) {
+  const fdet_skew a = fdet_skew_of(&work.job, work.first + item);
+  double weight = 0;
+  for (int j = member; j < a.n; j += members) {
+    if (!work.job.inverting) weight += fdet_skew_row_repeats(&a, j);
+    for (int i = j + 1; work.job.inverting && i < a.n; i++) {
+      const auto x = inverse(i, j);
+      weight += fdet_skew_weight(&a, i, j, real(x), imag(x), work.second_try);
+    }
+  }
+  return weight;
+}
+
+// Judges the matrix, and stores all its results but the inverse, whose entries below the diagonal are inverse(i, j).
+template <class T, class Jury, class Entry>
+FDET_DEVICE Fate conclude(const Jury &jury, const fdet_skew_work &work, int64_t item, const Findings<T> &found,
+                          Entry inverse) {
+  using Wide = DoubleOf<T>;
+  const fdet_skew_job &job = work.job;
+  const int n = static_cast<int>(job.a.rows);
+  int32_t of_pivots = found.info ? found.info : n % 2 ? (n + 1) / 2 : found.pfaffian.info();
+  int32_t info = of_pivots == 0 && found.overflowed ? FDET_INFO_NOT_FINITE : of_pivots;
+  fdet_screening screening{};
+  screening.fraction = static_cast<float>(fdet_suspect_fraction(!is_double<T>, n, job.inverting));
+  const bool suspect = item >= 0 && info == 0 && n > 2 && (work.second_try || found.spread.is_wide(screening));
+  if (jury.any_crew(suspect)) {
+    const double weight = jury.sum(suspect ? weigh_suspect(work, item, jury.member(), jury.members(), inverse) : 0);
+    if (suspect && !job.inverting && weight > 0) info = of_pivots = n / 2;
+    if (suspect && job.inverting && fdet_skew_is_doubtful(weight, !is_double<T>, n, work.second_try))
+      info = FDET_INFO_SINGULAR;
+  }
+  if (item < 0) return left_alone;
+  const bool may_retry = !is_double<T> && work.doubts;
+  if (jury.member() == 0) {
+    const int64_t w = work.first + item;
+    store_determinant({job.pfaffians.sign, job.pfaffians.logabsdet, nullptr}, w, of_pivots, found.pfaffian.sign(),
+                      found.pfaffian.logarithm());
+    if (job.pfaffians.info) job.pfaffians.info[w] = info;
+    if (job.values) {
+      const Wide broken = choose(of_pivots > 0, Wide{}, not_a_number<Wide>());
+      store_sign(job.values, w, choose(of_pivots == 0, found.pfaffian.value(), broken));
+    }
+    if (may_retry) work.doubts[item] = info == FDET_INFO_SINGULAR;
+  }
+  if (!job.inverting || (may_retry && info == FDET_INFO_SINGULAR)) return left_alone;
+  return info == 0 || info == FDET_INFO_SINGULAR ? written : spoiled;
+}
+
+} // namespace fdet

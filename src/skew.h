@@ -1,0 +1,109 @@
+/* The rare checks of a skew matrix, which all back ends make with this code, a row at a time. They read the caller's
+ * entries, of any type, in double. */
+#ifndef FDET_SKEW_H
+#define FDET_SKEW_H
+
+#include <float.h>
+#include <math.h>
+
+#include "pfaffian.h"
+#include "singularity.h"
+
+/* One matrix of a job. Its strides count real numbers. */
+typedef struct fdet_skew {
+  const void *data;
+  int64_t down, across;
+  int32_t n, parts;
+  bool single;
+  fdet_reading reading;
+} fdet_skew;
+
+FDET_INLINE fdet_skew fdet_skew_of(const fdet_skew_job *job, int64_t w) {
+  const fdet_batch *a = &job->a;
+  const int64_t parts = fdet_parts(a->type);
+  const fdet_skew matrix = {fdet_matrix_at(a, w), a->row_stride * parts, a->column_stride * parts,
+                            (int32_t)a->rows,     (int32_t)parts,        fdet_is_single(a->type),
+                            job->reading};
+  return matrix;
+}
+
+/* The real or imaginary part of entry (i, j), as the caller has it or as the chosen triangle implies it. */
+FDET_INLINE double fdet_skew_given(const fdet_skew *a, int32_t i, int32_t j, int32_t part) {
+  const bool halved = a->reading == FDET_READING_UPPER || a->reading == FDET_READING_LOWER;
+  if (part == a->parts || (halved && i == j)) return 0;
+  const bool mirrored = halved && (a->reading == FDET_READING_UPPER) != (i < j);
+  const int64_t at = (mirrored ? j * a->down + i * a->across : i * a->down + j * a->across) + part;
+  const double x = a->single ? (double)((const float *)a->data)[at] : ((const double *)a->data)[at];
+  return mirrored ? -x : x;
+}
+
+/* The same of the skew matrix. Halving first cannot overflow. */
+FDET_INLINE double fdet_skew_entry(const fdet_skew *a, int32_t i, int32_t j, int32_t part) {
+  const double x = fdet_skew_given(a, i, j, part), y = fdet_skew_given(a, j, i, part);
+  return x == -y ? x : x / 2 - y / 2;
+}
+
+/* ---- Skewness ---- */
+
+/* The *excess* of a matrix is a bound on the parts of its a(i, j) + a(j, i), and is not finite if an entry is not. A
+ * back end finds it while it reads the matrix, and looks for faults only where this says so. */
+FDET_INLINE bool fdet_skew_may_be_faulty(fdet_reading reading, double excess) {
+  return reading == FDET_READING_CHECKED ? excess != 0 : !(excess <= DBL_MAX);
+}
+
+/* FDET_INFO_NOT_FINITE, which has precedence, FDET_INFO_NOT_SKEW, or 0. Where the excess is only rounding, the first
+ * few entries clear the row. */
+FDET_INLINE int32_t fdet_skew_row_fault(const fdet_skew *a, int32_t i, double excess) {
+  const double tolerance = a->single ? 0x1p-13 : 0x1p-36;
+  double symmetric = 0, skew = 0;
+  for (int32_t j = 0; j < a->n; j++) {
+    for (int32_t part = 0; part < a->parts; part++) {
+      const double x = fdet_skew_given(a, i, j, part), y = fdet_skew_given(a, j, i, part);
+      if (!(fabs(x) <= DBL_MAX && fabs(y) <= DBL_MAX)) return FDET_INFO_NOT_FINITE;
+      if (fabs(x + y) > symmetric) symmetric = fabs(x + y);
+      if (fabs(x / 2 - y / 2) > skew) skew = fabs(x / 2 - y / 2);
+    }
+    if (excess <= 2 * tolerance * skew) return 0;
+  }
+  return a->reading == FDET_READING_CHECKED && symmetric > 2 * tolerance * skew ? FDET_INFO_NOT_SKEW : 0;
+}
+
+/* ---- Suspects. The rules are those of singularity.h. ---- */
+
+FDET_INLINE bool fdet_skew_rows_agree(const fdet_skew *a, int32_t i, int32_t k, int32_t j) {
+  return fdet_skew_entry(a, i, j, 0) == fdet_skew_entry(a, k, j, 0) &&
+         fdet_skew_entry(a, i, j, 1) == fdet_skew_entry(a, k, j, 1);
+}
+
+/* Whether row i equals an earlier one. Its largest entry goes first, where sparse rows differ. */
+FDET_INLINE bool fdet_skew_row_repeats(const fdet_skew *a, int32_t i) {
+  int32_t peak = 0;
+  double height = 0;
+  for (int32_t j = 0; j < a->n; j++) {
+    const double size = fabs(fdet_skew_given(a, i, j, 0)) + fabs(fdet_skew_given(a, i, j, 1));
+    peak = size > height ? j : peak;
+    height = size > height ? size : height;
+  }
+  for (int32_t k = 0; k < i; k++) {
+    if (!fdet_skew_rows_agree(a, i, k, peak)) continue;
+    int32_t j = 0;
+    while (j < a->n && fdet_skew_rows_agree(a, i, k, j)) j++;
+    if (j == a->n) return true;
+  }
+  return false;
+}
+
+/* What entry (i, j) of the inverse and its mirror image add to the sensitivity or, at a second try, to the square of
+ * the scatter. */
+FDET_INLINE double fdet_skew_weight(const fdet_skew *a, int32_t i, int32_t j, double re, double im, bool second_try) {
+  const double a_re = fdet_skew_entry(a, i, j, 0), a_im = fdet_skew_entry(a, i, j, 1);
+  const double term_re = a_re * re - a_im * im, term_im = a_re * im + a_im * re;
+  return 2 * (second_try ? term_re * term_re + term_im * term_im : fabs(term_re) + fabs(term_im));
+}
+
+/* Whether the sum of those weights makes a matrix singular or, in single arithmetic, calls for a second try. */
+FDET_INLINE bool fdet_skew_is_doubtful(double weight, bool single, int64_t n, bool second_try) {
+  return !(weight < (second_try ? FDET_SQUARED_SCATTER_LIMIT : fdet_sensitivity_limit(single, n)));
+}
+
+#endif
