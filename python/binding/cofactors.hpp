@@ -10,4 +10,7 @@ namespace binding {
 // computes on the host.
 void fill_in_cofactors(fdet_context *context, const fdet_batch &a, const fdet_batch &dual, const int32_t *info);
 
+// The same for the Pfaffian of the skew part. Its cofactor (i, j) is its derivative by entry (i, j) of that part.
+void fill_in_skew_cofactors(fdet_context *context, const fdet_batch &a, const fdet_batch &dual, const int32_t *info);
+
 } // namespace binding

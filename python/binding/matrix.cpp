@@ -1,77 +1,14 @@
 // The functions that have no state. fermidet/_matrix.py documents them.
-#include <algorithm>
+#include "matrix.hpp"
+
 #include <complex>
 #include <nanobind/stl/complex.h>
 
-#include "call.hpp"
 #include "cofactors.hpp"
+#include "fermidet/pfaffian.h"
 
 namespace binding {
 namespace {
-
-// Matrices along the last two axes.
-struct Matrices {
-  Matrices(const Call &call, nb::handle argument, const char *name, bool square) : array(call.read(argument, name)) {
-    if (array.rank() < 2 || (square && array.from_end(1) != array.from_end(2)))
-      from_errors("refuse_matrices")(name, to_tuple(array.shape()), square);
-    batch = array.shape(2);
-    rows = array.from_end(2);
-    columns = array.from_end(1);
-    type = call.scalar_type_of(array);
-  }
-
-  Shape shape(char operation = 'N') const {
-    return operation == 'N' ? extended(batch, {rows, columns}) : extended(batch, {columns, rows});
-  }
-
-  fdet_batch view(Call &call) const { return call.view(array, type, batch.size()); }
-  Array result(const Call &call, nb::handle out) const { return call.result(out, type_of(type), shape()); }
-
-  Array array;
-  Shape batch;
-  int64_t rows, columns;
-  fdet_type type;
-};
-
-// The C library has the same limit, but would meet it only after the copies and results have been allocated.
-Matrices read_to_factor(const Call &call, nb::handle argument, const char *name, bool square = true) {
-  Matrices matrices(call, argument, name, square);
-  if (std::max(matrices.rows, matrices.columns) > FDET_MAX_ORDER)
-    matrices.array.refuse_shape("at most " + std::to_string(FDET_MAX_ORDER) + " rows and columns");
-  return matrices;
-}
-
-uint32_t precision_flag(nb::handle precision, fdet_type type) {
-  return !precision.is_none() && nb::cast<bool>(from_errors("wants_double")(precision, is_single(type)))
-             ? FDET_IN_DOUBLE
-             : 0;
-}
-
-// The `info` of a call, and the exception for its first bad matrix.
-class Report {
-public:
-  Report(const Call &call, nb::handle out, const Shape &batch, bool checked)
-      : info(call.result(out, Type::int32, batch)), on_host(checked ? product(batch) : 0) {}
-
-  int32_t *data() const { return static_cast<int32_t *>(Call::result_data(info)); }
-
-  void fetch(fdet_context *context) {
-    if (on_host.empty()) return;
-    check(fdet_copy(context, on_host.data(), info.data(), on_host.size() * sizeof(int32_t)));
-    check(fdet_synchronize(context));
-  }
-
-  void raise_for(const char *name) const {
-    const auto bad = std::find_if(on_host.begin(), on_host.end(), [](int32_t code) { return code != 0; });
-    if (bad != on_host.end())
-      from_errors("refuse_bad_matrix")(name, to_tuple(info.shape()), bad - on_host.begin(), *bad);
-  }
-
-  const Array info;
-
-private:
-  std::vector<int32_t> on_host;
-};
 
 const int32_t *read_pivots(Call &call, nb::handle pivots, const Matrices &lu) {
   Array array = call.read(pivots, "pivots");
@@ -94,26 +31,12 @@ nb::tuple slogdet(const Place &place, nb::handle a, nb::handle precision, nb::ha
 
 nb::tuple invert(const Place &place, nb::handle a, bool transpose, nb::handle precision, bool checked,
                  const nb::tuple &out) {
-  Call call(place);
-  const Matrices matrices = read_to_factor(call, a, "a");
-  const uint32_t flags = precision_flag(precision, matrices.type) | (transpose ? FDET_TRANSPOSE : 0);
-  const Array inverse = matrices.result(call, out[0]);
-  const fdet_batch from = matrices.view(call), to = Call::result_view(inverse, matrices.batch.size());
-  const Determinants result(call, out[1], out[2], matrices.type, matrices.batch);
-  Report report(call, out[3], matrices.batch, checked);
-  int32_t *const info = report.data();
-  call.run([&](fdet_context *context) {
-    check(fdet_invert(context, &from, &to, result.signs.target(), result.logarithms.target(), info, flags));
-    result.round(context);
-    report.fetch(context);
-  });
-  report.raise_for("a");
-  return nb::make_tuple(call.give(inverse), call.give(result.sign), call.give(result.logabsdet),
-                        call.give(report.info));
+  return invert_by(fdet_invert, transpose ? FDET_TRANSPOSE : 0, place, a, precision, checked, out);
 }
 
 // The results of a transposed `invert`, with the cofactor matrix in the place of each inverse whose `info` is not 0.
-nb::tuple dual_or_cofactors(const Place &place, nb::handle a) {
+// With `skew`, they are those of the skew part's Pfaffian.
+nb::tuple dual_or_cofactors(const Place &place, nb::handle a, bool skew) {
   Call call(place);
   const Matrices matrices = read_to_factor(call, a, "a");
   const Array dual = matrices.result(call, nb::none()), info = call.result(nb::none(), Type::int32, matrices.batch);
@@ -123,9 +46,11 @@ nb::tuple dual_or_cofactors(const Place &place, nb::handle a) {
   const Determinants result(call, nb::none(), nb::none(), matrices.type, matrices.batch);
   auto *const codes = static_cast<int32_t *>(info.data());
   call.run([&](fdet_context *context) {
-    check(fdet_invert(context, &from, &to, result.signs.target(), result.logarithms.target(), codes, FDET_TRANSPOSE));
+    const auto function = skew ? fdet_skew_invert : fdet_invert;
+    const uint32_t flags = FDET_TRANSPOSE | (skew ? FDET_SKEW_PART : 0);
+    check(function(context, &from, &to, result.signs.target(), result.logarithms.target(), codes, flags));
     result.round(context);
-    fill_in_cofactors(context, from, to, codes);
+    (skew ? fill_in_skew_cofactors : fill_in_cofactors)(context, from, to, codes);
   });
   return nb::make_tuple(call.give(dual), call.give(result.sign), call.give(result.logabsdet), call.give(info));
 }
@@ -239,6 +164,26 @@ nb::object convert(const Place &place, nb::handle a, bool single, char operation
 }
 
 } // namespace
+
+nb::tuple invert_by(decltype(fdet_invert) *function, uint32_t flags, const Place &place, nb::handle a,
+                    nb::handle precision, bool checked, const nb::tuple &out) {
+  Call call(place);
+  const Matrices matrices = read_to_factor(call, a, "a");
+  flags |= precision_flag(precision, matrices.type);
+  const Array inverse = matrices.result(call, out[0]);
+  const fdet_batch from = matrices.view(call), to = Call::result_view(inverse, matrices.batch.size());
+  const Determinants result(call, out[1], out[2], matrices.type, matrices.batch);
+  Report report(call, out[3], matrices.batch, checked);
+  int32_t *const info = report.data();
+  call.run([&](fdet_context *context) {
+    check(function(context, &from, &to, result.signs.target(), result.logarithms.target(), info, flags));
+    result.round(context);
+    report.fetch(context);
+  });
+  report.raise_for("a");
+  return nb::make_tuple(call.give(inverse), call.give(result.sign), call.give(result.logabsdet),
+                        call.give(report.info));
+}
 
 void bind_matrix_functions(nb::module_ &module) {
   define(module, "slogdet", &slogdet);

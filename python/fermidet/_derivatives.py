@@ -5,6 +5,9 @@ Hessian, and so symmetric: on conjugated operands it is its own reverse mode.
 
 Where a derivative does not exist, a zero tangent gives zero and any other gives NaN. So a matrix that `where` has
 masked out adds nothing to a gradient, and one that counts is never passed over.
+
+The rules for Pfaffians are those for determinants, applied to the skew parts of the matrix and the tangent, with each
+trace halved. A Pfaffian's minor lacks two rows and the same two columns.
 """
 
 import math
@@ -69,6 +72,16 @@ class Rules:
     factor: Callable[[Array], tuple[Array, ...]]
     """The dual, sign and logabsdet, with derivatives. The dual is NaN if singular to working precision."""
 
+    skew: bool = False
+    """Whether the rules are those of the skew part's Pfaffian."""
+
+    def counted(self, x: Array) -> Array:
+        """The part of a matrix, or of its tangent, that the function depends on."""
+        return x / 2 - x.mT / 2 if self.skew else x
+
+    def share(self, trace: Array) -> Array:
+        return trace / 2 if self.skew else trace
+
     def without_nan(self, dual: Array) -> tuple[Array, Array]:
         """The dual with zeros for NaN, and where it was NaN, which is never in only a part of a matrix."""
         missing = self.xp.isnan(dual[..., :1, :1])
@@ -84,14 +97,14 @@ class Rules:
 
     def of_determinant(self, gradient: Array, tangent: Array) -> Array:
         """The tangent of log det given the dual, or of det given the cofactors."""
-        return self.weigh(tangent, gradient).sum((-2, -1))
+        return self.share(self.weigh(tangent, gradient).sum((-2, -1)))
 
     def times_sign(self, tangent: Array, sign: Array) -> Array:
         return self.weigh(tangent, self.xp.where(abs(sign) > 0, sign, math.nan))
 
     def of_dual(self, dual: Array, tangent: Array) -> Array:
         dual, missing = self.without_nan(dual)
-        return self._unless(missing, lambda t: -self._between(dual, t, dual), tangent)
+        return self._unless(missing, lambda t: -self._between(dual, self.counted(t), dual), tangent)
 
     def cofactors(self, found: Array, sign: Array, logabsdet: Array, info: Array) -> tuple[Array, Array, Array]:
         """From the results of `dual_or_cofactors`: the determinant, the cofactors and their *guide*.
@@ -106,13 +119,16 @@ class Rules:
     def minor(self, a: Array, guide: Array) -> Minor:
         xp, n = self.xp, a.shape[-1]
         finite = xp.isfinite(abs(guide)).all(-1).all(-1)[..., None, None]
-        a, guide = xp.where(finite, a, 0), xp.where(finite, guide, 0)
+        a, guide = self.counted(xp.where(finite, a, 0)), xp.where(finite, guide, 0)
         largest = abs(guide).reshape(*a.shape[:-2], n * n).argmax(-1)[..., None, None]
         positions = self.positions(a).reshape(*[1] * (a.ndim - 1), n)
         row, column = positions.mT == largest // n, positions == largest % n
         cross, centre = row | column, row & column
+        if self.skew:
+            cross = cross | cross.mT
 
-        dual, sign, logabsdet = self.factor(xp.where(centre, 1, xp.where(cross, 0, a)))
+        # The skew part of a lone 2 is a 1 and a -1.
+        dual, sign, logabsdet = self.factor(xp.where(centre, 1 + self.skew, xp.where(cross, 0, a)))
         pivot = xp.where(centre, guide, 0).sum((-2, -1))[..., None, None]
         missing = self.without_nan(dual)[1] | (pivot == 0)
         a, dual = xp.where(missing, 0, a), xp.where(cross | missing, 0, dual)
@@ -124,7 +140,8 @@ class Rules:
         left, right = _row_sums(xp.where(column, guide, 0)), _column_sums(xp.where(row, guide, 0))
         left = left - _row_sums(dual * _column_sums(left * a))
         right = right - _column_sums(dual * _row_sums(a * right))
-        return Minor(sign, root, inner(xp.where(row, a, 0), right), dual, left * right, missing)
+        outer = left * right - (left * right).mT if self.skew else left * right
+        return Minor(sign, root, inner(xp.where(row, a, 0), right), dual, outer, missing)
 
     def of_cofactors(self, a: Array, guide: Array, tangent: Array) -> Array:
         """The same from the whole matrix's dual would lose as many digits as the determinant is near to zero."""
@@ -132,7 +149,8 @@ class Rules:
         whole = schur * dual + outer
 
         def rule(t: Array) -> Array:
-            straight = inner(dual, t) * whole + inner(outer, t) * dual
+            t = self.counted(t)
+            straight = self.share(inner(dual, t) * whole + inner(outer, t) * dual)
             crossed = self._between(dual, t, whole) + self._between(outer, t, dual)
             return times_determinant(sign, root, straight - crossed)
 

@@ -15,10 +15,12 @@ INFO_UNFLUSHED = -4
 """A captured graph was launched while this matrix had updates pending."""
 INFO_SINGULAR = -5
 """The matrix is singular to working precision. Rounding its entries could make the determinant zero."""
+INFO_NOT_SKEW = -7
+"""The matrix is not skew, beyond rounding, and so has no Pfaffian."""
 
 
 class SingularMatrixError(np.linalg.LinAlgError):
-    """A matrix has no inverse. `index` is its place in the batch, and `info` its code."""
+    """A matrix has no inverse, or no Pfaffian. `index` is its place in the batch, and `info` its code."""
 
     __module__ = "fermidet"
     index: tuple[int, ...] = ()
@@ -52,6 +54,7 @@ def refuse_bad_matrix(name: str, batch: tuple[int, ...], position: int, info: in
     index = tuple(int(i) for i in np.unravel_index(position, batch))
     causes = {
         INFO_NOT_FINITE: "holds a NaN or an infinity, or its inverse overflows",
+        INFO_NOT_SKEW: "is not skew: choose a `triangle`, or pass its skew part, (a - a.mT) / 2",
         INFO_BAD_INDEX: "has `pivots` out of range",
         INFO_SINGULAR: "is singular to working precision: rounding its entries could make the determinant zero",
     }

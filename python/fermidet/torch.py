@@ -1,9 +1,10 @@
-"""`slogdet`, `det` and `inv` that stand in for those of `torch.linalg`.
+"""`slogdet`, `det` and `inv` that stand in for those of `torch.linalg`, and the Pfaffians `slogpf` and `pf`.
 
 They have derivatives of any order, in forward and reverse mode, and they work under `torch.func` and `torch.compile`.
 Autocast changes none of their results.
 """
 
+import dataclasses
 import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -16,30 +17,40 @@ import fermidet
 from fermidet import _native
 from fermidet._derivatives import Rules
 from fermidet._kinds import kind_of
+from fermidet._pfaffian import SKEW_PART
 from fermidet._torch_products import forward_mode, matmul, weigh
 
-__all__ = ["det", "inv", "slogdet"]
+__all__ = ["det", "inv", "pf", "slogdet", "slogpf"]
 
 _TYPES = (torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 _IfBad: TypeAlias = Literal["raise", "keep", "nan"]
 """What becomes of a matrix whose `info` is not 0. "keep" leaves its dual as `fermidet.invert` gives it."""
 
-# ---- Operators, which the compiler traces as single nodes. The *dual* is the transposed inverse.
+# ---- Operators, which the compiler traces as single nodes. The *dual* is the transposed inverse. With `skew`, here
+# and below, the Pfaffian of the skew part takes the determinant's place.
 
 _library = torch.library.Library("fermidet", "DEF")
-_library.define("_slogdet(Tensor a) -> (Tensor, Tensor)")
-_library.define("_factor(Tensor a, str if_bad) -> (Tensor, Tensor, Tensor)")
-_library.define("_dual_or_cofactors(Tensor a) -> (Tensor, Tensor, Tensor, Tensor)")
+_library.define("_slogdet(Tensor a, bool skew=False) -> (Tensor, Tensor)")
+_library.define("_factor(Tensor a, str if_bad, bool skew=False) -> (Tensor, Tensor, Tensor)")
+_library.define("_dual_or_cofactors(Tensor a, bool skew=False) -> (Tensor, Tensor, Tensor, Tensor)")
 
 
-def _run_slogdet(a: Tensor) -> tuple[Tensor, ...]:
+def _run_slogdet(a: Tensor, skew: bool = False) -> tuple[Tensor, ...]:
+    if skew:
+        return tuple(_native.slogpf(kind_of(a, "A").place, a.detach(), SKEW_PART, None, False, None, None))
     return tuple(fermidet.slogdet(a.detach()))
 
 
-def _run_factor(a: Tensor, if_bad: _IfBad) -> tuple[Tensor, ...]:
+def _invert(a: Tensor, check: bool, skew: bool) -> Any:
+    if skew:
+        return _native.skew_invert(kind_of(a, "A").place, a, SKEW_PART, True, None, check, (None,) * 4)
+    return fermidet.invert(a, transpose=True, check=check)
+
+
+def _run_factor(a: Tensor, if_bad: _IfBad, skew: bool = False) -> tuple[Tensor, ...]:
     try:
-        dual, sign, logabsdet, info = fermidet.invert(a.detach(), transpose=True, check=if_bad == "raise")
+        dual, sign, logabsdet, info = _invert(a.detach(), if_bad == "raise", skew)
     except fermidet.SingularMatrixError as error:
         raise torch.linalg.LinAlgError(str(error)) from error
     if if_bad == "nan":
@@ -47,8 +58,8 @@ def _run_factor(a: Tensor, if_bad: _IfBad) -> tuple[Tensor, ...]:
     return dual, sign, logabsdet
 
 
-def _run_dual_or_cofactors(a: Tensor) -> tuple[Tensor, ...]:
-    return _native.dual_or_cofactors(kind_of(a, "A").place, a.detach())
+def _run_dual_or_cofactors(a: Tensor, skew: bool = False) -> tuple[Tensor, ...]:
+    return _native.dual_or_cofactors(kind_of(a, "A").place, a.detach(), skew)
 
 
 torch.library.register_kernel("fermidet::_slogdet", None, _run_slogdet, lib=_library)
@@ -57,17 +68,17 @@ torch.library.register_kernel("fermidet::_dual_or_cofactors", None, _run_dual_or
 
 
 @torch.library.register_fake("fermidet::_slogdet", lib=_library)
-def _trace_slogdet(a: Tensor) -> tuple[Tensor, ...]:
+def _trace_slogdet(a: Tensor, skew: bool = False) -> tuple[Tensor, ...]:
     return a.new_empty(a.shape[:-2]), a.new_empty(a.shape[:-2], dtype=a.dtype.to_real())
 
 
 @torch.library.register_fake("fermidet::_factor", lib=_library)
-def _trace_factor(a: Tensor, if_bad: _IfBad) -> tuple[Tensor, ...]:
+def _trace_factor(a: Tensor, if_bad: _IfBad, skew: bool = False) -> tuple[Tensor, ...]:
     return a.new_empty(a.shape), *_trace_slogdet(a)
 
 
 @torch.library.register_fake("fermidet::_dual_or_cofactors", lib=_library)
-def _trace_dual_or_cofactors(a: Tensor) -> tuple[Tensor, ...]:
+def _trace_dual_or_cofactors(a: Tensor, skew: bool = False) -> tuple[Tensor, ...]:
     return *_trace_factor(a, "keep"), a.new_empty(a.shape[:-2], dtype=torch.int32)
 
 
@@ -86,26 +97,28 @@ _RULES = Rules(
     matmul=matmul,
     weigh=weigh,
     positions=lambda a: torch.arange(a.shape[-1], device=a.device),
-    factor=lambda a: _factor(a, "nan"),
+    factor=lambda a: _factor(a, "nan", False),
 )
+_SKEW_RULES = dataclasses.replace(_RULES, factor=lambda a: _factor(a, "nan", True), skew=True)
 
 
 class _Factor(torch.autograd.Function):
     """The dual, sign and logabsdet. Its derivatives use only its results, so further ones lead back here."""
 
     @staticmethod
-    def forward(a: Tensor, if_bad: _IfBad) -> Any:
-        return torch.ops.fermidet._factor(a, if_bad)
+    def forward(a: Tensor, if_bad: _IfBad, skew: bool) -> Any:
+        return torch.ops.fermidet._factor(a, if_bad, skew)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
         dual, sign, _ = output
+        ctx.rules = _SKEW_RULES if inputs[-1] else _RULES
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(dual, sign)
         ctx.save_for_forward(dual, sign)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, None]:
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, None, None]:
         dual, sign = ctx.saved_tensors
         of_dual, of_sign, weight = gradients
         if sign.is_complex():
@@ -113,24 +126,24 @@ class _Factor(torch.autograd.Function):
             if of_sign is not None:
                 of_phase = 1j * _RULES.times_sign(of_sign, sign.conj()).imag
                 weight = of_phase if weight is None else weight + of_phase
-        gradient = None if weight is None else weigh(weight.to(dual.dtype)[..., None, None], dual)
+        gradient = None if weight is None else weigh(ctx.rules.share(weight).to(dual.dtype)[..., None, None], dual)
         if of_dual is None:
-            return gradient, None
-        through_dual = _RULES.of_dual(dual, of_dual)
-        return (through_dual if gradient is None else gradient + through_dual), None
+            return gradient, None, None
+        through_dual = ctx.rules.of_dual(dual, of_dual)
+        return (through_dual if gradient is None else gradient + through_dual), None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, Tensor, Tensor]:
         dual, sign = ctx.saved_tensors
         with forward_mode():
-            trace = _RULES.of_determinant(dual, tangents[0])
+            trace = ctx.rules.of_determinant(dual, tangents[0])
             of_sign = _RULES.times_sign(1j * trace.imag, sign) if sign.is_complex() else torch.zeros_like(sign)
-            return _RULES.of_dual(dual, tangents[0]), of_sign, trace.real.clone()
+            return ctx.rules.of_dual(dual, tangents[0]), of_sign, trace.real.clone()
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int, ...], *arguments: Any) -> Any:
-        a, if_bad = arguments
-        return _factor(a.movedim(in_dims[0], 0), if_bad), (0, 0, 0)
+        a, if_bad, skew = arguments
+        return _factor(a.movedim(in_dims[0], 0), if_bad, skew), (0, 0, 0)
 
 
 class _PlainFactor(_Factor):
@@ -139,9 +152,9 @@ class _PlainFactor(_Factor):
     setup_context = torch.autograd.Function.setup_context
 
     @staticmethod
-    def forward(ctx: Any, a: Tensor, if_bad: _IfBad) -> Any:  # type: ignore[override]
-        output = (_run_factor if _is_untraced(a) else _Factor.forward)(a, if_bad)
-        _Factor.setup_context(ctx, (a, if_bad), output)
+    def forward(ctx: Any, a: Tensor, if_bad: _IfBad, skew: bool) -> Any:  # type: ignore[override]
+        output = (_run_factor if _is_untraced(a) else _Factor.forward)(a, if_bad, skew)
+        _Factor.setup_context(ctx, (a, if_bad, skew), output)
         return output
 
 
@@ -149,44 +162,45 @@ class _Cofactors(torch.autograd.Function):
     """The determinant, the cofactors and their guide."""
 
     @staticmethod
-    def forward(a: Tensor) -> Any:
-        return _RULES.cofactors(*torch.ops.fermidet._dual_or_cofactors(a))
+    def forward(a: Tensor, skew: bool) -> Any:
+        return _RULES.cofactors(*torch.ops.fermidet._dual_or_cofactors(a, skew))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
         _, cofactors, guide = output
+        ctx.rules = _SKEW_RULES if inputs[-1] else _RULES
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(guide)
-        ctx.save_for_backward(*inputs, cofactors, guide)
-        ctx.save_for_forward(*inputs, cofactors, guide)
+        ctx.save_for_backward(inputs[0], cofactors, guide)
+        ctx.save_for_forward(inputs[0], cofactors, guide)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, None]:
         a, cofactors, guide = ctx.saved_tensors
         weight, of_cofactors, _ = gradients
-        gradient = None if weight is None else weigh(weight[..., None, None], cofactors.conj())
+        gradient = None if weight is None else weigh(ctx.rules.share(weight)[..., None, None], cofactors.conj())
         if of_cofactors is None:
-            return gradient
-        through_cofactors: Tensor = _RULES.of_cofactors(a.conj(), guide.conj(), of_cofactors)
-        return through_cofactors if gradient is None else gradient + through_cofactors
+            return gradient, None
+        through_cofactors: Tensor = ctx.rules.of_cofactors(a.conj(), guide.conj(), of_cofactors)
+        return (through_cofactors if gradient is None else gradient + through_cofactors), None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, Tensor, None]:
         a, cofactors, guide = ctx.saved_tensors
         with forward_mode(a) as (a,):
-            return _RULES.of_determinant(cofactors, *tangents), _RULES.of_cofactors(a, guide, *tangents), None
+            return ctx.rules.of_determinant(cofactors, tangents[0]), ctx.rules.of_cofactors(a, guide, tangents[0]), None
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int, ...], *arguments: Any) -> Any:
-        return _Cofactors.apply(arguments[0].movedim(in_dims[0], 0)), (0, 0, 0)
+        return _Cofactors.apply(arguments[0].movedim(in_dims[0], 0), arguments[1]), (0, 0, 0)
 
 
 class _Slogdet(torch.autograd.Function):
     """The determinant alone, for a third of the work, where no derivative can be asked for. It is here for `vmap`."""
 
     @staticmethod
-    def forward(a: Tensor) -> Any:
-        return torch.ops.fermidet._slogdet(a)
+    def forward(a: Tensor, skew: bool) -> Any:
+        return torch.ops.fermidet._slogdet(a, skew)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
@@ -194,7 +208,7 @@ class _Slogdet(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int, ...], *arguments: Any) -> Any:
-        return _slogdet(arguments[0].movedim(in_dims[0], 0)), (0, 0)
+        return _slogdet(arguments[0].movedim(in_dims[0], 0), arguments[1]), (0, 0)
 
 
 def _transforms() -> set[Any]:
@@ -212,37 +226,37 @@ class _Det(_Slogdet):
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int, ...], *arguments: Any) -> Any:
-        return _det(arguments[0].movedim(in_dims[0], 0)), 0
+        return _det(arguments[0].movedim(in_dims[0], 0), arguments[1]), 0
 
     @staticmethod
-    def forward(a: Tensor) -> Any:
-        sign, logabsdet = _Slogdet.forward(a)
+    def forward(a: Tensor, skew: bool) -> Any:
+        sign, logabsdet = _Slogdet.forward(a, skew)
         return sign * logabsdet.exp()
 
 
 # Dynamo cannot look into a function that has its own `jvp`. The tracer behind it can.
 @torch.compiler.allow_in_graph
-def _factor(a: Tensor, if_bad: _IfBad) -> Any:
-    return (_Factor if _functorch.get_interpreter_stack() else _PlainFactor).apply(a, if_bad)
+def _factor(a: Tensor, if_bad: _IfBad, skew: bool) -> Any:
+    return (_Factor if _functorch.get_interpreter_stack() else _PlainFactor).apply(a, if_bad, skew)
 
 
 @torch.compiler.allow_in_graph
-def _slogdet(a: Tensor) -> Any:
+def _slogdet(a: Tensor, skew: bool) -> Any:
     if _may_be_differentiated(a):
-        return _factor(a, "keep")[1:]
+        return _factor(a, "keep", skew)[1:]
     if _transforms():
-        return _Slogdet.apply(a)
-    return _run_slogdet(a) if _is_untraced(a) else torch.ops.fermidet._slogdet(a.detach())
+        return _Slogdet.apply(a, skew)
+    return _run_slogdet(a, skew) if _is_untraced(a) else torch.ops.fermidet._slogdet(a.detach(), skew)
 
 
 @torch.compiler.allow_in_graph
-def _det(a: Tensor) -> Any:
+def _det(a: Tensor, skew: bool) -> Any:
     if a.shape[-1] == 0:
-        sign, logabsdet = _slogdet(a)
+        sign, logabsdet = _slogdet(a, skew)
         return sign * logabsdet.exp()
     if _may_be_differentiated(a):
-        return _Cofactors.apply(a)[0]
-    return _Det.apply(a) if _transforms() else _Det.forward(a.detach())
+        return _Cofactors.apply(a, skew)[0]
+    return _Det.apply(a, skew) if _transforms() else _Det.forward(a.detach(), skew)
 
 
 # ---- The interface
@@ -251,6 +265,11 @@ def _det(a: Tensor) -> Any:
 class _SlogdetResult(NamedTuple):
     sign: Tensor
     logabsdet: Tensor
+
+
+class _SlogpfResult(NamedTuple):
+    sign: Tensor
+    logabspf: Tensor
 
 
 def _check(a: Tensor) -> None:
@@ -268,7 +287,7 @@ def slogdet(A: Tensor) -> _SlogdetResult:
     A singular matrix has 0 and -inf. Its derivatives are NaN, or zero if `where` masks it out.
     """
     _check(A)
-    return _SlogdetResult(*_slogdet(A))
+    return _SlogdetResult(*_slogdet(A, False))
 
 
 def det(A: Tensor) -> Tensor:
@@ -278,7 +297,7 @@ def det(A: Tensor) -> Tensor:
     the device if a derivative can be asked for.
     """
     _check(A)
-    result: Tensor = _det(A)
+    result: Tensor = _det(A, False)
     return result
 
 
@@ -292,5 +311,25 @@ def inv(A: Tensor, *, check: bool = True) -> Tensor:
             working precision keeps its inverse, which may have no correct digit, and the others get NaN.
     """
     _check(A)
-    dual: Tensor = _factor(A, "raise" if check else "keep")[0]
+    dual: Tensor = _factor(A, "raise" if check else "keep", False)[0]
     return dual.mT
+
+
+def slogpf(A: Tensor) -> _SlogpfResult:
+    """The named pair `(sign, logabspf)` of the skew part, (A - A^T) / 2, of each matrix. It never waits for the device.
+
+    A singular matrix, or one of odd order, has 0 and -inf. Its derivatives are NaN, or zero if `where` masks it out.
+    """
+    _check(A)
+    return _SlogpfResult(*_slogdet(A, True))
+
+
+def pf(A: Tensor) -> Tensor:
+    """The Pfaffian of the skew part, (A - A^T) / 2, of each matrix of `A`, (..., n, n).
+
+    Its first derivative is right at any rank. Below rank n - 2, higher derivatives may be NaN. It waits for the device
+    if a derivative can be asked for.
+    """
+    _check(A)
+    result: Tensor = (0 * A).sum((-2, -1)) if A.shape[-1] % 2 else _det(A, True)
+    return result
