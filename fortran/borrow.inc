@@ -43,7 +43,9 @@ integer function begin_move(slater, row, inverse_row, ratios, gradients, laplaci
     status = noted(c_begin_move(slater%handle, row - 1_c_int64_t, args%sets, args%sets_used, results, line))
 end function
 
-integer function end_move(slater, row, values, mask, committed, gradients, laplacians, transposed) result(status)
+! With `next_inverse_row` or `next_ratios`, it is fdet_slater_next_move.
+integer function end_move(slater, row, values, mask, committed, gradients, laplacians, transposed, next_inverse_row, &
+                          next_ratios) result(status)
   type(fdet_slater), intent(in) :: slater
   integer(c_int32_t), intent(in) :: row
   NUMBER(wp), intent(in), target :: values(..)
@@ -51,15 +53,23 @@ integer function end_move(slater, row, values, mask, committed, gradients, lapla
   logical, intent(inout), target, optional :: committed(..)
   NUMBER(wp), intent(inout), target, optional :: gradients(..), laplacians(..)
   logical, intent(in), optional :: transposed
+  NUMBER(wp), intent(inout), target, optional :: next_inverse_row(..), next_ratios(..)
   type(arguments), target :: args
-  type(fdet_batch), pointer :: vectors
+  type(fdet_batch), pointer :: vectors, line, results
   type(fdet_mask), pointer :: wanted, done
   call begin(args, 'fdet_slater_end_move', slater)
   call take_derivatives(args, row, gradients, laplacians, transposed)
   vectors => view_of(args, 'values', values, merge(MATRIX, VECTOR, args%sets_used > 0), transposed)
   wanted => mask_from(args, 'mask', mask, args%walkers)
   done => mask_from(args, 'committed', committed, args%matrices)
+  line => view_of(args, 'next_inverse_row', next_inverse_row, VECTOR)
+  results => view_of(args, 'next_ratios', next_ratios, VECTOR)
   status = args%status
-  if (status == FDET_OK) &
+  if (status /= FDET_OK) return
+  if (present(next_inverse_row) .or. present(next_ratios)) then
+    status = noted(c_next_move(slater%handle, row - 1_c_int64_t, vectors, wanted, done, args%sets, args%sets_used, &
+                               results, line))
+  else
     status = noted(c_end_move(slater%handle, row - 1_c_int64_t, vectors, wanted, done, args%sets, args%sets_used))
+  end if
 end function

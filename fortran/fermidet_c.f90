@@ -334,5 +334,16 @@ module fermidet_c
       type(fdet_derivatives), intent(in), optional :: derivatives(*)
       integer(c_int32_t), value :: count
     end function
+    integer(c_int) function fdet_slater_next_move(slater, row, values, mask, committed, derivatives, count, ratios, &
+                                                  inverse_row) bind(c)
+      import
+      type(c_ptr), value :: slater
+      integer(c_int64_t), value :: row
+      type(fdet_batch), intent(in) :: values
+      type(fdet_mask), intent(in), optional :: mask, committed
+      type(fdet_derivatives), intent(in), optional :: derivatives(*)
+      integer(c_int32_t), value :: count
+      type(fdet_batch), intent(in), optional :: ratios, inverse_row
+    end function
   end interface
 end module

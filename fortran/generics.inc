@@ -11,7 +11,8 @@ use fermidet_c, only: c_invert => fdet_invert, c_slogdet => fdet_slogdet, c_lu_f
                       c_inverse_row => fdet_slater_inverse_row, c_inverse_rows => fdet_slater_inverse_rows, &
                       c_matrix => fdet_slater_matrix, c_inverse => fdet_slater_inverse, &
                       c_load_inverse => fdet_slater_load_inverse, c_bind => fdet_slater_bind, &
-                      c_begin_move => fdet_slater_begin_move, c_end_move => fdet_slater_end_move
+                      c_begin_move => fdet_slater_begin_move, c_end_move => fdet_slater_end_move, &
+                      c_next_move => fdet_slater_next_move
 use fermidet_layouts
 use fermidet_types
 implicit none

@@ -504,6 +504,13 @@ FDET_API fdet_status fdet_slater_end_move(fdet_slater *slater, int64_t row, cons
                                           const fdet_mask *mask, const fdet_mask *committed,
                                           const fdet_derivatives *derivatives, int32_t count);
 
+/** fdet_slater_end_move at `row`, and then fdet_slater_begin_move at row + 1 with the first set of derivatives, if
+ * there is one. Between flushes that is one launch. */
+FDET_API fdet_status fdet_slater_next_move(fdet_slater *slater, int64_t row, const fdet_batch *values,
+                                           const fdet_mask *mask, const fdet_mask *committed,
+                                           const fdet_derivatives *derivatives, int32_t count, const fdet_batch *ratios,
+                                           const fdet_batch *inverse_row);
+
 #ifdef __cplusplus
 }
 #endif

@@ -312,8 +312,8 @@ private:
 };
 
 // Delayed updates of a crowd's inverses, on the context's device. It takes all its memory when it is made. Results and
-// decisions pass through pinned memory, so a drifted move is two launches and no copy, besides its share of the
-// flushes.
+// decisions pass through pinned memory, and closing a move opens the next row's. So a drifted move is one launch and no
+// copy while the rows come in order, and otherwise two, besides its share of the flushes.
 template <class T> class CrowdEngine {
 public:
   CrowdEngine(const Context &on, size_t order, size_t delay, size_t capacity, double tolerance = 0)
@@ -345,6 +345,7 @@ public:
     queued = true;
     walkers = count;
     leading = given_leading;
+    opened_ahead = false;
     ready_row = -1;
     host_inverses.clear();
     for (size_t w = 0; w < count; w++) {
@@ -358,15 +359,19 @@ public:
   // Waits. gradients[w][d] becomes the gradient of walker w's logarithm by particle `row`.
   template <class Gradients> void mw_evalGrad(int row, Gradients &gradients) {
     const fdet_derivatives sets[] = {kept_gradients()};
-    read_gradients(row, sets, 1, gradients);
+    detail::require(size_t(gradients.size()) >= walkers, "there are fewer results than walkers");
+    if (row != ready_row || !opened_ahead) begin_move(row, sets, 1);
+    read_gradients(gradients);
   }
 
   // The same, with the device's walkers x n derivatives by the spin.
   template <class Gradients, class Spins>
   void mw_evalGradWithSpin(const T *by_spin, int row, Gradients &gradients, Spins &spin_gradients) {
-    detail::require(size_t(spin_gradients.size()) >= walkers, "there are fewer results than walkers");
+    detail::require(size_t(gradients.size()) >= walkers && size_t(spin_gradients.size()) >= walkers,
+                    "there are fewer results than walkers");
     const fdet_derivatives sets[] = {kept_gradients(), {detail::blocks(by_spin, walkers, 1, n, n), 0}};
-    read_gradients(row, sets, 2, gradients);
+    begin_move(row, sets, 2);
+    read_gradients(gradients);
     for (size_t w = 0; w < walkers; w++) spin_gradients[w] = ratios[4 * w + 3];
   }
 
@@ -375,6 +380,7 @@ public:
   const std::vector<const T *> &mw_getInvRow(int row, bool on_host) {
     if (row != ready_row || row < 0) begin_move(row, nullptr, 0);
     ready_row = -1;
+    opened_ahead = false;
     if (on_host) context.copy<T>(host_rows.get(), rows.get(), walkers * pitch);
     if (on_host || queued) wait();
     row_list.clear();
@@ -383,7 +389,8 @@ public:
   }
 
   // `orbitals` is the device's [5][walkers][n]: values, gradients and Laplacians, which must stay until the next call
-  // that waits. That call throws if an accepted ratio was zero or not finite.
+  // that waits. That call throws if an accepted ratio was zero or not finite. Until mw_updateInvMat, G and L are the
+  // engine's to write, like the inverses.
   template <class Decisions> void mw_accept_rejectRow(int row, const Decisions &accepted, const T *orbitals) {
     detail::require(size_t(accepted.size()) == walkers, "there must be one decision for each walker");
     if (undecided) wait();
@@ -394,15 +401,21 @@ public:
     const fdet_derivatives sets[] = {kept_gradients(),
                                      {detail::through<T>(tables.get() + walkers, walkers, 1, n, n), int64_t(n)}};
     const fdet_mask mask{masks.get(), 8}, committed{masks.get() + most, 8};
-    throw_unless_ok(fdet_slater_end_move(slater.get(), row, &values, &mask, &committed, sets, 2));
+    const fdet_batch line = true_rows(), results = results_of(1);
+    const bool has_next = size_t(row) + 1 < n;
+    throw_unless_ok(has_next
+                        ? fdet_slater_next_move(slater.get(), row, &values, &mask, &committed, sets, 2, &results, &line)
+                        : fdet_slater_end_move(slater.get(), row, &values, &mask, &committed, sets, 2));
     queued = undecided = true;
-    ready_row = -1;
+    opened_ahead = has_next;
+    ready_row = has_next ? row + 1 : -1;
   }
 
   // Queued. The device's inverses are then exact, and the caller's.
   void mw_updateInvMat() {
     throw_unless_ok(fdet_slater_flush(slater.get()));
     queued = true;
+    opened_ahead = false;
     ready_row = -1;
   }
 
@@ -434,17 +447,19 @@ private:
     return set;
   }
 
+  fdet_batch true_rows() const { return detail::blocks(rows.get(), walkers, 1, n, pitch); }
+  fdet_batch results_of(size_t sets) const { return detail::blocks(ratios.get(), walkers, 1, sets + 2, 4); }
+
   void begin_move(int row, const fdet_derivatives *sets, int32_t count) {
-    const fdet_batch line = detail::blocks(rows.get(), walkers, 1, n, pitch);
-    const fdet_batch results = detail::blocks(ratios.get(), walkers, 1, size_t(count) + 2, 4);
+    const fdet_batch line = true_rows(), results = results_of(size_t(count));
     throw_unless_ok(fdet_slater_begin_move(slater.get(), row, sets, count, count ? &results : nullptr, &line));
     queued = true;
+    opened_ahead = false;
     ready_row = row;
   }
 
-  template <class Gradients> void read_gradients(int row, const fdet_derivatives *sets, int32_t count, Gradients &out) {
-    detail::require(size_t(out.size()) >= walkers, "there are fewer results than walkers");
-    begin_move(row, sets, count);
+  template <class Gradients> void read_gradients(Gradients &out) {
+    opened_ahead = false;
     wait();
     for (size_t w = 0; w < walkers; w++)
       for (size_t d = 0; d < 3; d++) out[w][d] = ratios[4 * w + d];
@@ -462,6 +477,7 @@ private:
   std::vector<size_t> worn_list;
   size_t walkers = 0, leading = 0;
   int ready_row = -1;
+  bool opened_ahead = false;              // the latest decision has found that row, and its gradients
   bool queued = false, undecided = false; // work may be on the stream; a move's `committed` is yet to be seen
 };
 

@@ -115,6 +115,7 @@ typedef struct fdet_move {
   const fdet_batch *values, *ratios;
   const fdet_commit *after;
   const fdet_kept *kept; /* NULL, or takes the vectors from 1 on where `after` commits; only if the state borrows */
+  const struct fdet_query *then; /* NULL, or follows `after`, at a row without `data`; only if the state borrows */
 } fdet_move;
 
 typedef struct fdet_sweep {

@@ -417,9 +417,10 @@ subroutine borrowing()
 
   new = random(5, n, walkers)
   new(1, :, :) = new(1, :, :) + a(2, :, :)
-  call ok(fdet_slater_end_move(slater, 2, new, [.true., .false., .true.], committed, g, l))
+  call ok(fdet_slater_end_move(slater, 2, new, [.true., .false., .true.], committed, g, l, next_ratios=ratios(:3, :)))
   call assert(all(committed .eqv. [.true., .false., .true.]), 'committed by end_move')
   a(2, :, ::2) = new(1, :, ::2)
+  call near([ratios(:3, :)], [((ratio_of(a(:, :, w), 3, g(d, 3, :, w)), d=1, 3), w=1, walkers)], 'the next ratios')
   call near([g(:, 2, :, ::2), l(2, :, ::2)], [new(2:4, :, ::2), new(5, :, ::2)], 'kept derivatives')
   call ok(fdet_slater_begin_move(slater, 4, dual, ratios, g, l))
   call near([ratios], [([(ratio_of(a(:, :, w), 4, g(d, 4, :, w)), d=1, 3)], ratio_of(a(:, :, w), 4, l(4, :, w)), &

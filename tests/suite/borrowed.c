@@ -97,22 +97,30 @@ typedef struct drifter {
   fdet_derivatives derivatives[FDET_MAX_DERIVATIVES];
 } drifter;
 
-static void begin_move(const drifter *d, int64_t row) {
+static void check_opening(const drifter *d, int64_t row, int32_t sets, const fdet_batch *ratios,
+                          const fdet_batch *line) {
   const twin *s = d->s;
   test *t = s->t;
   const int64_t count = matrix_count(s);
-  const fdet_batch *ratios = one_in(t, 6) ? NULL : output(t, count, 1, d->vectors, ANY_LAYOUT);
-  const fdet_batch *line = one_in(t, 6) ? NULL : output(t, count, 1, s->n, ANY_LAYOUT);
-  OK(t, fdet_slater_begin_move(s->slater, row, d->derivatives, d->count, ratios, line));
   if (line) check_close(t, "row", get(t, line), transposed(column_range(s->inverse, row, 1)), tolerance(t, s->n));
   if (!ratios) return;
   const matrices got = get(t, ratios);
-  for (int64_t set = 0, first = 0; set < d->count; first += d->sets[set++].m) {
+  for (int64_t set = 0, first = 0; set < sets; first += d->sets[set++].m) {
     for (int64_t m = 0; m < count; m++) {
       const matrices want = model_ratios(s, m, row, slice(kept_at(&d->sets[set], s->n, row), m));
       check_close(t, "ratios", column_range(slice(got, m), first, want.columns), want, tolerance(t, s->n));
     }
   }
+}
+
+static const fdet_batch *perhaps_vectors(const twin *s, int64_t length) {
+  return one_in(s->t, 6) ? NULL : output(s->t, matrix_count(s), 1, length, ANY_LAYOUT);
+}
+
+static void begin_move(const drifter *d, int64_t row) {
+  const fdet_batch *ratios = perhaps_vectors(d->s, d->vectors), *line = perhaps_vectors(d->s, d->s->n);
+  OK(d->s->t, fdet_slater_begin_move(d->s->slater, row, d->derivatives, d->count, ratios, line));
+  check_opening(d, row, d->count, ratios, line);
 }
 
 static void end_move(const drifter *d, int64_t row) {
@@ -135,8 +143,16 @@ static void end_move(const drifter *d, int64_t row) {
       assign(slice(kept_at(&d->sets[set], s->n, row), m), row_range(own, first, d->sets[set].m));
   }
   const fdet_mask *committed = output_mask(t, count);
-  OK(t, fdet_slater_end_move(s->slater, row, put(t, values, ANY_LAYOUT), put_mask(t, taken, s->walkers), committed,
-                             d->derivatives, d->count));
+  if (row + 1 < s->n && one_in(t, 2)) {
+    const int32_t sets = d->count > 0;
+    const fdet_batch *ratios = perhaps_vectors(s, sets ? d->sets[0].m : 0), *line = perhaps_vectors(s, s->n);
+    OK(t, fdet_slater_next_move(s->slater, row, put(t, values, ANY_LAYOUT), put_mask(t, taken, s->walkers), committed,
+                                d->derivatives, d->count, ratios, line));
+    check_opening(d, row + 1, sets, ratios, line);
+  } else {
+    OK(t, fdet_slater_end_move(s->slater, row, put(t, values, ANY_LAYOUT), put_mask(t, taken, s->walkers), committed,
+                               d->derivatives, d->count));
+  }
   check_mask(t, "committed", committed, stored, count);
 }
 

@@ -94,6 +94,8 @@ static void bad_drifted_moves(test *t) {
   sets[1] = sets[0];
   REFUSED(t, FDET_ERROR_ARGUMENT, "`row` is 12", fdet_slater_begin_move(slater, N, sets, 1, NULL, line));
   REFUSED(t, FDET_ERROR_ARGUMENT, "`row` is -1", fdet_slater_end_move(slater, -1, values, NULL, NULL, sets, 1));
+  REFUSED(t, FDET_ERROR_ARGUMENT, "no next",
+          fdet_slater_next_move(slater, N - 1, values, NULL, NULL, sets, 1, NULL, line));
   REFUSED(t, FDET_ERROR_LIMIT, "`count`", fdet_slater_begin_move(slater, 0, sets, 4, NULL, line));
   REFUSED(t, FDET_ERROR_ARGUMENT, "`derivatives` is NULL", fdet_slater_begin_move(slater, 0, NULL, 1, NULL, line));
   REFUSED(t, FDET_ERROR_ARGUMENT, "`ratios` has the wrong shape",

@@ -3,10 +3,12 @@
 
 #include "api/slater/slater.h"
 
+enum { MOST_SETS = FDET_MAX_DERIVATIVES + 1 }; /* of one call: the last is read at the next row */
+
 static int64_t most_matrices(const fdet_state_setup *setup) { return setup->capacity * setup->determinants; }
 
 size_t fdet_slater_bytes(const fdet_state_setup *setup) {
-  const int64_t pointers = setup->borrowed ? (1 + FDET_MAX_DERIVATIVES) * most_matrices(setup) : 0;
+  const int64_t pointers = setup->borrowed ? (1 + MOST_SETS) * most_matrices(setup) : 0;
   return sizeof(fdet_slater) + (size_t)pointers * sizeof(void *);
 }
 
@@ -74,12 +76,13 @@ static void *moved_on(void *address, int64_t bytes) {
   return address ? (void *)((uintptr_t)address + (uintptr_t)bytes) : NULL; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Takes in one set of derivatives at a row, and returns the number of its vectors. */
-static int64_t check_set(fdet_call *call, fdet_slater *slater, int64_t row, const fdet_derivatives *set,
+/* Takes in one set of derivatives at a row, as the call's set `number`, and returns the number of its vectors. */
+static int64_t check_set(fdet_call *call, fdet_slater *slater, int64_t row, const fdet_derivatives *set, int32_t number,
                          fdet_access access, fdet_kept *kept) {
-  static const char *const names[FDET_MAX_DERIVATIVES] = {"derivatives[0]", "derivatives[1]", "derivatives[2]"};
+  static const char *const names[MOST_SETS] = {"derivatives[0]", "derivatives[1]", "derivatives[2]",
+                                               "derivatives[0] at the next row"};
   const fdet_state_setup *setup = &slater->state.setup;
-  const char *name = names[kept->count];
+  const char *name = names[number];
   const int64_t scalar = fdet_scalar_bytes(setup->type), most = FDET_MAX_BYTES / scalar / setup->n;
   if (set->step > most || set->step < -most) {
     fdet_refuse(call, FDET_ERROR_ARGUMENT, "`%s` has a step of %" PRId64 ", with which its extent overflows", name,
@@ -91,7 +94,7 @@ static int64_t check_set(fdet_call *call, fdet_slater *slater, int64_t row, cons
   view.data = moved_on(view.data, bytes);
   const bool hidden = view.pointers && !call->context->on_cpu;
   if (view.pointers && !hidden && view.count == matrices) {
-    void **own = slater->pointers + (1 + kept->count) * most_matrices(setup);
+    void **own = slater->pointers + (1 + number) * most_matrices(setup);
     for (int64_t w = 0; w < matrices; w++) own[w] = moved_on(view.pointers[w], bytes);
     view.pointers = own;
   }
@@ -113,44 +116,74 @@ static int64_t check_kept(fdet_call *call, fdet_slater *slater, int64_t row, con
   if (count && !fdet_check_given(call, "derivatives", derivatives)) return 0;
   int64_t vectors = 0;
   for (int32_t set = 0; set < count && fdet_ok(call); set++)
-    vectors += check_set(call, slater, row, &derivatives[set], access, kept);
+    vectors += check_set(call, slater, row, &derivatives[set], set, access, kept);
   return vectors;
+}
+
+/* Either output of a move's opening may be NULL. */
+static void check_opening(fdet_call *call, const fdet_slater *slater, int64_t vectors, fdet_query *query) {
+  const fdet_state_setup *setup = &slater->state.setup;
+  const int64_t matrices = fdet_members(&slater->state);
+  if (query->out)
+    query->out = fdet_check_vectors(call, "ratios", FDET_WRITE, query->out, setup->type, matrices, 1, vectors);
+  if (query->line)
+    query->line = fdet_check_vectors(call, "inverse_row", FDET_WRITE, query->line, setup->type, matrices, 1, setup->n);
 }
 
 fdet_status fdet_slater_begin_move(fdet_slater *slater, int64_t row, const fdet_derivatives *derivatives, int32_t count,
                                    const fdet_batch *ratios, const fdet_batch *inverse_row) {
   fdet_call call;
   if (!fdet_begin_loaded(&call, __func__, slater) || !check_borrows(&call, slater)) return fdet_end(&call);
-  const fdet_state_setup *setup = &slater->state.setup;
-  const int64_t matrices = fdet_members(&slater->state);
   fdet_kept kept;
-  const int64_t vectors = check_kept(&call, slater, row, derivatives, count, FDET_READ, &kept);
-  const fdet_index index = {.bits = 64, .count = 1, .first = row};
-  fdet_query query = {.row = &index, .kept = &kept};
-  if (ratios) query.out = fdet_check_vectors(&call, "ratios", FDET_WRITE, ratios, setup->type, matrices, 1, vectors);
-  if (inverse_row)
-    query.line = fdet_check_vectors(&call, "inverse_row", FDET_WRITE, inverse_row, setup->type, matrices, 1, setup->n);
+  const fdet_index index = fdet_row(row);
+  fdet_query query = {.row = &index, .out = ratios, .kept = &kept, .line = inverse_row};
+  check_opening(&call, slater, check_kept(&call, slater, row, derivatives, count, FDET_READ, &kept), &query);
   if (fdet_admit(&call, &slater->state)) call.status = slater->operations->query(slater->own, &query);
   return fdet_end(&call);
 }
 
-fdet_status fdet_slater_end_move(fdet_slater *slater, int64_t row, const fdet_batch *values, const fdet_mask *mask,
-                                 const fdet_mask *committed, const fdet_derivatives *derivatives, int32_t count) {
+/* `next` is NULL, or has the caller's outputs for the next row. */
+static fdet_status end_move(const char *function, fdet_slater *slater, int64_t row, const fdet_batch *values,
+                            const fdet_commit *commit, const fdet_derivatives *derivatives, int32_t count,
+                            const fdet_query *next) {
   fdet_call call;
-  if (!fdet_begin_loaded(&call, __func__, slater) || !check_borrows(&call, slater)) return fdet_end(&call);
+  if (!fdet_begin_loaded(&call, function, slater) || !check_borrows(&call, slater)) return fdet_end(&call);
   const fdet_state_setup *setup = &slater->state.setup;
   const int64_t matrices = fdet_members(&slater->state);
-  fdet_kept kept;
+  fdet_kept kept, ahead = {0};
   const int64_t vectors = check_kept(&call, slater, row, derivatives, count, FDET_WRITE, &kept);
-  const fdet_index index = {.bits = 64, .count = 1, .first = row};
-  const fdet_commit commit = {.mask = mask, .committed = committed};
-  fdet_move move = {.row = &index, .after = &commit, .kept = &kept};
+  if (next && row == setup->n - 1)
+    fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`row` is the last, and has no next: call fdet_slater_end_move");
+  if (!fdet_ok(&call)) return fdet_end(&call);
+  const fdet_index index = fdet_row(row), next_index = fdet_row(row + 1);
+  fdet_move move = {.row = &index, .after = commit, .kept = &kept};
   move.values = fdet_check_vectors(&call, "values", FDET_READ, values, setup->type, matrices, 1 + vectors, setup->n);
-  if (mask) fdet_check_mask(&call, "mask", FDET_READ, mask, setup->walkers);
-  if (committed) fdet_check_mask(&call, "committed", FDET_WRITE, committed, matrices);
+  fdet_check_mask(&call, "mask", FDET_READ, commit->mask, setup->walkers);
+  fdet_check_mask(&call, "committed", FDET_WRITE, commit->committed, matrices);
+  fdet_query then = {.row = &next_index, .kept = &ahead};
+  if (next) {
+    then.out = next->out;
+    then.line = next->line;
+    const int64_t products =
+        count ? check_set(&call, slater, row + 1, derivatives, MOST_SETS - 1, FDET_READ, &ahead) : 0;
+    check_opening(&call, slater, products, &then);
+    move.then = &then;
+  }
   if (fdet_admit(&call, &slater->state)) {
     call.status = slater->operations->move(slater->own, &move);
     slater->loan.stale = true;
   }
   return fdet_end_cancelling(&call, &slater->state);
+}
+
+fdet_status fdet_slater_end_move(fdet_slater *slater, int64_t row, const fdet_batch *values, const fdet_mask *mask,
+                                 const fdet_mask *committed, const fdet_derivatives *derivatives, int32_t count) {
+  return end_move(__func__, slater, row, values, &(fdet_commit){mask, committed, false}, derivatives, count, NULL);
+}
+
+fdet_status fdet_slater_next_move(fdet_slater *slater, int64_t row, const fdet_batch *values, const fdet_mask *mask,
+                                  const fdet_mask *committed, const fdet_derivatives *derivatives, int32_t count,
+                                  const fdet_batch *ratios, const fdet_batch *inverse_row) {
+  return end_move(__func__, slater, row, values, &(fdet_commit){mask, committed, false}, derivatives, count,
+                  &(fdet_query){.out = ratios, .line = inverse_row});
 }

@@ -11,6 +11,8 @@ static int64_t commit_scratch(const cpu_state *state) {
   return fdet_max(scratch, state->guard_scratch);
 }
 
+static fdet_status query(fdet_slater_state *handle, const fdet_query *asked);
+
 /* A move's share of the flushes counts as its work: any walker may need one now. */
 static fdet_status move(fdet_slater_state *handle, const fdet_move *steps) {
   cpu_state *state = (cpu_state *)handle;
@@ -19,7 +21,7 @@ static fdet_status move(fdet_slater_state *handle, const fdet_move *steps) {
   cpu_task *task = state->borrowed ? state->kernels->borrowed_move : state->kernels->move;
   const fdet_status status = fdet_cpu_run_state(&job, task, 2 * state->n * state->n * lines, commit_scratch(state));
   if (status == FDET_OK && steps->values) state->stage.live = false;
-  return status;
+  return status == FDET_OK && steps->then ? query(handle, steps->then) : status;
 }
 
 static cpu_stage lay_out_stage(const cpu_state *state, int64_t lines, bool columns) {

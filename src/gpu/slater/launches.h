@@ -95,18 +95,25 @@ typedef struct fdet_probing {
 
 fdet_status fdet_launch_probe(fdet_port *port, const fdet_probing *probing, int32_t threads);
 
-/* A move and a probe of a state that borrows. Parts of `kept` and `line` that are not wanted are all zero. */
+/* What the opening of a drifted move gives: the true row, and its products with kept vectors. */
+typedef struct fdet_opening {
+  fdet_kept kept;
+  fdet_batch line, ratios;
+} fdet_opening;
+
+/* A move and a probe of a state that borrows. Parts that are not wanted are all zero. */
 typedef struct fdet_borrowed_moving {
   fdet_moving moving;
   fdet_borrowing borrowing;
   fdet_kept kept;
+  int32_t next_row; /* to open afterwards, or -1 */
+  fdet_opening opening;
 } fdet_borrowed_moving;
 
 typedef struct fdet_borrowed_probing {
   fdet_probing probing;
   fdet_borrowing borrowing;
-  fdet_kept kept;
-  fdet_batch line;
+  fdet_opening opening;
 } fdet_borrowed_probing;
 
 fdet_status fdet_launch_borrowed_move(fdet_port *port, const fdet_borrowed_moving *moving, int32_t threads);

@@ -98,4 +98,12 @@ fdet_status fdet_gpu_refresh(fdet_slater_state *state, double tolerance, const f
 fdet_status fdet_gpu_create_slater(fdet_device *device, fdet_state_setup *setup, fdet_slater_state **state);
 fdet_status fdet_gpu_bind(fdet_slater_state *state, const fdet_batch *duals);
 
+static inline fdet_opening fdet_opening_of(const fdet_query *query) {
+  fdet_opening opening = {0};
+  if (query->kept) opening.kept = *query->kept;
+  if (query->line) opening.line = *query->line;
+  if (query->kept && query->out) opening.ratios = *query->out;
+  return opening;
+}
+
 #endif

@@ -15,7 +15,7 @@ FDET_DEVICE void prefetch([[maybe_unused]] const Group &group, [[maybe_unused]] 
                           [[maybe_unused]] int64_t w) {
 #ifdef FDET_PREFETCH
   const fdet_batch &view = kept.of[0].view;
-  for (int j = group.thread(); j < view.columns && view.rows > 0; j += group.threads())
+  for (int j = group.thread(); kept.count > 0 && j < view.columns && view.rows > 0; j += group.threads())
     FDET_PREFETCH(set_of<T>(kept, 0, w).address(0, j));
 #endif
 }
@@ -23,6 +23,28 @@ FDET_DEVICE void prefetch([[maybe_unused]] const Group &group, [[maybe_unused]] 
 template <class T> FDET_DEVICE void spoil(const Group &group, const fdet_batch &view, int64_t w, int64_t row) {
   for (int64_t j = group.thread(); j < view.columns; j += group.threads())
     Matrix<T>(view, w).set(row, j, not_a_number<T>());
+}
+
+template <class T>
+FDET_DEVICE void copy_out(const Group &group, const T *line, const fdet_batch &view, int64_t item, int64_t row) {
+  if (view.columns == 0) return;
+  const Matrix<T> to(view, item);
+  FDET_UNROLL_4
+  for (int j = group.thread(); j < view.columns; j += group.threads()) to.set(row, j, line[j]);
+}
+
+template <class T, bool Lean>
+FDET_DEVICE void open_move(const BorrowedWindow<T, Lean> &window, const T *line, const fdet_opening &opening,
+                           int64_t item) {
+  copy_out(window.group, line, opening.line, item, 0);
+  if (opening.ratios.columns == 0) return;
+  Matrix<T> out(opening.ratios, item);
+  FDET_NO_UNROLL
+  for (int set = 0; set < opening.kept.count; set++) {
+    const int vectors = static_cast<int>(opening.kept.of[set].view.rows);
+    if (vectors > 0) window.write_few_products(line, set_of<T>(opening.kept, set, item), vectors, out);
+    out = out.from(0, vectors);
+  }
 }
 
 template <class T, bool Lean> struct BorrowedProbe {
@@ -36,46 +58,20 @@ template <class T, bool Lean> struct BorrowedProbe {
     const int row = static_cast<int>(fdet_index_at(&probing.row, item / state.share, 0, state.n));
     if (w < 0 || row < 0 || fdet_is_broken(state.determinants.info[w])) {
       spoil<T>(group, probing.out, item, probing.out_row);
-      spoil<T>(group, given.line, item, 0);
+      spoil<T>(group, given.opening.line, item, 0);
       if (w >= 0 && row < 0 && group.thread() == 0) Walker<T, true>(state, w).flag(FDET_INFO_BAD_INDEX);
       return;
     }
-    if (given.kept.count > 0) prefetch<T>(group, given.kept, item);
+    prefetch<T>(group, given.opening.kept, item);
     const BorrowedWindow<T, Lean> window(group, state, given.borrowing, w, probing.depth);
     // A matrix may be listed many times, so the room for the true row goes with the group, not with the matrix.
     T *const line = Walker<T, true>(state, group.index()).work_row();
-    const int slot = window.slot_among(window.homes, row);
-    window.copy_in(line, window.duals, row);
-    group.barrier();
-    if (window.size > 0) {
-      const bool entering = slot == window.size;
-      if (entering) {
-        window.cross_with(line);
-        window.add_up();
-        if (probing.list.count == 0) window.keep_crossings(row);
-      }
-      window.weigh(slot);
-      window.correct(line, entering);
-    }
-    if (given.line.columns > 0) copy_out(window, line, Matrix<T>(given.line, item));
-    if (probing.out.columns == 0) return;
-    auto out = Matrix<T>(probing.out, item).from(probing.out_row, 0);
-    if (probing.values.rows > 0) {
-      const auto values = Matrix<T>(probing.values, item).from(probing.first_vector, 0);
-      return window.write_products(line, values, 0, static_cast<int>(probing.out.columns), out);
-    }
-    if (given.kept.count == 0) return copy_out(window, line, out);
-    FDET_NO_UNROLL
-    for (int set = 0; set < given.kept.count; set++) {
-      const int vectors = static_cast<int>(given.kept.of[set].view.rows);
-      if (vectors > 0) window.write_few_products(line, set_of<T>(given.kept, set, item), vectors, out);
-      out = out.from(0, vectors);
-    }
-  }
-
-  static FDET_DEVICE void copy_out(const BorrowedWindow<T, Lean> &window, const T *line, const Matrix<T> &to) {
-    FDET_UNROLL_4
-    for (int j = window.group.thread(); j < window.state.n; j += window.group.threads()) to.set(0, j, line[j]);
+    window.find_true_row(line, row, probing.list.count == 0);
+    open_move(window, line, given.opening, item);
+    if (probing.out.columns == 0 || given.opening.ratios.columns > 0) return;
+    if (probing.values.rows == 0) return copy_out(group, line, probing.out, item, probing.out_row);
+    window.write_products(line, Matrix<T>(probing.values, item).from(probing.first_vector, 0), 0,
+                          static_cast<int>(probing.out.columns), Matrix<T>(probing.out, item).from(probing.out_row, 0));
   }
 };
 
@@ -87,19 +83,25 @@ public:
 
   static FDET_DEVICE void run(const Group &group, const fdet_borrowed_moving &given) {
     const fdet_moving &moving = given.moving;
+    // The masks may lie with the host, so they are read first, and once.
+    const int owner = group.index() / moving.walkers.share;
+    const bool wanted_before = moving.before.given && fdet_mask_at(&moving.before.mask, owner);
+    const bool wanted_after = moving.after.given && fdet_mask_at(&moving.after.mask, owner);
+    prefetch<T>(group, given.opening.kept, group.index());
     BorrowedMove self(group, given);
     if (moving.before.given) {
       self.recall();
-      self.commit(moving.before, moving.serial);
+      self.commit(moving.before, wanted_before, moving.serial);
     }
     if (moving.values.rows == 0) return;
     // A move that is rejected beforehand costs nothing, unless its ratio is asked for or its row may be bad.
-    if (moving.after.given && moving.ratios.columns == 0 && !moving.row.data && !self.is_wanted(moving.after)) {
+    if (moving.after.given && moving.ratios.columns == 0 && !moving.row.data && !wanted_after) {
       if (group.thread() == 0) fdet_mask_set(&moving.after.committed, self.window.w, false);
-      return;
+    } else {
+      self.propose();
+      if (moving.after.given && self.commit(moving.after, wanted_after, moving.serial + 1)) self.keep_derivatives();
     }
-    self.propose();
-    if (moving.after.given && self.commit(moving.after, moving.serial + 1)) self.keep_derivatives();
+    if (given.next_row >= 0) self.open_next();
   }
 
 private:
@@ -107,8 +109,14 @@ private:
       : group(whole), given(arguments), moving(arguments.moving), state(moving.walkers),
         window(whole, state, arguments.borrowing, whole.index(), moving.depth) {}
 
-  FDET_DEVICE bool is_wanted(const fdet_decision &decision) const {
-    return fdet_mask_at(&decision.mask, window.owner());
+  FDET_DEVICE void open_next() const {
+    if (window.broken) {
+      spoil<T>(group, given.opening.line, window.w, 0);
+      spoil<T>(group, given.opening.ratios, window.w, 0);
+      return;
+    }
+    window.find_true_row(window.work_row(), given.next_row, true);
+    open_move(window, window.work_row(), given.opening, window.w);
   }
 
   // Brings back what the live proposal left in scratch memory. Ends with a barrier.
@@ -187,11 +195,11 @@ private:
   }
 
   // Returns whether the move was stored. Ends with a barrier.
-  FDET_DEVICE bool commit(const fdet_decision &decision, uint64_t serial) {
+  FDET_DEVICE bool commit(const fdet_decision &decision, bool wanted, uint64_t serial) {
     const fdet_proposal proposal = window.proposal();
     const Wide ratio = window.terms()[2 * state.delay];
     const Ruling ruling{can_apply(convert<T>(ratio)) && !window.broken ? Verdict::apply : Verdict::refuse, 0, false};
-    const Ruling judged = ruling_if(is_wanted(decision), proposal, serial, ruling);
+    const Ruling judged = ruling_if(wanted, proposal, serial, ruling);
     const bool applies = judged.verdict == Verdict::apply;
     group.barrier();
     if (applies) {

@@ -47,6 +47,22 @@ public:
     group.barrier();
   }
 
+  // Ends with a barrier. With `alone`, no other group has this matrix, and the row's crossings are kept for its move.
+  FDET_DEVICE void find_true_row(T *line, int row, bool alone) const {
+    const int slot = this->slot_among(homes, row);
+    const bool entering = slot == size;
+    copy_in(line, duals, row);
+    group.barrier();
+    if (size == 0) return;
+    if (entering) {
+      cross_with(line);
+      this->add_up();
+      if (alone) keep_crossings(row);
+    }
+    this->weigh(slot);
+    correct(line, entering);
+  }
+
   // After `weigh`: replaces the entering row in `line` by the true row. Ends with a barrier.
   FDET_DEVICE void correct(T *line, bool entering) const {
     const Packet<T> *const stale = packets_of(this->dual(0));

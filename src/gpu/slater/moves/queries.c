@@ -5,8 +5,7 @@ static fdet_status launch_probe(const fdet_slater_state *state, const fdet_query
   fdet_port *port = state->device->port;
   const int32_t threads = fdet_tuned_move_threads(&port->limits, &state->walkers, probing->count);
   if (!state->borrowed) return fdet_launch_probe(port, probing, threads);
-  const fdet_borrowed_probing borrowed = {*probing, state->borrowing, query->kept ? *query->kept : (fdet_kept){0},
-                                          query->line ? *query->line : (fdet_batch){0}};
+  const fdet_borrowed_probing borrowed = {*probing, state->borrowing, fdet_opening_of(query)};
   return fdet_launch_borrowed_probe(port, &borrowed, threads);
 }
 

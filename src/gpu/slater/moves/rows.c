@@ -46,7 +46,12 @@ static fdet_status launch_move(fdet_slater_state *state, const fdet_move *move) 
   }
   const int32_t threads = fdet_tuned_move_threads(&port->limits, &state->walkers, state->walkers.count);
   if (state->borrowed) {
-    const fdet_borrowed_moving borrowed = {moving, state->borrowing, move->kept ? *move->kept : (fdet_kept){0}};
+    fdet_borrowed_moving borrowed = {moving, state->borrowing, .next_row = -1};
+    if (move->kept) borrowed.kept = *move->kept;
+    if (move->then) {
+      borrowed.next_row = known_row(move->then->row);
+      borrowed.opening = fdet_opening_of(move->then);
+    }
     FDET_TRY(fdet_launch_borrowed_move(port, &borrowed, threads));
   } else {
     FDET_TRY(fdet_launch_move(port, &moving, threads));
