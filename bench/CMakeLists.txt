@@ -25,13 +25,23 @@ add_executable(fermidet_guard guard.c judge.c)
 target_include_directories(fermidet_guard PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(fermidet_guard PRIVATE fermidet::fermidet OpenMP::OpenMP_C m)
 
-add_dependencies(fermidet_bench fermidet_plugins)
-add_dependencies(fermidet_guard fermidet_plugins)
+add_executable(fermidet_lattice_guard lattice_guard.c)
+target_link_libraries(fermidet_lattice_guard PRIVATE fermidet::fermidet m)
+
+add_executable(fermidet_pfaffians pfaffian.c)
+target_compile_definitions(fermidet_pfaffians PRIVATE _POSIX_C_SOURCE=200809L)
+target_link_libraries(fermidet_pfaffians PRIVATE fermidet::fermidet m ${CMAKE_DL_LIBS})
+
+foreach(program bench guard lattice_guard pfaffians)
+  add_dependencies(fermidet_${program} fermidet_plugins)
+endforeach()
 
 if(FERMIDET_BUILD_TESTS)
   # Every suite checks what it times, and that is the test: no time is asserted.
   add_test(NAME bench_checks_its_results
            COMMAND fermidet_bench --suite all,nio,hybrid --shape 5x3,37x2 --effort 0)
   add_test(NAME guard_follows_its_chains COMMAND fermidet_guard cpu settled:32:16:4:2 lattice:64:5:8:2 gaussians:64:8:2:2)
+  add_test(NAME lattice_guard_has_no_misses COMMAND fermidet_lattice_guard cpu 6 100)
+  add_test(NAME pfaffians_agree COMMAND fermidet_pfaffians cpu float64 8:9 38:2)
   set_tests_properties(bench_checks_its_results PROPERTIES PROCESSORS 2)
 endif()

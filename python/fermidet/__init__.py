@@ -10,6 +10,7 @@ from fermidet._devices import configure, describe_device, device_count
 from fermidet._errors import (
     INFO_BAD_INDEX,
     INFO_NOT_FINITE,
+    INFO_NOT_SKEW,
     INFO_REFUSED,
     INFO_SINGULAR,
     INFO_UNFLUSHED,
@@ -31,6 +32,7 @@ from fermidet._matrix import (
     lu_solve,
     slogdet,
 )
+from fermidet._pfaffian import SkewInvertResult, SlogpfResult, pf, skew_invert, slogpf
 from fermidet._slater import Slater
 from fermidet._state import SlogpsiResult
 
@@ -42,6 +44,7 @@ MAX_ORDER: int = _native.MAX_ORDER
 __all__ = [
     "INFO_BAD_INDEX",
     "INFO_NOT_FINITE",
+    "INFO_NOT_SKEW",
     "INFO_REFUSED",
     "INFO_SINGULAR",
     "INFO_UNFLUSHED",
@@ -51,8 +54,10 @@ __all__ = [
     "InvertResult",
     "Lattice",
     "SingularMatrixError",
+    "SkewInvertResult",
     "Slater",
     "SlogdetResult",
+    "SlogpfResult",
     "SlogpsiResult",
     "UnavailableError",
     "configure",
@@ -66,5 +71,8 @@ __all__ = [
     "lu_invert",
     "lu_logdet",
     "lu_solve",
+    "pf",
+    "skew_invert",
     "slogdet",
+    "slogpf",
 ]
