@@ -52,6 +52,7 @@ typedef struct fdet_species_plan {
   fdet_level levels[FDET_TOP_LEVEL + 1];
   int32_t *node_of; /* for each determinant: twice its node, plus 1 if their signs differ. A far one has the 0. */
   int32_t far_count, *far;
+  int32_t highest; /* the level of any determinant */
 
   /* The terms in the order of this species' determinants. Those of determinant u are starts[u] to starts[u + 1] - 1. */
   int32_t *starts;

@@ -68,6 +68,14 @@ enum {
   FDET_HAS_OVERFLOWED = 1 << 10,
 };
 
+/* For a call that needs every species up to date. */
+enum { FDET_EVERY_SPECIES = -1 };
+
+/* A forced move whose ratio nobody wants leaves the slope stale. */
+FDET_INLINE bool fdet_needs_ratio(const fdet_expansion_move *move) {
+  return move->offer.values && (move->offer.out || !move->commit || !move->commit->force);
+}
+
 FDET_INLINE int32_t fdet_without_slope(int32_t known) {
   return known & ~(FDET_HAS_SLOPE | FDET_HAS_VERDICT | FDET_HAS_VANISHED | FDET_HAS_OVERFLOWED);
 }
@@ -85,6 +93,11 @@ FDET_INLINE bool fdet_can_update(int32_t known) {
 FDET_INLINE int32_t fdet_expansion_verdict(int32_t known, int32_t noted) {
   if (known & (FDET_IS_BROKEN | FDET_HAS_OVERFLOWED)) return FDET_INFO_NOT_FINITE;
   return known & (FDET_IS_DEFICIENT | FDET_HAS_VANISHED) ? FDET_INFO_SINGULAR : noted;
+}
+
+/* Of a move that is not forced. */
+FDET_INLINE bool fdet_takes_move(int32_t known, bool finite_ratio, bool zero_ratio) {
+  return finite_ratio && (!zero_ratio || fdet_expansion_verdict(known, 0) == FDET_INFO_SINGULAR);
 }
 
 /* A pack may hold any code. The others follow from the orbitals. */
@@ -132,12 +145,16 @@ FDET_INLINE double fdet_growth_of(const fdet_growth *growth) {
   return growth->worst[0] * growth->worst[1] * growth->worst[2] * growth->worst[3];
 }
 
+/* Whether a product of a row this long with the inverse's column for another stays far from overflow and underflow. */
+FDET_INLINE bool fdet_is_moderate_row(double length) { return length > 0x1p-250 && length < 0x1p250; }
+
+/* What stands in for a pivot of exactly 0. */
+FDET_INLINE double fdet_least_pivot(double length) { return DBL_EPSILON * (length > 0x1p-900 ? length : 1); }
+
 /* The errors that a state allows, in roundings. */
 FDET_INLINE double fdet_allowance(double tolerance) { return tolerance / 4 / DBL_EPSILON; }
 
-FDET_INLINE double fdet_error_of_wear(const fdet_health *health) {
-  return sqrt(health->wear) * health->size;
-}
+FDET_INLINE double fdet_error_of_wear(const fdet_health *health) { return sqrt(health->wear) * health->size; }
 
 /* Takes in the measures of a tableau that has been updated, and tells whether it may be kept. */
 FDET_INLINE bool fdet_survives_move(fdet_health *health, double size, double scatter, double allowance) {

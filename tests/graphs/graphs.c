@@ -1,5 +1,6 @@
 /* Calls captured in a graph do what they do directly, and a broken rule of capturing is reported. */
 #include "capture.h"
+#include "fermidet/expansion.h"
 
 /* Under capture, another algorithm may stand in for a vendor's. */
 static double allowed(const test *t, int64_t n) { return t->provider == FDET_PROVIDER_OWN ? 0 : 4 * tolerance(t, n); }
@@ -254,6 +255,41 @@ static void workspace_outlives_growth(test *t) {
   check_close(t, "inverse", get(t, inverse), p.inverse, tolerance(t, 300));
 }
 
+static void destroy_sum(test *t, void *sum) {
+  (void)t;
+  fdet_expansion_destroy(sum);
+}
+
+/* psi = a(0) b(0) + 2 a(1) b(1), for one particle of each species. A graph sets a, then b, from the same array. */
+static void sums_of_determinants(test *t) {
+  use_new_stream(t);
+  const int32_t orbitals[] = {0, 1}, terms[] = {0, 0, 1, 1};
+  const fdet_species one = {2, 2, {orbitals, 32, 0, 1, 1, 0}};
+  const fdet_sum sum = {(const fdet_species[]){one, one}, 2, 2, {terms, 32, 0, 2, 2, 0}, (const double[]){1, 2}};
+  fdet_expansion *e = NULL;
+  OK(t, fdet_expansion_create(t->context, t->type, &sum, 1, NULL, &e));
+  defer(t, destroy_sum, e);
+  const fdet_index row = fdet_row(0);
+  const fdet_batch *values = put(t, filled(t, 1, 1, 2, 1), ROW_MAJOR), *ratio = output(t, 1, 1, 1, ROW_MAJOR);
+  for (int64_t s = 0; s < 2; s++) OK(t, fdet_expansion_load(e, s, values, NULL));
+  for (int captured = 0; captured < 2; captured++) {
+    if (captured) begin_capture(t);
+    for (int64_t s = 0; s < 2; s++) OK(t, fdet_expansion_update(e, s, &row, values, ratio, NULL, NULL, 0));
+  }
+  void *graph = end_capture(t);
+  /* The second launch has a reference of zero. The ratio is b's. */
+  static const double steps[][3] = {{3, 1, 11.0 / 5}, {0, 2, 2}, {1, 1, 3.0 / 4}};
+  for (int64_t k = 0; k < LENGTH(steps); k++) {
+    OK(t, fdet_convert(t->context, 'N', put(t, literal(t, 1, 1, 2, steps[k]), ROW_MAJOR), values));
+    if (k == 2) OK(t, fdet_expansion_propose(e, 0, &row, values, NULL));
+    launch_graph(t, graph);
+    check_close(t, "the ratio", get(t, ratio), filled(t, 1, 1, 1, steps[k][2]), tolerance(t, 2));
+  }
+  const fdet_mask *committed = output_mask(t, 1);
+  OK(t, fdet_expansion_accept(e, NULL, committed, 0));
+  check_mask(t, "a proposal that the graph replaced", committed, (const bool[]){false}, 1);
+}
+
 const test_case graphs_cases[] = {{"graphs/dense_calls", dense_calls, FLOAT64 | COMPLEX64, ALL_PROVIDERS},
                                   {"graphs/singular_matrices", singular_matrices, ALL_TYPES, ALL_PROVIDERS},
                                   {"graphs/state_calls", state_calls, FLOAT64 | COMPLEX64, ALL_PROVIDERS},
@@ -262,6 +298,7 @@ const test_case graphs_cases[] = {{"graphs/dense_calls", dense_calls, FLOAT64 | 
                                   {"graphs/ends_unflushed", ends_unflushed, FLOAT64, AUTO},
                                   {"graphs/launched_unflushed", launched_unflushed, FLOAT64, AUTO},
                                   {"graphs/borrowed_inverses", borrowed_inverses, ALL_TYPES, AUTO},
+                                  {"graphs/sums_of_determinants", sums_of_determinants, FLOAT64, AUTO},
                                   {"graphs/calls_that_wait", calls_that_wait, FLOAT64, AUTO},
                                   {"graphs/workspace_outlives_growth", workspace_outlives_growth, FLOAT64, OWN},
                                   {0}};

@@ -38,6 +38,9 @@ static void high_levels(test *t) {
   run_chain(t, (recipe){1, 4, {{24, 50, 4, 24}}}, 2, 4);
 }
 
+/* On a GPU, more nodes than scratch memory holds, and the largest groups. */
+static void many_determinants(test *t) { run_chain(t, (recipe){1, 1500, {{4, 30, 1500, 3}}}, 2, t->light ? 1 : 3); }
+
 /* So many unrelated minors of level 8 that the graph leaves the last of them out. */
 static void full_graph(test *t) {
   skip_if_light(t);
@@ -164,6 +167,7 @@ static void packs(test *t) {
 const test_case expansion_cases[] = {
     {"expansion/chains", chains, ALL_TYPES, AUTO},
     {"expansion/high_levels", high_levels, ALL_TYPES, AUTO},
+    {"expansion/many_determinants", many_determinants, FLOAT64 | COMPLEX64, AUTO},
     {"expansion/full_graph", full_graph, FLOAT64, AUTO},
     {"expansion/hundreds_of_particles", hundreds_of_particles, FLOAT32 | COMPLEX128, AUTO},
     {"expansion/listed_walkers", listed_walkers, ALL_TYPES, AUTO},

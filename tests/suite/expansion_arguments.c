@@ -39,7 +39,6 @@ static fdet_status create(test *t, const written_sum *s) {
   } while (0)
 
 static void bad_sums(test *t) {
-  new_sum(t, small, 0);
   OK(t, create(t, write_sum(t)));
   const size_t held = fdet_context_bytes(t->context);
   SPOILED(up[3] = 3, FDET_ERROR_ARGUMENT, "species 0, determinant 1: entry 1 is orbital 3, out of range for 3");
@@ -95,8 +94,31 @@ static void bad_calls(test *t) {
   check_sum(m);
 }
 
+/* The CPU refuses the list. A GPU meets it later: the entry's results are NaN, and a walker made from it is broken. */
+static void walker_out_of_range(test *t) {
+  sum_model *m = new_sum(t, small, 2);
+  const fdet_index *list = put_list(t, (const int64_t[]){1, 2}, 2), row = fdet_row(0);
+  const fdet_batch *values = put(t, normal_matrices(t, 2, 1, 6), ROW_MAJOR), *ratios = output(t, 2, 1, 1, ROW_MAJOR);
+  const fdet_status status = fdet_expansion_ratios(m->state, 0, &row, values, ratios, list);
+  REFUSED(t, FDET_ERROR_ARGUMENT, "out of range", t->device->is_cpu ? status : fdet_synchronize(t->context));
+  if (t->device->is_cpu) return;
+  check_all_nan(t, "the ratio", slice(get(t, ratios), 1));
+  OK(t, fdet_expansion_gather(m->state, list));
+  REFUSED(t, FDET_ERROR_ARGUMENT, "out of range", fdet_synchronize(t->context));
+  const int32_t *info = sum_info(m);
+  EXPECT(t, info[0] == 0 && info[1] == FDET_INFO_NOT_FINITE);
+}
+
+/* With room for one walker at a time. */
+static void small_workspace(test *t) {
+  use_fresh_context(t, (fdet_context_options){.workspace_limit = 1});
+  sum_model *m = new_sum(t, small, 3);
+  random_sum_moves(m, 4);
+  check_sum(m);
+}
+
 static void each_allocation_fails(test *t) {
-  const fdet_sum sum = describe_sum(new_sum(t, (recipe){2, 90, {{4, 12, 90, 3}, {2, 5, 4, 2}}}, 0));
+  const fdet_sum sum = describe_sum(draw_sum(t, (recipe){2, 90, {{4, 12, 90, 3}, {2, 5, 4, 2}}}, 0));
   use_fresh_context(t, (fdet_context_options){0});
   fdet_expansion *state = NULL;
   int64_t failures = 0;
@@ -160,8 +182,10 @@ static void threads_change_nothing(test *t) {
 const test_case expansion_arguments_cases[] = {
     {"expansion/bad_sums", bad_sums, FLOAT64, AUTO},
     {"expansion/bad_calls", bad_calls, FLOAT64, AUTO},
+    {"expansion/walker_out_of_range", walker_out_of_range, FLOAT64, AUTO},
+    {"expansion/small_workspace", small_workspace, COMPLEX128 | FLOAT64, AUTO},
     {"expansion/each_allocation_fails", each_allocation_fails, FLOAT64, AUTO},
     {"expansion/warm_calls_allocate_nothing", warm_calls_allocate_nothing, FLOAT64, AUTO},
     {"expansion/memory_of_a_walker", memory_of_a_walker, FLOAT64, AUTO},
-    {"expansion/threads_change_nothing", threads_change_nothing, FLOAT64 | COMPLEX64, AUTO | CPU_ONLY},
+    {"expansion/threads_change_nothing", threads_change_nothing, FLOAT64 | COMPLEX64, CPU_ONLY},
     {0}};

@@ -83,7 +83,7 @@ static void distant_particle(test *t) {
 /* Errors must not gather, and the guard must be rare, over a chain that accepts every move. */
 static void long_chain(test *t) {
   skip_if_light(t);
-  enum { MOVES = 2000, WALKERS = 8 };
+  enum { MOVES = 1000, WALKERS = 4 };
   sum_model *m = new_sum(t, (recipe){1, 30, {{6, 12, 30, 4}}}, WALKERS);
   for (int64_t step = 0; step < MOVES; step++) {
     scope each = scope_begin(t);

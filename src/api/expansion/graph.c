@@ -91,6 +91,7 @@ static int32_t add_determinant(builder *b, int32_t u, const int32_t *place, int3
   fdet_species_plan *own = b->own;
   int32_t *holes = work + own->n, *particles = holes + own->n;
   fdet_excitation found = fdet_excite(own->occupations + (int64_t)u * own->n, own->n, place, holes, particles, work);
+  own->highest = (int32_t)fdet_max(own->highest, found.level);
   const bool full = b->nodes >= (int64_t)NODES_PER_DETERMINANT * own->determinants + NODES_FOR_ANY;
   if (found.level > (full ? 2 : FDET_TOP_LEVEL)) {
     own->far[own->far_count++] = u;

@@ -60,8 +60,6 @@ fdet_status fdet_expansion_create(fdet_context *context, fdet_type type, const f
   fdet_check_type(&call, "type", type);
   if (!(chosen.tolerance >= 0))
     fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", chosen.tolerance);
-  if (!context->backend->expansion)
-    fdet_refuse(&call, FDET_ERROR_UNAVAILABLE, "this back end has no sums of determinants: use the device \"cpu\"");
   fdet_planner *planner = fdet_plan_sum(&call, type, sum);
   if (!planner) return fdet_end(&call);
   const fdet_state_setup setup = setup_of(planner, type, walkers, &chosen);

@@ -129,7 +129,7 @@ static fdet_status settle(const cpu_sum *state, int32_t species) {
   /* How many walkers are stale must not decide whether a call allocates. */
   const fdet_status status = fdet_cpu_reserve_workspace(runner, population->walkers, state->scratch);
   if (status != FDET_OK) return status;
-  const bool all = species == CPU_ALL_SPECIES;
+  const bool all = species == FDET_EVERY_SPECIES;
   const int32_t wanted = FDET_HAS_SLOPE | FDET_HAS_WEIGHTS | (all ? FDET_HAS_MINORS : 0);
   int32_t *stale = population->places + population->capacity;
   cpu_sum_job job = {.state = state, .species = species, .stale = stale};
@@ -172,8 +172,7 @@ static fdet_status orbitals(fdet_population *population, int32_t species, const 
 static fdet_status move(fdet_population *population, const fdet_expansion_move *given) {
   const cpu_sum *state = (cpu_sum *)population;
   const fdet_expansion_query *offer = &given->offer;
-  const bool needs_ratio = offer->values && (offer->out || !given->commit || !given->commit->force);
-  const fdet_status status = needs_ratio ? settle(state, offer->species) : FDET_OK;
+  const fdet_status status = fdet_needs_ratio(given) ? settle(state, offer->species) : FDET_OK;
   if (status != FDET_OK) return status;
   const cpu_sum_job job = {.state = state, .species = offer->species, .query = offer, .commit = given->commit};
   return visit(&job, state->kernels->move, 3 * work_of_row(state, offer->species));
@@ -190,7 +189,7 @@ static fdet_status query(fdet_population *population, const fdet_expansion_query
 
 static fdet_status evaluate(fdet_population *population, const fdet_determinants *psi, const fdet_batch *derivatives) {
   const cpu_sum *state = (cpu_sum *)population;
-  const fdet_status status = settle(state, CPU_ALL_SPECIES);
+  const fdet_status status = settle(state, FDET_EVERY_SPECIES);
   if (status != FDET_OK) return status;
   const int64_t work = state->most.n * state->plan->scalars + (derivatives ? 8 * derivatives->columns : 0);
   return visit(&(cpu_sum_job){.state = state, .psi = psi, .view = derivatives}, state->kernels->evaluate, work);

@@ -207,7 +207,7 @@ static void settle(const void *argument, int64_t item, const cpu_worker *worker)
   for (int32_t s = 0; s < state->plan->species; s++)
     if (s != job->species) provide(&group, s, false, &w);
   for (int32_t s = 0; s < state->plan->species; s++) {
-    if (s != job->species && job->species != CPU_ALL_SPECIES) continue;
+    if (s != job->species && job->species != FDET_EVERY_SPECIES) continue;
     const walker_group some = those_lacking(&group, s, FDET_HAS_WEIGHTS);
     if (some.count) weigh(state, s, some.records, some.count, w.packs);
     for (int l = 0; l < some.count; l++) some.records[l]->of[s].known |= FDET_HAS_WEIGHTS;

@@ -46,8 +46,6 @@ typedef struct cpu_sum {
   cpu_species of[];
 } cpu_sum;
 
-enum { CPU_ALL_SPECIES = -1 };
-
 /* The arguments of a call. Each task reads those that its operation has. */
 typedef struct cpu_sum_job {
   const cpu_sum *state;

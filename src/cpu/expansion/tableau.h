@@ -103,7 +103,7 @@ OUTLINE int32_t eliminate_orbitals(const sheet *s, bool away, const workshop *w)
     swap_indices(origins, i, j);
     scalar *pivot = rows + i * ld + i;
     if (is_zero(*pivot)) {
-      *pivot = scalar_of(DBL_EPSILON * (lengths_of(s)[i] > 0x1p-900 ? lengths_of(s)[i] : 1), 0);
+      *pivot = scalar_of(fdet_least_pivot(lengths_of(s)[i]), 0);
       flags = FDET_IS_DEFICIENT;
     }
     if (!is_finite(*pivot)) return FDET_IS_BROKEN;
@@ -143,11 +143,10 @@ OUTLINE void build_tableau(const sheet *s, bool away, const workshop *w) {
   s->books->health = measure(s);
 }
 
-/* Whether a product of one row with the inverse's column for another stays far from overflow and underflow. */
 INLINE bool has_moderate_rows(const sheet *s) {
   const real *lengths = lengths_of(s);
   bool moderate = true;
-  for (int64_t i = 0; i < s->plan->n; i++) moderate &= lengths[i] > 0x1p-250 && lengths[i] < 0x1p250;
+  for (int64_t i = 0; i < s->plan->n; i++) moderate &= fdet_is_moderate_row(lengths[i]);
   return moderate;
 }
 

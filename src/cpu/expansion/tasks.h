@@ -145,9 +145,7 @@ INLINE bool commit(const cpu_sum_job *job, const sheet *s, int64_t walker, const
   cpu_sum_record *record = s->record;
   if (!fdet_mask_at(job->commit->mask, walker) || record->row < 0) return false;
   const scalar ratio = scalar_of(record->ratio[0], record->ratio[1]);
-  if (!job->commit->force &&
-      (!is_finite(ratio) ||
-       (is_zero(ratio) && fdet_expansion_verdict(all_flags(job->state, record), 0) != FDET_INFO_SINGULAR))) {
+  if (!job->commit->force && !fdet_takes_move(all_flags(job->state, record), is_finite(ratio), is_zero(ratio))) {
     record->noted = FDET_INFO_REFUSED;
     return false;
   }

@@ -1,7 +1,5 @@
 #include "model.h"
 
-#include <string.h>
-
 /* ---- Making one ------------------------------------------------------------------------------------------------- */
 
 matrices normal_matrices(test *t, int64_t count, int64_t rows, int64_t columns) {
@@ -92,10 +90,7 @@ sum_model *start_sum(sum_model *m, fdet_expansion_options options) {
   for (int64_t d = 0; d < m->shape.terms; d++) m->coefficients[d] = rounded(t->type, m->coefficients[d]);
   const fdet_sum sum = describe_sum(m);
   options.size = sizeof options;
-  const fdet_status status = fdet_expansion_create(t->context, t->type, &sum, m->walkers, &options, &m->state);
-  if (status == FDET_ERROR_UNAVAILABLE && strstr(fdet_last_error(), "no sums of determinants"))
-    skip(t, "this back end has no sums of determinants");
-  OK(t, status);
+  OK(t, fdet_expansion_create(t->context, t->type, &sum, m->walkers, &options, &m->state));
   defer(t, destroy, m->state);
   fdet_expansion_shape shape = {.size = sizeof shape};
   OK(t, fdet_expansion_describe(m->state, &shape));

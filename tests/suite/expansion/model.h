@@ -34,7 +34,7 @@ sum_model *draw_sum(test *t, recipe shape, int64_t walkers);
 /* The model's sum as the library takes it. The arrays are the caller's to change. */
 fdet_sum describe_sum(const sum_model *m);
 
-/* Makes the state, or skips the case if the device has none, and loads it. */
+/* Makes the state, and loads it. */
 sum_model *start_sum(sum_model *m, fdet_expansion_options options);
 sum_model *new_sum(test *t, recipe shape, int64_t walkers);
 void load_sum(sum_model *m);
