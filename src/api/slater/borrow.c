@@ -142,6 +142,16 @@ fdet_status fdet_slater_begin_move(fdet_slater *slater, int64_t row, const fdet_
   return fdet_end(&call);
 }
 
+/* Takes in the first set at the next row too. Where its view is the same there, that has been checked. */
+static void look_ahead(fdet_call *call, fdet_slater *slater, int64_t row, const fdet_derivatives *set,
+                       const fdet_kept *kept, fdet_kept *ahead) {
+  if (set->step == 0 || (kept->of[0].view.pointers && !call->context->on_cpu)) {
+    *ahead = (fdet_kept){1, {{kept->of[0].view, row * set->step}}};
+    return;
+  }
+  check_set(call, slater, row, set, MOST_SETS - 1, FDET_READ, ahead);
+}
+
 /* `next` is NULL, or has the caller's outputs for the next row. */
 static fdet_status end_move(const char *function, fdet_slater *slater, int64_t row, const fdet_batch *values,
                             const fdet_commit *commit, const fdet_derivatives *derivatives, int32_t count,
@@ -164,9 +174,8 @@ static fdet_status end_move(const char *function, fdet_slater *slater, int64_t r
   if (next) {
     then.out = next->out;
     then.line = next->line;
-    const int64_t products =
-        count ? check_set(&call, slater, row + 1, derivatives, MOST_SETS - 1, FDET_READ, &ahead) : 0;
-    check_opening(&call, slater, products, &then);
+    if (count) look_ahead(&call, slater, row + 1, derivatives, &kept, &ahead);
+    check_opening(&call, slater, ahead.of[0].view.rows, &then);
     move.then = &then;
   }
   if (fdet_admit(&call, &slater->state)) {
