@@ -5,7 +5,6 @@
 program haldane_shastry
   use, intrinsic :: iso_fortran_env, only: dp => real64
   use fermidet
-  use fermidet_lattices
   implicit none
 
   integer, parameter :: sites = 10, n = sites / 2, bonds = sites * (sites - 1) / 2

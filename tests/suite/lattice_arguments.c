@@ -244,6 +244,12 @@ static void wrong_moves(test *t) {
   check_wrong_move(t, m, (const int64_t[]){0, 1, 2, 1}, "twice");
   check_wrong_move(t, m, (const int64_t[]){-1, -1, 4, 4}, "move 2 names mode");
 
+  static const int32_t plain[][2] = {{9, 1}, {1, 9}, {-1, 1}, {3, 3}};
+  for (int64_t k = 0; k < LENGTH(plain); k++) {
+    const fdet_moves hop = fdet_move_list(put_array(t, plain[k], 2, sizeof(int32_t)), 32, 1, 1);
+    check_fault(t, m, "names mode", fdet_lattice_ratios(m->lattice, &hop, output(t, 3, 1, 1, ANY_LAYOUT)));
+  }
+
   const fdet_moves *hops = put_moves(t, all_hops(t, m));
   const fdet_batch *tests = put_as(t, FDET_FLOAT64, filled(t, 3, 1, 2, -9), ANY_LAYOUT);
   static const int64_t strays[] = {16, -1, INT64_C(1) << 32};

@@ -74,8 +74,20 @@ void fdet_check_loaded_entries(fdet_call *call, const fdet_blocks *blocks, const
   if (contents->jastrow) report(call, jastrow_fault(contents->jastrow));
 }
 
+static bool are_plain_hops(const fdet_moves *moves, int64_t modes) {
+  if (moves->pairs != 1 || moves->bits != 32 || moves->stride != 2 || moves->end_stride != 1) return false;
+  const uint32_t *ends = moves->data, base = (uint32_t)moves->base, limit = (uint32_t)modes;
+  uint32_t any = 0;
+  for (int64_t i = 0; i < moves->count; i++) {
+    const uint32_t first = ends[2 * i] - base, second = ends[2 * i + 1] - base;
+    any |= (uint32_t)(first >= limit) | (second >= limit) | (first == second);
+  }
+  return !any;
+}
+
 void fdet_check_move_entries(fdet_call *call, const fdet_moves *moves, int64_t modes) {
-  for (int64_t i = 0; i < moves->count && is_readable(call); i++) report(call, fdet_move_fault(moves, i, modes));
+  if (!is_readable(call) || are_plain_hops(moves, modes)) return;
+  for (int64_t i = 0; i < moves->count && fdet_ok(call); i++) report(call, fdet_move_fault(moves, i, modes));
 }
 
 static bool choices_fit(const fdet_index *choices, int64_t w, int64_t moves) {

@@ -62,10 +62,15 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t mod
   return setup;
 }
 
-/* fdet_state_create hands its callback nothing but the handle, so the back end's part is made afterwards. */
-static fdet_status populate_later(fdet_state *state) {
-  (void)state;
-  return FDET_OK;
+static fdet_status populate(fdet_state *state) {
+  fdet_lattice *lattice = (fdet_lattice *)state;
+  lattice->operations = state->context->backend->lattice;
+  lattice->blocks = *(const fdet_blocks *)state->setup.shared;
+  state->setup.shared = &lattice->blocks;
+  const fdet_status status =
+      lattice->operations->create(state->context->device, &state->setup, &lattice->blocks, &lattice->own);
+  state->population = (fdet_population *)lattice->own;
+  return status;
 }
 
 fdet_status fdet_lattice_create(fdet_context *context, fdet_type type, int64_t blocks, const int64_t *modes,
@@ -76,21 +81,10 @@ fdet_status fdet_lattice_create(fdet_context *context, fdet_type type, int64_t b
   if (!fdet_begin_on(&call, __func__, context) || !fdet_check_given(&call, "lattice", (const void *)lattice))
     return fdet_end(&call);
   const fdet_blocks checked = check_blocks(&call, blocks, modes, particles);
-  const fdet_state_setup setup = check_setup(&call, type, checked.first_mode[checked.count], walkers, options);
-  const fdet_lattice_operations *operations = context->backend->lattice;
-  if (!operations) fdet_refuse(&call, FDET_ERROR_UNAVAILABLE, "this back end has no lattices");
-  fdet_lattice *made = fdet_state_create(&call, &setup, sizeof *made, populate_later);
-  if (!made || !operations) return fdet_end(&call);
-  made->operations = operations;
-  made->blocks = checked;
-  call.status = operations->create(context->device, &made->state.setup, &made->blocks, &made->own);
-  if (fdet_ok(&call)) {
-    made->state.population = (fdet_population *)made->own;
-    *lattice = made;
-  } else {
-    fdet_release(context, FDET_MEMORY_HOST, made, sizeof *made);
-    fdet_context_drop(context);
-  }
+  fdet_state_setup setup = check_setup(&call, type, checked.first_mode[checked.count], walkers, options);
+  setup.shared = &checked;
+  if (!context->backend->lattice) fdet_refuse(&call, FDET_ERROR_UNAVAILABLE, "this back end has no lattices");
+  *lattice = fdet_state_create(&call, &setup, sizeof(fdet_lattice), populate);
   return fdet_end(&call);
 }
 

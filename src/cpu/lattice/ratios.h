@@ -1,4 +1,5 @@
-/* The ratios of many moves. Half of a Hamiltonian's hops apply, at random, so they are read without a branch. */
+/* The ratios of many moves. Half of a Hamiltonian's hops apply, at random, so those are listed first, without a branch.
+ */
 #ifndef FDET_CPU_LATTICE_RATIOS_H
 #define FDET_CPU_LATTICE_RATIOS_H
 
@@ -26,28 +27,35 @@ INLINE scalar weighted(scalar minor, double half) {
 /* Of up to RATIOS_AT_ONCE moves. With `flushed`, no tableau has pending pivots. */
 INLINE void find_ratios(const walker *x, const cpu_move *moves, int64_t count, bool flushed, scalar *out,
                         int64_t step) {
-  static const scalar nothing;
   scalar minors[RATIOS_AT_ONCE];
   _Alignas(CACHE_LINE) double exponents[RATIOS_AT_ONCE + WIDE_LANES];
+  int32_t applying[RATIOS_AT_ONCE];
+  const uint8_t *occupied = x->occupied;
+  int64_t found = 0;
+  for (int64_t i = 0; i < count; i++) {
+    applying[found] = (int32_t)i;
+    found += (occupied[moves[i].ends[0][0]] ^ occupied[moves[i].ends[0][1]]) | !moves[i].pairs;
+    out[i * step] = ZERO;
+  }
   const int32_t *slots = x->slots;
   const double *field = x->field;
-  for (int64_t i = 0; i < count; i++) {
-    if (flushed && moves[i].block >= 0) {
-      const tableau *t = &x->tableaus[moves[i].block];
-      const glance g = glance_at(slots, field, &moves[i]);
-      const scalar *either[2] = {&nothing, t->table + g.hole * t->ld + g.particle};
-      move_scalar(&minors[i], either[g.applies & 1]);
-      exponents[i] = g.exponent;
+  for (int64_t k = 0; k < found; k++) {
+    const cpu_move *move = &moves[applying[k]];
+    if (flushed && move->block >= 0) {
+      const tableau *t = &x->tableaus[move->block];
+      const glance g = glance_at(slots, field, move);
+      move_scalar(&minors[k], t->table + g.hole * t->ld + g.particle);
+      exponents[k] = g.exponent;
     } else {
       offer o;
-      make_offer(x, &moves[i], &o);
-      minors[i] = o.minor;
-      exponents[i] = o.exponent;
+      make_offer(x, move, &o);
+      minors[k] = o.minor;
+      exponents[k] = o.exponent;
     }
   }
-  *(wide *)(exponents + count) = (wide){0};
-  for (int64_t i = 0; i < count; i += WIDE_LANES) *(wide *)(exponents + i) = half_exponential(*(wide *)(exponents + i));
-  for (int64_t i = 0; i < count; i++) out[i * step] = weighted(minors[i], exponents[i]);
+  *(wide *)(exponents + found) = (wide){0};
+  for (int64_t k = 0; k < found; k += WIDE_LANES) *(wide *)(exponents + k) = half_exponential(*(wide *)(exponents + k));
+  for (int64_t k = 0; k < found; k++) out[applying[k] * step] = weighted(minors[k], exponents[k]);
 }
 
 static void list_ratios(const void *argument, int64_t w, const cpu_worker *worker) {
@@ -71,7 +79,10 @@ static void propose_move(const void *argument, int64_t w, const cpu_worker *work
   walker x;
   take_walker(&x, job->lattice, w, worker);
   x.record->proposal = cpu_move_of(job->lattice, job->moves, w);
-  if (job->out) find_ratios(&x, &x.record->proposal, 1, false, fdet_matrix_at(job->out, w), 1);
+  if (!job->out) return;
+  offer o;
+  make_offer(&x, &x.record->proposal, &o);
+  *(scalar *)fdet_matrix_at(job->out, w) = weighted(o.minor, half_exponential((wide){o.exponent})[0]);
 }
 
 #endif

@@ -119,7 +119,7 @@ static void declare_arrays(cpu_lattice *lattice) {
     block->columns = declare(lattice, depth * block->column_ld * scalar);
     block->rows = declare(lattice, depth * block->ld * scalar);
     block->table = declare(lattice, block->height * block->ld * scalar);
-    spare = fdet_max(spare, block->width * scalar + 2 * (block->modes + 1) * (int64_t)sizeof(int32_t));
+    spare = fdet_max(spare, block->width * scalar + 2 * ((int64_t)block->modes + 1) * (int64_t)sizeof(int32_t));
   }
   lattice->spare = declare(lattice, spare);
 }

@@ -20,7 +20,7 @@ enum {
 static inline int64_t cpu_lattice_delay(int64_t bytes) {
   static const struct {
     int64_t bytes, delay;
-  } table[] = {{16 << 10, 1}, {64 << 10, 8}, {256 << 10, 12}, {1 << 20, 16}, {8 << 20, 32}, {INT64_MAX, 48}};
+  } table[] = {{24 << 10, 1}, {64 << 10, 8}, {256 << 10, 12}, {1 << 20, 16}, {8 << 20, 32}, {INT64_MAX, 48}};
   int k = 0;
   while (bytes > table[k].bytes) k++;
   return table[k].delay;

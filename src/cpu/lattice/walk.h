@@ -5,8 +5,8 @@
 #include "cpu/lattice/ratios.h"
 
 INLINE double squared_modulus(scalar a) {
-  const double re = real_part(a), im = imaginary_part(a);
-  return PARTS == 1 ? re * re : re * re + im * im;
+  const double square = (double)real_part(a) * real_part(a);
+  return PARTS == 1 ? square : square + (double)imaginary_part(a) * imaginary_part(a);
 }
 
 /* Over log|a| by at most 0.04, unless the square underflows. The bits of a double are nearly its logarithm. */

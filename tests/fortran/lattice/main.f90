@@ -3,7 +3,6 @@ program lattice_tests
   use, intrinsic :: iso_c_binding
   use checks
   use fermidet
-  use fermidet_lattices
   use lattice_float32, only: run_float32 => run
   use lattice_float64, only: run_float64 => run
   use lattice_complex64, only: run_complex64 => run

@@ -2,7 +2,6 @@
 use, intrinsic :: iso_c_binding, only: dp => c_double
 use checks
 use fermidet
-use fermidet_lattices
 implicit none
 private
 public :: run
