@@ -8,6 +8,7 @@ module fermidet
   use fermidet_float64
   use fermidet_complex64
   use fermidet_complex128
+  use fermidet_expansions
   use fermidet_lattices
   use fermidet_pfaffian
   implicit none
