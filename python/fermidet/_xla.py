@@ -1,4 +1,4 @@
-"""JAX's primitives for determinants and inverses, and their derivatives."""
+"""JAX's primitives for determinants, Pfaffians and inverses, and their derivatives."""
 
 import functools
 from collections.abc import Sequence
@@ -12,15 +12,6 @@ from jax.interpreters import ad, batching, mlir
 
 from fermidet._derivatives import Rules
 from fermidet._ffi import call_on_matrices, determinants, each, matrix, no_tangent, on_matrices, sign_and_logarithm
-
-# ---- The call of the C library. binding/xla_matrix.cpp describes its results.
-
-
-def _call_types(a: Any, *, dual: bool, cofactors: bool) -> list[Any]:
-    return [*determinants(a), *([matrix(a), each(a, np.int32)] if dual else [])]
-
-
-_call = call_on_matrices("factor", _call_types, "dual", "cofactors")
 
 # ---- A product that is linear in both factors, and zero wherever the first is
 
@@ -53,72 +44,88 @@ batching.primitive_batchers[weigh_p] = _batch_weigh
 ad.defjvp(weigh_p, lambda tangent, weight, x: _weigh(tangent, x), lambda tangent, weight, x: _weigh(weight, tangent))
 ad.primitive_transposes[weigh_p] = _transpose_weigh
 
-RULES = Rules(
-    xp=jnp,
-    matmul=functools.partial(jnp.matmul, precision="highest"),  # a GPU would multiply single precision in TF32
-    weigh=_weigh,
-    positions=lambda a: jnp.arange(a.shape[-1]),
-    factor=lambda a: factor_p.bind(a, strict=True),
-)
-
-# ---- The functions. A determinant alone is a third of the work, so each has a second primitive for its derivatives.
+# ---- The functions
 
 
-def _run_slogdet(a: Array) -> Any:
-    return _call(a, dual=False, cofactors=False)[:2]
+def _call_types(a: Any, *, dual: bool, cofactors: bool) -> list[Any]:
+    """binding/xla_matrix.cpp describes the results."""
+    return [*determinants(a), *([matrix(a), each(a, np.int32)] if dual else [])]
 
 
-def _run_factor(a: Array, *, strict: bool) -> list[Array]:
-    """The dual, sign and logabsdet. If `strict`, the dual is NaN also for a matrix singular to working precision."""
-    sign, logabsdet, _, dual, info = _call(a, dual=True, cofactors=False)
-    return [jnp.where(info[..., None, None] == 0, dual, jnp.nan) if strict else dual, sign, logabsdet]
+def _factor_types(a: Any, *, strict: bool) -> list[Any]:
+    return [matrix(a), *sign_and_logarithm(a)]
 
 
-def _run_det(a: Array) -> list[Array]:
-    sign, logabsdet = _run_slogdet(a)
-    return [sign * jnp.exp(logabsdet).astype(sign.dtype)]
+class Family:
+    """The primitives of the determinant or, with `skew`, of the skew part's Pfaffian.
+
+    A value alone is a third of the work, so `slog_p` and `value_p` each have a second primitive for their derivatives.
+    """
+
+    def __init__(self, skew: bool) -> None:
+        name, suffix = ("pf", "_skew") if skew else ("det", "")
+        self._call = call_on_matrices(f"factor{suffix}", _call_types, "dual", "cofactors")
+        self.slog_p = on_matrices(f"slog{name}", sign_and_logarithm, self._run_slog)
+        self.factor_p = on_matrices(f"factor{suffix}", _factor_types, self._run_factor)
+        self.value_p = on_matrices(name, lambda a: [each(a)], self._run_value)
+        self.cofactors_p = on_matrices(
+            f"cofactors{suffix}", lambda a: [each(a), matrix(a), matrix(a)], self._run_cofactors
+        )
+        self.rules = Rules(
+            xp=jnp,
+            matmul=functools.partial(jnp.matmul, precision="highest"),  # a GPU would multiply single precision in TF32
+            weigh=_weigh,
+            positions=lambda a: jnp.arange(a.shape[-1]),
+            factor=lambda a: self.factor_p.bind(a, strict=True),
+            skew=skew,
+        )
+        ad.primitive_jvps[self.slog_p] = self._slog_jvp
+        ad.primitive_jvps[self.factor_p] = self._factor_jvp
+        ad.primitive_jvps[self.value_p] = self._value_jvp
+        ad.primitive_jvps[self.cofactors_p] = self._cofactors_jvp
+
+    def _run_slog(self, a: Array) -> Any:
+        return self._call(a, dual=False, cofactors=False)[:2]
+
+    def _run_factor(self, a: Array, *, strict: bool) -> list[Array]:
+        """The dual, sign and logarithm. If `strict`, the dual is NaN also where singular to working precision."""
+        sign, logarithm, _, dual, info = self._call(a, dual=True, cofactors=False)
+        return [jnp.where(info[..., None, None] == 0, dual, jnp.nan) if strict else dual, sign, logarithm]
+
+    def _run_value(self, a: Array) -> list[Array]:
+        sign, logarithm = self._run_slog(a)
+        return [sign * jnp.exp(logarithm).astype(sign.dtype)]
+
+    def _run_cofactors(self, a: Array) -> list[Array]:
+        sign, logarithm, _, found, info = self._call(a, dual=True, cofactors=True)
+        return list(self.rules.cofactors(found, sign, logarithm, info))
+
+    def _of_sign_and_logarithm(self, dual: Array, sign: Array, tangent: Array) -> list[Any]:
+        trace = self.rules.of_determinant(dual, tangent)
+        if not jnp.iscomplexobj(sign):
+            return [no_tangent(sign), trace]
+        return [self.rules.times_sign(1j * trace.imag, sign), trace.real]
+
+    def _slog_jvp(self, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[list[Array], list[Any]]:
+        dual, sign, logarithm = self.factor_p.bind(*primals, strict=False)
+        return [sign, logarithm], self._of_sign_and_logarithm(dual, sign, *tangents)
+
+    def _factor_jvp(
+        self, primals: Sequence[Array], tangents: Sequence[Array], *, strict: bool
+    ) -> tuple[list[Array], list[Any]]:
+        dual, sign, logarithm = self.factor_p.bind(*primals, strict=strict)
+        of_dual = self.rules.of_dual(dual, *tangents)
+        return [dual, sign, logarithm], [of_dual, *self._of_sign_and_logarithm(dual, sign, *tangents)]
+
+    def _value_jvp(self, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[list[Array], list[Any]]:
+        value, cofactors, _ = self.cofactors_p.bind(*primals)
+        return [value], [self.rules.of_determinant(cofactors, *tangents)]
+
+    def _cofactors_jvp(self, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[list[Array], list[Any]]:
+        value, cofactors, guide = self.cofactors_p.bind(*primals)
+        of_value = self.rules.of_determinant(cofactors, *tangents)
+        of_cofactors = self.rules.of_cofactors(primals[0], guide, tangents[0])
+        return [value, cofactors, guide], [of_value, of_cofactors, no_tangent(guide)]
 
 
-def _run_cofactors(a: Array) -> list[Array]:
-    sign, logabsdet, _, found, info = _call(a, dual=True, cofactors=True)
-    return list(RULES.cofactors(found, sign, logabsdet, info))
-
-
-slogdet_p = on_matrices("slogdet", sign_and_logarithm, _run_slogdet)
-factor_p: Primitive = on_matrices("factor", lambda a, strict: [matrix(a), *sign_and_logarithm(a)], _run_factor)
-det_p = on_matrices("det", lambda a: [each(a)], _run_det)
-cofactors_p = on_matrices("cofactors", lambda a: [each(a), matrix(a), matrix(a)], _run_cofactors)
-
-
-def _of_sign_and_logarithm(dual: Array, sign: Array, tangent: Array) -> list[Any]:
-    trace = RULES.of_determinant(dual, tangent)
-    if not jnp.iscomplexobj(sign):
-        return [no_tangent(sign), trace]
-    return [RULES.times_sign(1j * trace.imag, sign), trace.real]
-
-
-def _slogdet_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[list[Array], list[Any]]:
-    dual, sign, logabsdet = factor_p.bind(*primals, strict=False)
-    return [sign, logabsdet], _of_sign_and_logarithm(dual, sign, *tangents)
-
-
-def _factor_jvp(primals: Sequence[Array], tangents: Sequence[Array], *, strict: bool) -> tuple[list[Array], list[Any]]:
-    dual, sign, logabsdet = factor_p.bind(*primals, strict=strict)
-    return [dual, sign, logabsdet], [RULES.of_dual(dual, *tangents), *_of_sign_and_logarithm(dual, sign, *tangents)]
-
-
-def _det_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[list[Array], list[Any]]:
-    det, cofactors, _ = cofactors_p.bind(*primals)
-    return [det], [RULES.of_determinant(cofactors, *tangents)]
-
-
-def _cofactors_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[list[Array], list[Any]]:
-    det, cofactors, guide = cofactors_p.bind(*primals)
-    of_cofactors = RULES.of_cofactors(primals[0], guide, tangents[0])
-    return [det, cofactors, guide], [RULES.of_determinant(cofactors, *tangents), of_cofactors, no_tangent(guide)]
-
-
-ad.primitive_jvps[slogdet_p] = _slogdet_jvp
-ad.primitive_jvps[factor_p] = _factor_jvp
-ad.primitive_jvps[det_p] = _det_jvp
-ad.primitive_jvps[cofactors_p] = _cofactors_jvp
+DETERMINANTS, PFAFFIANS = Family(skew=False), Family(skew=True)

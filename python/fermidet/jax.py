@@ -16,10 +16,11 @@ from jax.typing import ArrayLike
 
 from fermidet import SlogdetResult
 from fermidet._ffi import matrices, whole
-from fermidet._xla import det_p, factor_p, slogdet_p
+from fermidet._xla import DETERMINANTS
 from fermidet._xla_lattice import WalkResult, lattice_ratios, lattice_walk
+from fermidet._xla_pfaffian import pf, slogpf
 
-__all__ = ["WalkResult", "det", "inv", "lattice_ratios", "lattice_walk", "slogdet"]
+__all__ = ["WalkResult", "det", "inv", "lattice_ratios", "lattice_walk", "pf", "slogdet", "slogpf"]
 
 # Now and not at a first call: JAX keeps traces, so a function that meets folx later may never come here again.
 try:
@@ -31,18 +32,18 @@ except Exception as _error:  # such as a folx that is too old for this JAX
 
 @jax.jit
 def _jitted_slogdet(a: Array) -> SlogdetResult:
-    return SlogdetResult(*slogdet_p.bind(whole(a)))
+    return SlogdetResult(*DETERMINANTS.slog_p.bind(whole(a)))
 
 
 @jax.jit
 def _jitted_det(a: Array) -> Array:
-    result: Array = (det_p if a.shape[-1] else slogdet_p).bind(whole(a))[0]
+    result: Array = (DETERMINANTS.value_p if a.shape[-1] else DETERMINANTS.slog_p).bind(whole(a))[0]
     return result
 
 
 @functools.partial(jax.jit, static_argnums=1)
 def _jitted_inv(a: Array, check: bool) -> Array:
-    dual: Array = factor_p.bind(whole(a), strict=check)[0]
+    dual: Array = DETERMINANTS.factor_p.bind(whole(a), strict=check)[0]
     return dual.mT
 
 
