@@ -166,6 +166,7 @@ static void check_neighbours(test *t, int64_t n) {
 static void bits_whatever_the_neighbours(test *t) { for_orders(t, skew_orders(t), check_neighbours); }
 
 static void bits_whatever_the_threads(test *t) {
+  if (!t->device->is_cpu) skip(t, "only the CPU has threads");
   skip_if_light(t);
   const matrices a = random_skew(t, 1, 520);
   use_fresh_context(t, (fdet_context_options){.threads = 1});
@@ -190,6 +191,7 @@ static void memory(test *t) {
 static int stop_at_once(void *observer) { return observer == NULL; }
 
 static void interruption(test *t) {
+  if (!t->device->is_cpu) skip(t, "only the CPU can be interrupted");
   skip_if_light(t);
   use_fresh_context(t, (fdet_context_options){.interrupted = stop_at_once});
   const fdet_batch *a = put(t, random_skew(t, 1, 500), ROW_MAJOR);
@@ -227,9 +229,9 @@ const test_case pfaffian_faults_cases[] = {
     {"pfaffian/second_try", second_try, FLOAT32 | COMPLEX64, AUTO},
     {"pfaffian/inverse_that_overflows", inverse_that_overflows, ALL_TYPES, AUTO},
     {"pfaffian/bits_whatever_the_neighbours", bits_whatever_the_neighbours, ALL_TYPES, AUTO},
-    {"pfaffian/bits_whatever_the_threads", bits_whatever_the_threads, FLOAT64 | COMPLEX64, AUTO | CPU_ONLY},
+    {"pfaffian/bits_whatever_the_threads", bits_whatever_the_threads, FLOAT64 | COMPLEX64, AUTO},
     {"pfaffian/memory", memory, FLOAT32 | COMPLEX128, AUTO},
-    {"pfaffian/interruption", interruption, FLOAT64, AUTO | CPU_ONLY},
+    {"pfaffian/interruption", interruption, FLOAT64, AUTO},
     {"pfaffian/arguments", arguments, FLOAT64, AUTO},
     {0},
 };
