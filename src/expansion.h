@@ -6,8 +6,9 @@
  *
  * The API makes a *plan* of the sum for one reference, the *home*. Its *graph* expands each minor along its last row
  * into minors one level down, which are shared. A pass up the graph gives the minors. A pass down, from their
- * *weights*, gives the *slope*: the sum's derivative by the table. Neither divides. A *far* determinant is one that the
- * graph leaves out. Those, and all of a walker that is *away* from the home, are eliminated one by one.
+ * *weights*, gives the *slope*: the sum's derivative by the table. Neither divides. A back end may take the low levels
+ * in closed form instead. A *far* determinant is one that the graph has no room for. Those, and all of a walker that is
+ * *away* from the home, are eliminated one by one.
  *
  * All arithmetic is in double precision. */
 #ifndef FDET_EXPANSION_H
@@ -22,6 +23,7 @@ extern "C" {
 
 enum {
   FDET_TOP_LEVEL = 8,     /* of the graph */
+  FDET_CLOSED_LEVEL = 4,  /* the highest that a back end may take in closed form */
   FDET_EXPANSION_STEP = 8 /* rows of a tableau, and lists of minors, are padded to a multiple of this */
 };
 
@@ -39,6 +41,12 @@ typedef struct fdet_level {
   fdet_edge *edges;
 } fdet_level;
 
+/* Some determinants, in order. Each is twice its number, plus 1 if it is minus its minor. In list 1 its node follows.
+ * In list k over 1 the nodes of the first entries of its k holes' rows follow, and then its k particles. */
+typedef struct fdet_minor_list {
+  int32_t count, *entries;
+} fdet_minor_list;
+
 typedef struct fdet_species_plan {
   int32_t n, orbitals, determinants;
   int64_t offset;       /* the scalars of the earlier species' orbitals */
@@ -50,7 +58,8 @@ typedef struct fdet_species_plan {
   /* The nodes are the table's active rows, `pitch` apart, then the numbers 1 and 0, and then the levels from 2 on. */
   int32_t nodes, top;
   fdet_level levels[FDET_TOP_LEVEL + 1];
-  int32_t *node_of; /* for each determinant: twice its node, plus 1 if their signs differ. A far one has the 0. */
+  int32_t *node_of; /* for each determinant: twice its node, plus 1 if their signs differ. Any other has the 0. */
+  fdet_minor_list lists[FDET_CLOSED_LEVEL + 1]; /* those with a node, and those in closed form by level */
   int32_t far_count, *far;
   int32_t highest; /* the level of any determinant */
 
@@ -63,7 +72,7 @@ typedef struct fdet_species_plan {
 
 /* It lives in host memory, for as long as the state. */
 typedef struct fdet_expansion_plan {
-  int32_t species, terms;
+  int32_t species, terms, closed_level;
   fdet_species_plan *of;
   int32_t *determinants; /* terms x species */
   int64_t scalars;       /* in the orbitals of one walker */
@@ -86,6 +95,7 @@ typedef struct fdet_expansion_move {
 } fdet_expansion_move;
 
 struct fdet_expansion_operations {
+  int32_t closed_level; /* minors from level 2 to this one stay out of the graph; 1 for none */
   fdet_status (*create)(fdet_device *device, const fdet_state_setup *setup, const fdet_expansion_plan *plan,
                         fdet_population **population);
   fdet_status (*load)(fdet_population *population, int32_t species, const fdet_batch *orbitals,

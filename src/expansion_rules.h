@@ -43,6 +43,9 @@ FDET_INLINE int32_t fdet_padded_count(int32_t count) { return (int32_t)fdet_roun
 
 FDET_INLINE int32_t fdet_node_of_one(const fdet_species_plan *plan) { return plan->active * plan->pitch; }
 
+/* The integers of one determinant in list k. */
+FDET_INLINE int64_t fdet_listed_length(int k) { return k == 1 ? 2 : 1 + 2 * k; }
+
 /* The highest level under any reference. */
 FDET_INLINE int32_t fdet_highest_level(const fdet_species_plan *plan) {
   return (int32_t)fdet_min(plan->n, plan->outer);

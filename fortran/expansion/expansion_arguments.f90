@@ -3,7 +3,7 @@ module fermidet_expansion_arguments
   use, intrinsic :: iso_c_binding
   use fermidet_arguments
   use fermidet_expansion_c, only: c_create => fdet_expansion_create, c_describe => fdet_expansion_describe, &
-                                  fdet_expansion_options, fdet_expansion_shape, fdet_species, fdet_sum
+                                  fdet_expansion_options, fdet_expansion_shape, fdet_species, fdet_expansion_sum
   use fermidet_types
   implicit none
   private
@@ -59,7 +59,7 @@ contains
     type(fdet_species), target :: described(size(species) + 1)
     type(fdet_expansion_options) :: sized
     type(arguments) :: args
-    type(fdet_sum) :: sum
+    type(fdet_expansion_sum) :: sum
     integer :: s
     call begin(args, 'fdet_expansion_create')
     do s = 1, size(species)
@@ -71,7 +71,7 @@ contains
       end if
     end do
     call expect(args, 'terms', 'rows, one for each species', size(terms, 1, c_int64_t), size(species, kind=c_int64_t))
-    sum = fdet_sum(c_loc(described), size(species), size(terms, 2), lists_from(args, terms))
+    sum = fdet_expansion_sum(c_loc(described), size(species), size(terms, 2), lists_from(args, terms))
     sum%coefficients = array_at(args, 'coefficients', coefficients, sum%terms)
     if (present(options)) sized = options
     sized%size = c_sizeof(sized)

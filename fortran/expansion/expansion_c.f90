@@ -12,7 +12,7 @@ module fermidet_expansion_c
     type(fdet_index) :: occupations
   end type
 
-  type, bind(c) :: fdet_sum
+  type, bind(c) :: fdet_expansion_sum
     type(c_ptr) :: species = c_null_ptr
     integer(c_int64_t) :: species_count = 0, terms = 0
     type(fdet_index) :: determinants
@@ -37,7 +37,7 @@ module fermidet_expansion_c
       import
       type(c_ptr), value :: context
       integer(c_int), value :: type
-      type(fdet_sum), intent(in) :: sum
+      type(fdet_expansion_sum), intent(in) :: sum
       integer(c_int64_t), value :: walkers
       type(fdet_expansion_options), intent(in), optional :: options
       type(c_ptr), intent(out) :: expansion

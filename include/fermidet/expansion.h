@@ -58,12 +58,12 @@ typedef struct fdet_species {
 
 /** A sum, all in host memory. `determinants` has a list for each term, with one entry for each species. Terms may
  * repeat. `coefficients` has one finite scalar of the state's type for each term, contiguous. */
-typedef struct fdet_sum {
+typedef struct fdet_expansion_sum {
   const fdet_species *species;
   int64_t species_count, terms;
   fdet_index determinants;
   const void *coefficients;
-} fdet_sum;
+} fdet_expansion_sum;
 
 /** The options of a sum of determinants.
  * Zero is the default of every field: write `fdet_expansion_options o = {.size = sizeof o};` and set what you need. */
@@ -83,8 +83,9 @@ typedef struct fdet_expansion_shape {
 
 /** Makes a state whose orbitals are all zero until they are loaded. The sum is copied, and has at least one species and
  * one term. `options` may be NULL. On failure `*expansion` is NULL, and the message names the entry at fault. */
-FDET_API fdet_status fdet_expansion_create(fdet_context *context, fdet_type type, const fdet_sum *sum, int64_t walkers,
-                                           const fdet_expansion_options *options, fdet_expansion **expansion);
+FDET_API fdet_status fdet_expansion_create(fdet_context *context, fdet_type type, const fdet_expansion_sum *sum,
+                                           int64_t walkers, const fdet_expansion_options *options,
+                                           fdet_expansion **expansion);
 
 /** Waits for queued work, and frees the state. NULL is allowed. */
 FDET_API void fdet_expansion_destroy(fdet_expansion *expansion);

@@ -147,7 +147,7 @@ class Slater(pyqmc.wf.slater.Slater):  # type: ignore[misc]
             aos, orbitals = saved_values
             np.copyto(self._aovals[:, :, e], aos, where=mask[:, None])
         # PyQMC has moved the electron already, wherever to.
-        expansion.update(spin, row, orbitals, mask, force=True)
+        expansion.store(spin, row, orbitals, mask)
 
     def value(self) -> tuple[_Array, _Array]:
         """The phase of the wave function, and the logarithm of its modulus. Both are finite, as in PyQMC."""

@@ -61,7 +61,9 @@ def test_a_chain_agrees_with_direct_sums(xp, dtype, rng):
         assert_near(xp.host(e.ratios(species, xp(row[::-1]), xp(values[::-1]), [3, 2, 1, 0])), ratios[::-1])
         line = xp.host(e.inverse_row(species, xp(row)))
         np.testing.assert_allclose((line * values[:, 0]).sum(-1), ratios[:, 0], atol=1e-5 * abs(line).max())
-        if step % 2:
+        if step == 3:
+            e.store(species, xp(row), xp(values[:, 0]), xp(mask))
+        elif step % 2:
             assert_near(xp.host(e.update(species, xp(row), xp(values[:, 0]), xp(mask))), ratios[:, 0])
         else:
             assert_near(xp.host(e.propose(species, xp(row), xp(values))), ratios)

@@ -265,7 +265,8 @@ static void sums_of_determinants(test *t) {
   use_new_stream(t);
   const int32_t orbitals[] = {0, 1}, terms[] = {0, 0, 1, 1};
   const fdet_species one = {2, 2, {orbitals, 32, 0, 1, 1, 0}};
-  const fdet_sum sum = {(const fdet_species[]){one, one}, 2, 2, {terms, 32, 0, 2, 2, 0}, (const double[]){1, 2}};
+  const fdet_expansion_sum sum = {
+      (const fdet_species[]){one, one}, 2, 2, {terms, 32, 0, 2, 2, 0}, (const double[]){1, 2}};
   fdet_expansion *e = NULL;
   OK(t, fdet_expansion_create(t->context, t->type, &sum, 1, NULL, &e));
   defer(t, destroy_sum, e);

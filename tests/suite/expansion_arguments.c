@@ -11,7 +11,7 @@ typedef struct written_sum {
   int32_t up[4], down[2], determinants[6];
   double coefficients[3];
   fdet_species species[2];
-  fdet_sum sum;
+  fdet_expansion_sum sum;
 } written_sum;
 
 static written_sum *write_sum(test *t) {
@@ -19,7 +19,7 @@ static written_sum *write_sum(test *t) {
   *s = (written_sum){.up = {0, 1, 2, 0}, .down = {0, 1}, .determinants = {0, 0, 1, 1, 1, 0}, .coefficients = {1, 2, 3}};
   s->species[0] = (fdet_species){3, 2, {s->up, 32, 0, 2, 2, 0}};
   s->species[1] = (fdet_species){2, 2, {s->down, 32, 0, 1, 1, 0}};
-  s->sum = (fdet_sum){s->species, 2, 3, {s->determinants, 32, 0, 2, 2, 0}, s->coefficients};
+  s->sum = (fdet_expansion_sum){s->species, 2, 3, {s->determinants, 32, 0, 2, 2, 0}, s->coefficients};
   return s;
 }
 
@@ -118,7 +118,7 @@ static void small_workspace(test *t) {
 }
 
 static void each_allocation_fails(test *t) {
-  const fdet_sum sum = describe_sum(draw_sum(t, (recipe){2, 90, {{4, 12, 90, 3}, {2, 5, 4, 2}}}, 0));
+  const fdet_expansion_sum sum = describe_sum(draw_sum(t, (recipe){2, 90, {{4, 12, 90, 3}, {2, 5, 4, 2}}}, 0));
   use_fresh_context(t, (fdet_context_options){0});
   fdet_expansion *state = NULL;
   int64_t failures = 0;

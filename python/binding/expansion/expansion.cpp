@@ -19,7 +19,7 @@ struct Expansion final : StateOf<fdet_expansion, fdet_expansion_destroy> {
     int64_t number, n, orbitals;
   };
 
-  Expansion(const Place &where, fdet_type scalar, const fdet_sum &sum, int64_t count,
+  Expansion(const Place &where, fdet_type scalar, const fdet_expansion_sum &sum, int64_t count,
             const fdet_expansion_options &options)
       : StateOf(where, scalar, 0), terms(sum.terms) {
     for (int64_t s = 0; s < sum.species_count; s++)
@@ -67,8 +67,8 @@ std::unique_ptr<Expansion> make(const Place &place, int type, const std::vector<
   species.reserve(occupations.size());
   for (size_t s = 0; s < occupations.size(); s++)
     species.push_back({orbitals.at(s), static_cast<int64_t>(occupations[s].shape(0)), index_of(occupations[s])});
-  const fdet_sum sum{species.data(), static_cast<int64_t>(species.size()), static_cast<int64_t>(terms.shape(0)),
-                     index_of(terms), coefficients.data()};
+  const fdet_expansion_sum sum{species.data(), static_cast<int64_t>(species.size()),
+                               static_cast<int64_t>(terms.shape(0)), index_of(terms), coefficients.data()};
   const fdet_expansion_options options{sizeof options, capacity, tolerance};
   return std::make_unique<Expansion>(place, static_cast<fdet_type>(type), sum, walkers, options);
 }
@@ -115,6 +115,16 @@ nb::object update(Expansion &state, nb::handle species, nb::handle row, nb::hand
   return call.give(offer.ratios.array);
 }
 
+// A forced move without its ratio, which spares a pass over the determinants where the slope is stale.
+void store(Expansion &state, nb::handle species, nb::handle row, nb::handle values, nb::handle mask) {
+  StateCall call(state);
+  const auto &own = state.species(species);
+  const fdet_index index = call.row(row, call.walkers, own.n);
+  const fdet_batch view = call.view(values, "values", state.type, call.batch(), {own.orbitals});
+  const auto where = call.mask(mask, "mask", call.walkers);
+  call.apply(fdet_expansion_update, own.number, &index, &view, nullptr, pointer(where), nullptr, FDET_FORCE);
+}
+
 nb::object ratios(Expansion &state, nb::handle species, nb::handle row, nb::handle values, nb::handle walkers,
                   nb::handle out) {
   StateCall call(state, Effect::keeps);
@@ -158,6 +168,7 @@ void bind_expansion(nb::module_ &module) {
   define(type, "log_derivatives", &log_derivatives);
   define(type, "propose", &propose);
   define(type, "update", &update);
+  define(type, "store", &store);
   define(type, "accept", &accept<Expansion, fdet_expansion_accept>);
   define(type, "ratios", &ratios);
   define(type, "row_ratios", &row_ratios);

@@ -11,6 +11,8 @@ typedef struct builder {
   fdet_call *call;
   fdet_planner *planner;
   fdet_species_plan *own;
+  const int32_t *place;
+  int32_t *work; /* three times n */
   int64_t nodes;
   struct {
     int32_t room;   /* for nodes: a power of two */
@@ -86,25 +88,69 @@ static void sort_particles(fdet_excitation *excitation, int32_t *particles) {
   }
 }
 
-/* Returns the level of the determinant's node, where the 1 and the 0 count as level 0. */
-static int32_t add_determinant(builder *b, int32_t u, const int32_t *place, int32_t *work) {
-  fdet_species_plan *own = b->own;
-  int32_t *holes = work + own->n, *particles = holes + own->n;
-  fdet_excitation found = fdet_excite(own->occupations + (int64_t)u * own->n, own->n, place, holes, particles, work);
-  own->highest = (int32_t)fdet_max(own->highest, found.level);
-  const bool full = b->nodes >= (int64_t)NODES_PER_DETERMINANT * own->determinants + NODES_FOR_ANY;
-  if (found.level > (full ? 2 : FDET_TOP_LEVEL)) {
-    own->far[own->far_count++] = u;
-    own->node_of[u] = 2 * (fdet_node_of_one(own) + 1);
-    return 0;
-  }
-  sort_particles(&found, particles);
-  own->node_of[u] = 2 * (found.level ? node_of(b, found.level, holes, particles) : fdet_node_of_one(own));
-  own->node_of[u] += found.negative;
-  return found.level;
+typedef struct excited {
+  fdet_excitation found;
+  int32_t *holes, *particles;
+} excited;
+
+static excited excite(const builder *b, int32_t u) {
+  const fdet_species_plan *own = b->own;
+  excited e = {.holes = b->work + own->n, .particles = b->work + 2 * (int64_t)own->n};
+  e.found = fdet_excite(own->occupations + (int64_t)u * own->n, own->n, b->place, e.holes, e.particles, b->work);
+  return e;
 }
 
-static void number_nodes(const builder *b, const uint8_t *levels) {
+/* How a determinant is found: the level of its node, where the 1 and the 0 count as level 0, and its list, if any. */
+typedef struct route {
+  uint8_t level, list;
+} route;
+
+static route add_determinant(builder *b, int32_t u) {
+  fdet_species_plan *own = b->own;
+  excited e = excite(b, u);
+  const int32_t level = e.found.level;
+  own->highest = (int32_t)fdet_max(own->highest, level);
+  own->node_of[u] = 2 * (fdet_node_of_one(own) + 1);
+  if (level > 1 && level <= b->planner->plan.closed_level) return (route){0, (uint8_t)level};
+  const bool full = b->nodes >= (int64_t)NODES_PER_DETERMINANT * own->determinants + NODES_FOR_ANY;
+  if (level > (full ? 2 : FDET_TOP_LEVEL)) {
+    own->far[own->far_count++] = u;
+    return (route){0, 0};
+  }
+  sort_particles(&e.found, e.particles);
+  own->node_of[u] = 2 * (level ? node_of(b, level, e.holes, e.particles) : fdet_node_of_one(own)) + e.found.negative;
+  return (route){(uint8_t)level, 1};
+}
+
+static void fill_lists(const builder *b, const route *routes) {
+  fdet_species_plan *own = b->own;
+  int32_t *next[FDET_CLOSED_LEVEL + 1] = {NULL};
+  for (int32_t u = 0; u < own->determinants; u++) own->lists[routes[u].list].count += routes[u].list > 0;
+  for (int k = 1; k <= FDET_CLOSED_LEVEL; k++) {
+    const int64_t length = own->lists[k].count * fdet_listed_length(k);
+    next[k] = own->lists[k].entries = fdet_plan_take(b->call, b->planner, length, sizeof(int32_t));
+    if (!next[k]) return;
+  }
+  for (int32_t u = 0; u < own->determinants; u++) {
+    const int k = routes[u].list;
+    if (k == 0) continue;
+    int32_t *entry = next[k];
+    next[k] += fdet_listed_length(k);
+    if (k == 1) {
+      entry[0] = 2 * u + (own->node_of[u] & 1);
+      entry[1] = own->node_of[u] >> 1;
+      continue;
+    }
+    const excited e = excite(b, u);
+    entry[0] = 2 * u + e.found.negative;
+    for (int j = 0; j < k; j++) {
+      entry[1 + j] = e.holes[j] * own->pitch;
+      entry[1 + k + j] = e.particles[j];
+    }
+  }
+}
+
+static void number_nodes(const builder *b, const route *routes) {
   fdet_species_plan *own = b->own;
   own->nodes = fdet_node_of_one(own) + 2;
   for (int k = 2; k <= FDET_TOP_LEVEL && own->levels[k].count; k++) {
@@ -116,19 +162,19 @@ static void number_nodes(const builder *b, const uint8_t *levels) {
     own->nodes += level->count;
     own->top = k;
   }
-  for (int32_t u = 0; u < own->determinants; u++) own->node_of[u] += 2 * own->levels[levels[u]].first;
+  for (int32_t u = 0; u < own->determinants; u++) own->node_of[u] += 2 * own->levels[routes[u].level].first;
 }
 
 void fdet_plan_graph(fdet_call *call, fdet_planner *planner, fdet_species_plan *species, const int32_t *place) {
-  builder b = {.call = call, .planner = planner, .own = species};
+  builder b = {.call = call, .planner = planner, .own = species, .place = place};
   species->node_of = fdet_plan_take(call, planner, species->determinants, sizeof(int32_t));
   species->far = fdet_plan_take(call, planner, species->determinants, sizeof(int32_t));
-  int32_t *work = fdet_plan_take(call, planner, 3 * (int64_t)species->n, sizeof(int32_t));
-  uint8_t *levels = fdet_plan_take(call, planner, species->determinants, sizeof(uint8_t));
-  if (!levels) return;
-  for (int32_t u = 0; u < species->determinants && fdet_ok(call); u++)
-    levels[u] = (uint8_t)add_determinant(&b, u, place, work);
-  if (fdet_ok(call)) number_nodes(&b, levels);
-  fdet_plan_give(planner, levels);
-  fdet_plan_give(planner, work);
+  b.work = fdet_plan_take(call, planner, 3 * (int64_t)species->n, sizeof(int32_t));
+  route *routes = fdet_plan_take(call, planner, species->determinants, sizeof *routes);
+  if (!routes) return;
+  for (int32_t u = 0; u < species->determinants && fdet_ok(call); u++) routes[u] = add_determinant(&b, u);
+  if (fdet_ok(call)) number_nodes(&b, routes);
+  if (fdet_ok(call)) fill_lists(&b, routes);
+  fdet_plan_give(planner, routes);
+  fdet_plan_give(planner, b.work);
 }

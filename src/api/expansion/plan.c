@@ -122,7 +122,7 @@ static void plan_excitations(fdet_call *call, fdet_planner *planner, fdet_specie
   fdet_plan_give(planner, place);
 }
 
-static void read_species(fdet_call *call, fdet_planner *planner, const fdet_sum *sum, int32_t s) {
+static void read_species(fdet_call *call, fdet_planner *planner, const fdet_expansion_sum *sum, int32_t s) {
   fdet_expansion_plan *plan = &planner->plan;
   const fdet_species *given = &sum->species[s];
   fdet_species_plan *own = &plan->of[s];
@@ -140,7 +140,7 @@ static void read_species(fdet_call *call, fdet_planner *planner, const fdet_sum 
 
 /* ---- The whole -------------------------------------------------------------------------------------------------- */
 
-static void fill_plan(fdet_call *call, fdet_planner *planner, fdet_type type, const fdet_sum *sum) {
+static void fill_plan(fdet_call *call, fdet_planner *planner, fdet_type type, const fdet_expansion_sum *sum) {
   fdet_expansion_plan *plan = &planner->plan;
   const int64_t parts = fdet_parts(type);
   plan->of = fdet_plan_take(call, planner, plan->species, sizeof *plan->of);
@@ -157,13 +157,15 @@ static void fill_plan(fdet_call *call, fdet_planner *planner, fdet_type type, co
   fdet_plan_give(planner, coefficients);
 }
 
-fdet_planner *fdet_plan_sum(fdet_call *call, fdet_type type, const fdet_sum *sum) {
+fdet_planner *fdet_plan_sum(fdet_call *call, fdet_type type, const fdet_expansion_sum *sum) {
   void *memory = NULL;
   if (fdet_check_sum(call, type, sum))
     call->status = fdet_acquire(call->context, FDET_MEMORY_HOST, sizeof(fdet_planner), &memory);
   if (!memory) return NULL;
   fdet_planner *planner = memory;
-  *planner = (fdet_planner){.plan = {.species = (int32_t)sum->species_count, .terms = (int32_t)sum->terms},
+  *planner = (fdet_planner){.plan = {.species = (int32_t)sum->species_count,
+                                     .terms = (int32_t)sum->terms,
+                                     .closed_level = call->context->backend->expansion->closed_level},
                             .context = call->context};
   fill_plan(call, planner, type, sum);
   if (fdet_ok(call)) return planner;

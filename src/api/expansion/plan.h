@@ -15,7 +15,7 @@ typedef struct fdet_planner {
 /* ---- plan.c ---- */
 
 /* Checks the sum and plans it. Returns NULL if the call has failed. */
-fdet_planner *fdet_plan_sum(fdet_call *call, fdet_type type, const fdet_sum *sum);
+fdet_planner *fdet_plan_sum(fdet_call *call, fdet_type type, const fdet_expansion_sum *sum);
 void fdet_drop_plan(fdet_planner *planner);
 
 /* Zeroed memory that lives until it is given back, or the plan is dropped. It is NULL only if the call has failed. */
@@ -25,12 +25,13 @@ void fdet_plan_give(fdet_planner *planner, void *memory);
 /* ---- sum.c ---- */
 
 /* The sizes and descriptors alone. */
-bool fdet_check_sum(fdet_call *call, fdet_type type, const fdet_sum *sum);
+bool fdet_check_sum(fdet_call *call, fdet_type type, const fdet_expansion_sum *sum);
 
 /* Each checks the entries that it copies. `seen` is zero, with an entry for each orbital. */
-void fdet_read_occupations(fdet_call *call, const fdet_sum *sum, int32_t species, int32_t *occupations, int32_t *seen);
-void fdet_read_terms(fdet_call *call, const fdet_sum *sum, int32_t *determinants);
-void fdet_read_coefficients(fdet_call *call, fdet_type type, const fdet_sum *sum, double *coefficients);
+void fdet_read_occupations(fdet_call *call, const fdet_expansion_sum *sum, int32_t species, int32_t *occupations,
+                           int32_t *seen);
+void fdet_read_terms(fdet_call *call, const fdet_expansion_sum *sum, int32_t *determinants);
+void fdet_read_coefficients(fdet_call *call, fdet_type type, const fdet_expansion_sum *sum, double *coefficients);
 
 /* ---- graph.c ---- */
 

@@ -49,7 +49,7 @@ static fdet_status populate(fdet_state *state) {
                                        &state->population);
 }
 
-fdet_status fdet_expansion_create(fdet_context *context, fdet_type type, const fdet_sum *sum, int64_t walkers,
+fdet_status fdet_expansion_create(fdet_context *context, fdet_type type, const fdet_expansion_sum *sum, int64_t walkers,
                                   const fdet_expansion_options *options, fdet_expansion **expansion) {
   fdet_call call;
   if (expansion) *expansion = NULL;

@@ -48,7 +48,7 @@ static void check_species(fdet_call *call, const fdet_species *species, int64_t 
   check_lists(call, field_name(name, s, "occupations"), &species->occupations, species->determinants);
 }
 
-bool fdet_check_sum(fdet_call *call, fdet_type type, const fdet_sum *sum) {
+bool fdet_check_sum(fdet_call *call, fdet_type type, const fdet_expansion_sum *sum) {
   if (!fdet_check_given(call, "sum", sum)) return false;
   check_count(call, "species_count", sum->species_count, FDET_MAX_SPECIES);
   check_count(call, "terms", sum->terms, FDET_MAX_TERMS);
@@ -72,7 +72,8 @@ static int64_t entry_of(const fdet_index *index, int64_t list, int64_t j) {
   return index->bits == 32 ? ((const int32_t *)index->data)[at] : ((const int64_t *)index->data)[at];
 }
 
-void fdet_read_occupations(fdet_call *call, const fdet_sum *sum, int32_t species, int32_t *occupations, int32_t *seen) {
+void fdet_read_occupations(fdet_call *call, const fdet_expansion_sum *sum, int32_t species, int32_t *occupations,
+                           int32_t *seen) {
   const fdet_species *given = &sum->species[species];
   const fdet_index *index = &given->occupations;
   for (int32_t u = 0; u < given->determinants && fdet_ok(call); u++) {
@@ -96,7 +97,7 @@ void fdet_read_occupations(fdet_call *call, const fdet_sum *sum, int32_t species
   }
 }
 
-void fdet_read_terms(fdet_call *call, const fdet_sum *sum, int32_t *determinants) {
+void fdet_read_terms(fdet_call *call, const fdet_expansion_sum *sum, int32_t *determinants) {
   const fdet_index *index = &sum->determinants;
   for (int64_t d = 0; d < sum->terms && fdet_ok(call); d++) {
     for (int64_t s = 0; s < sum->species_count; s++) {
@@ -111,7 +112,7 @@ void fdet_read_terms(fdet_call *call, const fdet_sum *sum, int32_t *determinants
   }
 }
 
-void fdet_read_coefficients(fdet_call *call, fdet_type type, const fdet_sum *sum, double *coefficients) {
+void fdet_read_coefficients(fdet_call *call, fdet_type type, const fdet_expansion_sum *sum, double *coefficients) {
   for (int64_t i = 0; i < sum->terms * fdet_parts(type) && fdet_ok(call); i++) {
     coefficients[i] =
         fdet_is_single(type) ? ((const float *)sum->coefficients)[i] : ((const double *)sum->coefficients)[i];

@@ -3,7 +3,7 @@
 #ifndef FDET_CPU_EXPANSION_GRAPH_H
 #define FDET_CPU_EXPANSION_GRAPH_H
 
-#include "cpu/expansion/sheet.h"
+#include "cpu/expansion/closed.h"
 
 /* ---- In and out. An array for each of `count` lanes; the first stands in for the idle ones. ---------------------- */
 
@@ -34,17 +34,6 @@ INLINE void from_lanes(const lane_arrays *to, int64_t first, const pack *from, i
   }
 }
 
-INLINE pack pack_sum(pack a, pack b) {
-  UNROLL for (int part = 0; part < PARTS; part++) a.part[part] += b.part[part];
-  return a;
-}
-
-INLINE pack pack_signed(pack a, bool negative) {
-  static const real signs[2] = {1, -1};
-  UNROLL for (int part = 0; part < PARTS; part++) a.part[part] *= splat(signs[negative]);
-  return a;
-}
-
 /* ---- The graph -------------------------------------------------------------------------------------------------- */
 
 /* What a pass finds of one walker. Without weights, `largest` is the sum of the minors' sizes. */
@@ -60,9 +49,12 @@ typedef struct graph_pass {
   bool sloping;
   lane_arrays tables, weights, results; /* the last are the slopes, or else the minors */
   tally tallies[LANES];
+  level_sizes sizes[FDET_TOP_LEVEL + 1];
+  pack sum;
+  vector largest;
 } graph_pass;
 
-INLINE void climb_level(const fdet_level *level, int k, pack *restrict values, vector *sizes_out) {
+INLINE void climb_level(const fdet_level *level, int k, pack *restrict values, level_sizes *found) {
   const fdet_edge *edge = level->edges;
   vector terms = splat(0), nodes = splat(0);
   for (pack *node = values + level->first, *end = node + level->count; node < end; node++, edge += k) {
@@ -79,8 +71,7 @@ INLINE void climb_level(const fdet_level *level, int k, pack *restrict values, v
     nodes += pack_size(sum);
     set(node, sum);
   }
-  sizes_out[0] = terms;
-  sizes_out[1] = nodes;
+  *found = (level_sizes){terms, nodes};
 }
 
 INLINE void descend_level(const fdet_level *level, int k, const pack *restrict values, pack *restrict weights) {
@@ -100,60 +91,76 @@ OUTLINE void climb(graph_pass *p, pack *values) {
   for (int64_t h = 0; h < plan->active; h++) to_lanes(values + h * plan->pitch, &p->tables, h * p->ld, plan->pitch);
   set(values + fdet_node_of_one(plan), pack_of(1));
   set(values + fdet_node_of_one(plan) + 1, pack_of(0));
-  for (int l = 0; l < p->tables.count; l++) p->tallies[l].growth = fdet_no_growth();
   for (int k = 2; k <= plan->top; k++) {
-    vector found[2];
     switch (k) {
-    case 2: climb_level(&plan->levels[k], 2, values, found); break;
-    case 3: climb_level(&plan->levels[k], 3, values, found); break;
-    case 4: climb_level(&plan->levels[k], 4, values, found); break;
-    default: climb_level(&plan->levels[k], k, values, found);
+    case 2: climb_level(&plan->levels[k], 2, values, &p->sizes[k]); break;
+    case 3: climb_level(&plan->levels[k], 3, values, &p->sizes[k]); break;
+    case 4: climb_level(&plan->levels[k], 4, values, &p->sizes[k]); break;
+    default: climb_level(&plan->levels[k], k, values, &p->sizes[k]);
     }
-    for (int l = 0; l < p->tables.count; l++) fdet_note_level(&p->tallies[l].growth, found[0][l], found[1][l]);
   }
 }
 
-OUTLINE void give_minors(graph_pass *p, const pack *values) {
-  const int64_t count = p->plan->determinants;
-  vector total_size = splat(0);
-  for (int64_t first = 0; first < count; first += CHUNK) {
-    const int32_t *nodes = p->plan->node_of + first, here = (int32_t)fdet_min(CHUNK, count - first);
-    pack minors[CHUNK];
-    for (int32_t u = 0; u < fdet_padded_count(here); u++) {
-      const pack minor = u < here ? pack_signed(get(values + (nodes[u] >> 1)), nodes[u] & 1) : pack_of(0);
-      total_size += pack_size(minor);
-      set(minors + u, minor);
-    }
-    from_lanes(&p->results, first, minors, fdet_padded_count(here));
-  }
-  for (int l = 0; l < p->tables.count; l++) {
-    p->tallies[l].sum = ZERO;
-    p->tallies[l].largest = total_size[l];
-  }
-}
+/* The determinants from `first` on pass through a buffer together: their weights in, or else their minors out. */
+enum { BATCH = 256 / PARTS };
+typedef struct batch {
+  pack of[BATCH];
+  int64_t first;
+  const int32_t *next[FDET_CLOSED_LEVEL + 1]; /* in each list */
+} batch;
 
-/* Gives each node the weights of its determinants. */
-OUTLINE void take_weights(graph_pass *p, const pack *restrict values, pack *restrict weights) {
-  const int64_t count = p->plan->determinants;
-  memset(weights, 0, (size_t)p->plan->nodes * sizeof(pack));
-  pack sum = pack_of(0);
-  vector most = splat(0);
-  for (int64_t first = 0; first < count; first += CHUNK) {
-    const int32_t *nodes = p->plan->node_of + first, here = (int32_t)fdet_min(CHUNK, count - first);
-    pack given[CHUNK];
-    to_lanes(given, &p->weights, first, fdet_padded_count(here));
-    for (int32_t u = 0; u < here; u++) {
-      const int64_t node = nodes[u] >> 1;
-      const pack weight = pack_signed(get(given + u), nodes[u] & 1), term = pack_product(weight, get(values + node));
-      set(weights + node, pack_sum(get(weights + node), weight));
+/* The batch's determinants in list k. Their weights go to their nodes or, in closed form, to the slope. */
+INLINE void take_list(graph_pass *p, batch *b, int k, bool sloping, const pack *restrict values,
+                      pack *restrict weights) {
+  const fdet_minor_list *list = &p->plan->lists[k];
+  const int32_t *entry = b->next[k], *end = list->entries + list->count * fdet_listed_length(k);
+  const int64_t first = b->first;
+  level_sizes sizes[FDET_CLOSED_LEVEL + 1];
+  UNROLL for (int level = 2; level <= k; level++) sizes[level] = p->sizes[level];
+  pack sum = get(&p->sum);
+  vector most = p->largest;
+  for (; entry < end && entry[0] >> 1 < first + BATCH; entry += fdet_listed_length(k)) {
+    pack *own = b->of + ((entry[0] >> 1) - first);
+    const pack weight = sloping ? pack_signed(get(own), entry[0] & 1) : pack_of(0);
+    const pack minor =
+        k == 1 ? get(values + entry[1]) : close_minor(k, entry + 1, values, sloping, weight, weights, sizes);
+    if (sloping) {
+      const pack term = pack_product(weight, minor);
+      if (k == 1) set(weights + entry[1], pack_sum(get(weights + entry[1]), weight));
       sum = pack_sum(sum, term);
       most = larger(pack_size(term), most);
+    } else {
+      set(own, pack_signed(minor, entry[0] & 1));
+      most += pack_size(minor);
     }
   }
-  for (int l = 0; l < p->tables.count; l++) {
-    p->tallies[l].sum = scalar_of(sum.part[0][l], sum.part[PARTS - 1][l]);
-    p->tallies[l].largest = most[l];
+  b->next[k] = entry;
+  UNROLL for (int level = 2; level <= k; level++) p->sizes[level] = sizes[level];
+  set(&p->sum, sum);
+  p->largest = most;
+}
+
+INLINE void take_determinants(graph_pass *p, bool sloping, const pack *values, pack *weights) {
+  const fdet_species_plan *plan = p->plan;
+  batch b;
+  for (int k = 1; k <= FDET_CLOSED_LEVEL; k++) b.next[k] = plan->lists[k].entries;
+  for (b.first = 0; b.first < plan->determinants; b.first += BATCH) {
+    const int32_t here = (int32_t)fdet_min(BATCH, plan->determinants - b.first), padded = fdet_padded_count(here);
+    if (sloping) to_lanes(b.of, &p->weights, b.first, padded);
+    for (int32_t u = plan->far_count ? 0 : here; !sloping && u < padded; u++) set(b.of + u, pack_of(0));
+    take_list(p, &b, 1, sloping, values, weights);
+    take_list(p, &b, 2, sloping, values, weights);
+    take_list(p, &b, 3, sloping, values, weights);
+    take_list(p, &b, 4, sloping, values, weights);
+    if (!sloping) from_lanes(&p->results, b.first, b.of, padded);
   }
+}
+
+OUTLINE void give_minors(graph_pass *p, pack *values) { take_determinants(p, false, values, values + p->plan->nodes); }
+
+OUTLINE void take_weights(graph_pass *p, const pack *values, pack *weights) {
+  memset(weights, 0, (size_t)p->plan->nodes * sizeof(pack));
+  take_determinants(p, true, values, weights);
 }
 
 OUTLINE void descend(const graph_pass *p, const pack *values, pack *weights) {
@@ -169,13 +176,22 @@ OUTLINE void descend(const graph_pass *p, const pack *values, pack *weights) {
   from_lanes(&p->results, 0, weights, fdet_node_of_one(plan));
 }
 
-INLINE void pass_over_graph(graph_pass *p, pack *packs) {
+OUTLINE void pass_over_graph(graph_pass *p, pack *packs) {
+  const int top = (int)fdet_min(p->plan->highest, FDET_TOP_LEVEL);
+  for (int k = 2; k <= FDET_TOP_LEVEL; k++) p->sizes[k] = (level_sizes){splat(0), splat(0)};
+  set(&p->sum, pack_of(0));
+  p->largest = splat(0);
   climb(p, packs);
   if (p->sloping) {
     take_weights(p, packs, packs + p->plan->nodes);
     descend(p, packs, packs + p->plan->nodes);
   } else {
     give_minors(p, packs);
+  }
+  for (int l = 0; l < p->tables.count; l++) {
+    tally *found = &p->tallies[l];
+    *found = (tally){lane_of(&p->sum, l), p->largest[l], fdet_no_growth()};
+    for (int k = 2; k <= top; k++) fdet_note_level(&found->growth, p->sizes[k].terms[l], p->sizes[k].nodes[l]);
   }
 }
 

@@ -117,7 +117,7 @@ static fdet_status visit(const cpu_sum_job *job, cpu_task *task, int64_t work) {
 static int64_t work_to_settle(const cpu_sum *state, const cpu_sum_record *record, int32_t s, int32_t lacking) {
   const fdet_species_plan *plan = state->of[s].plan;
   const int32_t known = record->of[s].known;
-  return 16 * (int64_t)plan->nodes + 1024 * (int64_t)plan->far_count +
+  return 16 * ((int64_t)plan->nodes + plan->determinants) + 1024 * (int64_t)plan->far_count +
          (known & FDET_HAS_TABLEAU ? 0 : plan->n * work_of_row(state, s)) +
          (lacking & FDET_HAS_WEIGHTS ? 2 * (int64_t)state->plan->terms : 0);
 }
@@ -201,5 +201,5 @@ static fdet_status inversions(fdet_population *population, int32_t *counts) {
   return FDET_OK;
 }
 
-const struct fdet_expansion_operations fdet_cpu_expansion_operations = {create, load,     orbitals,  move,
-                                                                        query,  evaluate, inversions};
+const struct fdet_expansion_operations fdet_cpu_expansion_operations = {
+    FDET_CLOSED_LEVEL, create, load, orbitals, move, query, evaluate, inversions};

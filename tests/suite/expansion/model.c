@@ -57,7 +57,7 @@ static fdet_index host_lists(test *t, const int64_t *values, int64_t lists, int6
   return index;
 }
 
-fdet_sum describe_sum(const sum_model *m) {
+fdet_expansion_sum describe_sum(const sum_model *m) {
   test *t = m->t;
   fdet_species *species = scratch(t, m->shape.species, sizeof *species);
   for (int64_t s = 0; s < m->shape.species; s++) {
@@ -67,8 +67,8 @@ fdet_sum describe_sum(const sum_model *m) {
   char *coefficients = scratch(t, m->shape.terms, (size_t)element_bytes(t->type));
   for (int64_t d = 0; d < m->shape.terms; d++)
     store_element(t->type, coefficients + d * element_bytes(t->type), m->coefficients[d]);
-  return (fdet_sum){species, m->shape.species, m->shape.terms,
-                    host_lists(t, m->determinants, m->shape.terms, m->shape.species), coefficients};
+  return (fdet_expansion_sum){species, m->shape.species, m->shape.terms,
+                              host_lists(t, m->determinants, m->shape.terms, m->shape.species), coefficients};
 }
 
 static void destroy(test *t, void *state) {
@@ -88,7 +88,7 @@ void load_sum(sum_model *m) {
 sum_model *start_sum(sum_model *m, fdet_expansion_options options) {
   test *t = m->t;
   for (int64_t d = 0; d < m->shape.terms; d++) m->coefficients[d] = rounded(t->type, m->coefficients[d]);
-  const fdet_sum sum = describe_sum(m);
+  const fdet_expansion_sum sum = describe_sum(m);
   options.size = sizeof options;
   OK(t, fdet_expansion_create(t->context, t->type, &sum, m->walkers, &options, &m->state));
   defer(t, destroy, m->state);

@@ -32,7 +32,7 @@ typedef struct sum_model {
 sum_model *draw_sum(test *t, recipe shape, int64_t walkers);
 
 /* The model's sum as the library takes it. The arrays are the caller's to change. */
-fdet_sum describe_sum(const sum_model *m);
+fdet_expansion_sum describe_sum(const sum_model *m);
 
 /* Makes the state, and loads it. */
 sum_model *start_sum(sum_model *m, fdet_expansion_options options);
