@@ -1,5 +1,6 @@
 """One way to make and read the arrays of every framework, and the measures of error that the tests share."""
 
+import importlib.util
 import os
 
 import numpy as np
@@ -15,6 +16,12 @@ def need(module):
     if module in os.environ.get("FERMIDET_TEST_REQUIRE", "").split():
         return __import__(module)
     return pytest.importorskip(module)
+
+
+def need_installed(module):
+    """The same without importing it."""
+    if not importlib.util.find_spec(module):
+        need(module)
 
 
 def need_cuda():
