@@ -141,20 +141,10 @@ def scan(problem: Problem, updates: Updates, delay: int, inverses: Any, rows: Ar
 # ---- The race
 
 
-def best_of(rounds: int, work: Callable[..., Any], prepare: Callable[[], Any]) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(rounds):
-        given = jax.block_until_ready(prepare())
-        start = time.perf_counter()
-        result = jax.block_until_ready(work(given))
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
-
-
 class Race:
     def __init__(self, shape: str, options: argparse.Namespace, compilers: ThreadPoolExecutor) -> None:
         side, walkers = map(int, shape.split("x"))
-        self.label, self.rounds = f"{side} x {side}, {walkers} walkers", options.rounds
+        self.label, self.rounds, self.clock = f"{side} x {side}, {walkers} walkers", options.rounds, options.clock
         self.problem = problem = Problem(side, walkers, 4 * side**2)
         # The scans take as long for every step, so a few tell their time.
         self.few = [jnp.asarray(x) for x in problem.draw(walkers, options.peer_steps)]
@@ -169,6 +159,15 @@ class Race:
                 program = jax.jit(jax.vmap(functools.partial(scan, problem, *peer)), donate_argnums=0)
                 self.programs[name] = compilers.submit(program.lower(*start, *self.few).compile)
 
+    def best_of(self, rounds: int, work: Callable[..., Any], prepare: Callable[[], Any]) -> tuple[float, Any]:
+        seconds = []
+        for _ in range(rounds):
+            given = jax.block_until_ready(prepare())
+            start = self.clock()
+            result = jax.block_until_ready(work(given))
+            seconds.append(self.clock() - start)
+        return min(seconds), result
+
     def ours(self) -> tuple[float, float]:
         """With a state, and without."""
         problem = self.problem
@@ -178,9 +177,11 @@ class Race:
             lattice.load(problem.occupied)
             lattice.slogpsi()  # which needs the tableaus
 
-        with_state, accepted = best_of(2 * self.rounds, lambda _: lattice.walk(problem.moves, *problem.steps), restart)
+        with_state, accepted = self.best_of(
+            2 * self.rounds, lambda _: lattice.walk(problem.moves, *problem.steps), restart
+        )
         pure = functools.partial(fermidet.jax.lattice_walk, problem.occupied, problem.moves, **problem.parameters)
-        without, result = best_of(2 * self.rounds, lambda steps: pure(*steps), lambda: problem.steps)
+        without, result = self.best_of(2 * self.rounds, lambda steps: pure(*steps), lambda: problem.steps)
         assert np.array_equal(result.occupied, lattice.occupied())
         count = np.asarray(accepted).sum()
         return with_state / count, without / count
@@ -195,7 +196,7 @@ class Race:
         inverses = tuple(fermidet.invert(jnp.asarray(problem.orbitals[sites[:, s]])).inverse for s in range(2))
         times = {}
         for name, program in self.programs.items():
-            seconds, (_, ends, accepted) = best_of(
+            seconds, (_, ends, accepted) = self.best_of(
                 self.rounds,
                 lambda own, run=program.result(): run(own, rows, *self.few),  # noqa: B008
                 lambda: tuple(map(jnp.copy, inverses)),
@@ -213,6 +214,14 @@ def main() -> None:
     parser.add_argument("--delays", nargs="*", type=int, default=[8], help="the peers'")
     parser.add_argument("--peer-steps", type=int, default=128, help="a multiple of twice each delay")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--cpu-time",
+        dest="clock",
+        action="store_const",
+        const=time.process_time,
+        default=time.perf_counter,
+        help="count the process's CPU time, for one core of a busy machine",
+    )
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_platforms", options.device)

@@ -68,9 +68,9 @@ def seconds(work: Callable[[], Any], options: argparse.Namespace) -> float:
     times: list[float] = []
     jax.block_until_ready(work())
     while sum(times) < options.seconds:
-        start = time.perf_counter()
+        start = options.clock()
         jax.block_until_ready(work())
-        times.append(time.perf_counter() - start)
+        times.append(options.clock() - start)
     return float(np.median(times))
 
 
@@ -111,7 +111,7 @@ def time_iteration(side: int, name: str, options: argparse.Namespace) -> None:
 
         def go_on(*_: Any) -> bool:
             jax.block_until_ready(state.parameters)
-            ends.append(time.perf_counter())
+            ends.append(options.clock())
             return len(ends) < 4 or ends[-1] - ends[1] < options.seconds
 
         with contextlib.redirect_stdout(None):
@@ -128,8 +128,16 @@ def main() -> None:
     parser.add_argument("--sides", nargs="+", type=int, default=[8])
     parser.add_argument("--samples", type=int, default=1024)
     parser.add_argument("--chains", type=int, default=16)
-    parser.add_argument("--chunk-size", type=int, default=2048, help="for NetKet's own state, which is slower without")
+    parser.add_argument("--chunk-size", type=int, default=1024, help="for NetKet's own state, which is slower without")
     parser.add_argument("--seconds", type=float, default=2, help="to spend on each figure")
+    parser.add_argument(
+        "--cpu-time",
+        dest="clock",
+        action="store_const",
+        const=time.process_time,
+        default=time.perf_counter,
+        help="count the process's CPU time, for one core of a busy machine",
+    )
     options = parser.parse_args()
     print(fermidet.describe_device("cpu"), "and JAX on", jax.devices(), flush=True)
     for side in options.sides:

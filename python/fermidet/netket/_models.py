@@ -118,7 +118,7 @@ class JastrowSlater(nn.Module):
         spins = self.hilbert.n_spin_subsectors
         return jnp.where(jnp.eye(self.hilbert.size, dtype=bool), 0, jnp.tile(between_sites, (spins, spins)))
 
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array) -> Any:
         """The logarithms of the amplitudes of the configurations (..., M)."""
         determinant = _log_determinant(self.slater, x)
         shape = (*x.shape[:-1], self.hilbert.n_spin_subsectors, self.hilbert.n_orbitals)
