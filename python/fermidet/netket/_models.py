@@ -63,12 +63,14 @@ def _log_determinant(slater: Any, x: Array) -> Any:
     if x.shape[-1] != slater.hilbert.size:
         raise ValueError(f"the samples have shape {x.shape}, and must have (..., {slater.hilbert.size})")
     blocks = _blocks(slater)
-    by_spin = jnp.not_equal(x, 0).reshape(*x.shape[:-1], len(blocks), len(blocks[0]))
+    # NetKet maps over batches of one. Without that axis, XLA sees that they repeat the whole batch's factorisations.
+    samples = [length for length in x.shape[:-1] if length != 1]
+    by_spin = jnp.not_equal(x, 0).reshape(*samples, len(blocks), len(blocks[0]))
     parts = [(block, by_spin[..., s : s + 1, :]) for s, block in enumerate(blocks)]
     if slater.restricted:
         parts = [(blocks[0], by_spin)]
-    empty = jnp.zeros(x.shape[:-1], jnp.result_type(*blocks, np.complex64))
-    return sum((_log_product(*part) for part in parts if part[0].size), empty)
+    empty = jnp.zeros(samples, jnp.result_type(*blocks, np.complex64))
+    return sum((_log_product(*part) for part in parts if part[0].size), empty).reshape(x.shape[:-1])
 
 
 class JastrowSlater(nn.Module):
