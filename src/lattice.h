@@ -18,6 +18,7 @@ typedef struct fdet_lattice_state fdet_lattice_state;
 typedef struct fdet_blocks {
   int32_t count;
   int32_t first_mode[FDET_MAX_BLOCKS + 1], first_particle[FDET_MAX_BLOCKS + 1];
+  bool paired; /* there is one block, and the views of its orbitals and derivatives are the pairing's, M x M */
 } fdet_blocks;
 
 /* The sections of a pack: a byte of 0 or 1 for each mode, with zeros up to a multiple of 4; and the info, which is 0,
@@ -60,6 +61,7 @@ typedef struct fdet_lattice_operations {
   fdet_status (*propose)(fdet_lattice_state *state, const fdet_moves *moves, const fdet_batch *ratios);
   fdet_status (*accept)(fdet_lattice_state *state, const fdet_mask *mask, const fdet_mask *committed);
   fdet_status (*check)(fdet_device *device); /* NULL on the CPU. Reports and clears a fault, without waiting. */
+  bool has_pairing;                          /* if not, src/api refuses a paired lattice */
 } fdet_lattice_operations;
 
 #ifdef __cplusplus

@@ -16,6 +16,11 @@ FDET_INLINE int32_t fdet_block_particles(const fdet_blocks *blocks, int b) {
   return blocks->first_particle[b + 1] - blocks->first_particle[b];
 }
 
+/* Of a block's orbitals, or of the pairing. */
+FDET_INLINE int32_t fdet_block_columns(const fdet_blocks *blocks, int b) {
+  return blocks->paired ? fdet_block_modes(blocks, b) : fdet_block_particles(blocks, b);
+}
+
 /* ---- Faults ----------------------------------------------------------------------------------------------------- */
 
 /* The comments say what a fault's `at` and `values` hold. */
@@ -28,7 +33,9 @@ typedef enum fdet_cause {
   FDET_ASYMMETRIC,     /* row, column; the value, its mirror image */
   FDET_BAD_MODE,       /* move, pair; the value as it is stored, M */
   FDET_REPEATED_MODE,  /* move, pair; the value as it is stored */
-  FDET_BAD_CHOICE      /* walker, step; the value as it is stored, the number of moves */
+  FDET_BAD_CHOICE,     /* walker, step; the value as it is stored, the number of moves */
+  FDET_BAD_PAIRING,    /* row, column */
+  FDET_NOT_SKEW        /* row, column; the size of the entry plus its mirror image */
 } fdet_cause;
 
 typedef struct fdet_fault {
@@ -68,6 +75,10 @@ static inline fdet_status fdet_report_fault(fdet_fail_function *fail, const char
   case FDET_BAD_CHOICE:
     return fail(status, "%s`choices` is %.0f at walker %d, step %d, out of range for %.0f moves", when, value, i, j,
                 other);
+  case FDET_BAD_PAIRING: return fail(status, "%s`pairing`: entry (%d, %d) is not finite", when, i, j);
+  case FDET_NOT_SKEW:
+    return fail(status, "%s`pairing` is not skew: entries (%d, %d) and (%d, %d) have a sum of size %g", when, i, j, j,
+                i, value);
   default: return FDET_OK;
   }
 }
@@ -112,6 +123,33 @@ FDET_INLINE fdet_fault fdet_jastrow_fault(const fdet_batch *jastrow, int64_t i, 
 /* What a back end keeps, in double precision for every type. */
 FDET_INLINE double fdet_jastrow_at(const fdet_batch *jastrow, int64_t i, int64_t j) {
   return (fdet_real_at(jastrow, 0, i, j) + fdet_real_at(jastrow, 0, j, i)) / 2;
+}
+
+/* ---- The pairing ------------------------------------------------------------------------------------------------ */
+
+/* The real or the imaginary part of an entry of a view's first matrix. */
+FDET_INLINE double fdet_part_at(const fdet_batch *view, int64_t i, int64_t j, int64_t part) {
+  const void *matrix = fdet_matrix_at(view, 0);
+  const int64_t at = (i * view->row_stride + j * view->column_stride) * fdet_parts(view->type) + part;
+  return fdet_is_single(view->type) ? (double)((const float *)matrix)[at] : ((const double *)matrix)[at];
+}
+
+/* Of row i. The rounding of a product that made the matrix goes with the row's largest entry, not with each one. */
+FDET_INLINE fdet_fault fdet_pairing_fault(const fdet_batch *pairing, int64_t i) {
+  double largest = 0, worst = 0;
+  int64_t where = 0;
+  for (int64_t j = 0; j < pairing->columns; j++)
+    for (int64_t part = 0; part < fdet_parts(pairing->type); part++) {
+      const double value = fdet_part_at(pairing, i, j, part), mirrored = fdet_part_at(pairing, j, i, part);
+      if (!(fabs(value) <= DBL_MAX)) return fdet_fault_of(FDET_BAD_PAIRING, i, j, 0, 0);
+      if (!(fabs(mirrored) <= DBL_MAX)) return fdet_fault_of(FDET_BAD_PAIRING, j, i, 0, 0);
+      if (fabs(value) > largest) largest = fabs(value);
+      if (fabs(value + mirrored) <= worst) continue;
+      worst = fabs(value + mirrored);
+      where = j;
+    }
+  const double rounding = 256 * (fdet_is_single(pairing->type) ? (double)FLT_EPSILON : DBL_EPSILON);
+  return fdet_fault_of(worst <= rounding * largest ? FDET_NO_FAULT : FDET_NOT_SKEW, i, where, worst, 0);
 }
 
 /* ---- Moves ------------------------------------------------------------------------------------------------------ */

@@ -95,7 +95,7 @@ contains
     moves = fdet_moves(view%data, 32, 1, view%count, view%rows, view%stride, view%row_stride, view%column_stride)
   end function
 
-  ! ---- Orbitals: (M, n, ...), where each block has its own modes and the first of the n columns ----
+  ! ---- Orbitals: (M, n, ...), where each block has its own modes and the first of the n columns; or a pairing ----
 
   function blocks_from(args, name, shape, array, transposed) result(blocks)
     type(arguments), intent(inout), target :: args
@@ -105,17 +105,19 @@ contains
     logical, intent(in), optional :: transposed
     type(fdet_batch) :: blocks(FDET_MAX_BLOCKS)
     type(fdet_batch), pointer :: whole
+    integer(c_int64_t) :: columns(FDET_MAX_BLOCKS)
     integer(c_intptr_t) :: offset
     integer :: b
     whole => view_from(args, name, array, MATRIX, transposed)
     call expect(args, name, 'modes', whole%rows, shape%modes)
-    call expect(args, name, 'orbitals', whole%columns, maxval(shape%block_particles))
+    columns = merge(shape%block_modes, shape%block_particles, shape%paired /= 0)
+    call expect(args, name, 'columns', whole%columns, maxval(columns))
     do b = 1, int(shape%blocks)
       offset = sum(shape%block_modes(:b - 1)) * whole%row_stride * array%scalar_bytes
       blocks(b) = whole
       blocks(b)%data = transfer(transfer(whole%data, offset) + offset, c_null_ptr)
       blocks(b)%rows = shape%block_modes(b)
-      blocks(b)%columns = shape%block_particles(b)
+      blocks(b)%columns = columns(b)
     end do
   end function
 

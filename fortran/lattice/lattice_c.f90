@@ -32,6 +32,7 @@ module fermidet_lattice_types
     integer(c_size_t) :: size = 0
     integer(c_int64_t) :: delay = 0, capacity = 0
     real(c_double) :: tolerance = 0
+    integer(c_int64_t) :: paired = 0
   end type
 
   type, bind(c) :: fdet_lattice_shape
@@ -39,7 +40,7 @@ module fermidet_lattice_types
     integer(c_int) :: type = 0
     integer(c_int64_t) :: modes = 0, particles = 0, walkers = 0, delay = 0, capacity = 0
     real(c_double) :: tolerance = 0
-    integer(c_int64_t) :: blocks = 0, block_modes(FDET_MAX_BLOCKS) = 0, block_particles(FDET_MAX_BLOCKS) = 0
+    integer(c_int64_t) :: blocks = 0, block_modes(FDET_MAX_BLOCKS) = 0, block_particles(FDET_MAX_BLOCKS) = 0, paired = 0
   end type
 end module
 

@@ -19,6 +19,10 @@ extern "C" {
  * modes[b] modes, and holds particles[b] particles. There is one block for each spin, or one in all if spins mix.
  * A walker keeps a *tableau* of the ratio of every hop, so a ratio is a look-up, and only an accepted move costs work.
  *
+ * With the option `paired`, the determinant gives way to a Pfaffian: that of the rows and columns of a skew M x M
+ * *pairing* matrix at the occupied modes, in increasing order. Such a lattice has one block, with an even number of
+ * particles. Wherever a call takes a view for each block, of the orbitals' shape, it takes one of the pairing's.
+ *
  * A *move* is up to FDET_MAX_PAIRS pairs of modes. It applies where every pair holds one particle, and then swaps each
  * pair's two modes. So it is its own reverse. Its ratio is psi(after) / psi(before), times -1 for each particle that a
  * hop passes, the hops being made one after another: that is <x| hops |psi> / <x|psi>. The ratio is 0 where the move
@@ -35,10 +39,11 @@ extern "C" {
  * A proposal lives until it is accepted. fdet_lattice_load, _walk, _gather, _pack and _unpack cancel it.
  *
  * Wrong *contents* of an array are an error of the call, which then changes nothing: an occupation that is not 0 or 1,
- * a wrong number of particles, an orbital that is not finite, a Jastrow matrix that is not symmetric or is past its
- * limit, a mode out of range or named twice in a move, and a choice out of range. A GPU meets them only later. It skips
- * the call's work, and gives NaN for its ratios and -1 for its counts. Every walker's info then reads
- * FDET_INFO_BAD_INDEX until a load succeeds, and the next fdet_synchronize or fdet_lattice_check names the cause.
+ * a wrong number of particles, an orbital or a pairing that is not finite, a pairing that is not skew, a Jastrow matrix
+ * that is not symmetric or is past its limit, a mode out of range or named twice in a move, and a choice out of range.
+ * A GPU meets them only later. It skips the call's work, and gives NaN for its ratios and -1 for its counts. Every
+ * walker's info then reads FDET_INFO_BAD_INDEX until a load succeeds, and the next fdet_synchronize or
+ * fdet_lattice_check names the cause.
  *
  * Once a call has run with the same sizes, it neither allocates nor waits, and can be captured in a graph; packing,
  * unpacking and changing the number of walkers cannot. A captured region must start and end with no proposal live. */
@@ -99,6 +104,7 @@ typedef struct fdet_lattice_options {
   int64_t delay;    /* hops that are applied to a tableau at once; more than pays counts as less; 0: the library's */
   int64_t capacity; /* walkers to reserve room for, so that growing to that many does not allocate */
   double tolerance; /* of the guard; 0: 1e-8 in double precision and 1e-3 in single; INFINITY: no guard */
+  int64_t paired;   /* not 0: the amplitude is a Pfaffian. A back end that has none gives FDET_ERROR_UNAVAILABLE. */
 } fdet_lattice_options;
 
 /** What a lattice holds. Set `size` to sizeof(fdet_lattice_shape) before asking. */
@@ -111,11 +117,13 @@ typedef struct fdet_lattice_shape {
   int64_t blocks;
   int64_t block_modes[16]; /* 0 past the last block */
   int64_t block_particles[16];
+  int64_t paired; /* 0 or 1 */
 } fdet_lattice_shape;
 
 /** Makes a lattice of 1 to FDET_MAX_BLOCKS blocks; `modes` and `particles` are host arrays with an entry for each. A
  * block may be empty or full. At first its orbitals are the leading columns of the identity, every walker occupies its
- * leading modes, and the Jastrow matrix is zero. `options` may be NULL. On failure `*lattice` is NULL. */
+ * leading modes, and the Jastrow matrix is zero; a pairing joins those modes two by two, with entries of 1. `options`
+ * may be NULL. On failure `*lattice` is NULL. */
 FDET_API fdet_status fdet_lattice_create(fdet_context *context, fdet_type type, int64_t blocks, const int64_t *modes,
                                          const int64_t *particles, int64_t walkers, const fdet_lattice_options *options,
                                          fdet_lattice **lattice);
@@ -130,7 +138,7 @@ FDET_API fdet_status fdet_lattice_describe(const fdet_lattice *lattice, fdet_lat
  * `occupied` becomes the number of walkers; past the capacity, the lattice grows. `orbitals` is a host array of one
  * view for each block, of one modes[b] x particles[b] matrix of the lattice's type. `jastrow` is one M x M matrix of
  * FDET_FLOAT32 or FDET_FLOAT64, whatever that type. It must be symmetric to within rounding, and its symmetric part is
- * kept. The first load of one allocates its room. */
+ * kept. The first load of one allocates its room. A pairing must likewise be skew, and its skew part is kept. */
 FDET_API fdet_status fdet_lattice_load(fdet_lattice *lattice, const fdet_occupations *occupied,
                                        const fdet_batch *orbitals, const fdet_batch *jastrow);
 
@@ -170,7 +178,8 @@ FDET_API fdet_status fdet_lattice_slogpsi(fdet_lattice *lattice, double *sign, d
 
 /** `out` is a host array of one view for each block, with a modes[b] x particles[b] matrix for each walker.
  * out[b][w](m, j) gets the derivative of log psi by entry (m, j) of that block's orbitals, with no conjugate. It is 0
- * where m is empty. */
+ * where m is empty. That by a pairing is of its skew part: half the transposed inverse, where both modes are occupied.
+ */
 FDET_API fdet_status fdet_lattice_log_derivatives(fdet_lattice *lattice, const fdet_batch *out);
 
 /** Copies out the info of each walker. */

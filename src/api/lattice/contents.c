@@ -14,16 +14,20 @@ typedef struct view_set {
   fdet_batch checked[FDET_MAX_BLOCKS + 1];
 } view_set;
 
+static const char *name_of_orbitals(const fdet_lattice *lattice) {
+  return lattice->blocks.paired ? "pairing" : "orbitals";
+}
+
 /* These two return where the checked views will be, or NULL if none is given. */
 static const fdet_batch *add_blocks(view_set *set, const fdet_lattice *lattice, const char *name,
                                     const fdet_batch *views, int64_t count) {
   if (!views) return NULL;
   const fdet_blocks *blocks = &lattice->blocks;
   for (int b = 0; b < blocks->count; b++) {
-    (void)snprintf(set->of[b].name, sizeof set->of[b].name, "%s[%d]", name, b);
+    (void)snprintf(set->of[b].name, sizeof set->of[b].name, blocks->paired ? "%s" : "%s[%d]", name, b);
     set->of[b].given = &views[b];
     set->of[b].form = (fdet_form){lattice->state.setup.type, count, fdet_block_modes(blocks, b),
-                                  fdet_block_particles(blocks, b), false};
+                                  fdet_block_columns(blocks, b), false};
   }
   set->count = blocks->count;
   return set->checked;
@@ -62,7 +66,7 @@ fdet_status fdet_lattice_load(fdet_lattice *lattice, const fdet_occupations *occ
   fdet_state *state = &lattice->state;
   view_set set;
   set.count = 0;
-  fdet_lattice_contents contents = {.orbitals = add_blocks(&set, lattice, "orbitals", orbitals, 1)};
+  fdet_lattice_contents contents = {.orbitals = add_blocks(&set, lattice, name_of_orbitals(lattice), orbitals, 1)};
   contents.jastrow = add_jastrow(&call, &set, state->setup.n, jastrow);
   check_set(&call, &set, FDET_READ);
   fdet_occupations configurations = {.count = state->setup.walkers};
@@ -97,7 +101,7 @@ fdet_status fdet_lattice_parameters(fdet_lattice *lattice, const fdet_batch *orb
   if (!fdet_begin_lattice(&call, __func__, lattice)) return fdet_end(&call);
   view_set set;
   set.count = 0;
-  fdet_lattice_contents contents = {.orbitals = add_blocks(&set, lattice, "orbitals", orbitals, 1)};
+  fdet_lattice_contents contents = {.orbitals = add_blocks(&set, lattice, name_of_orbitals(lattice), orbitals, 1)};
   contents.jastrow = add_jastrow(&call, &set, lattice->state.setup.n, jastrow);
   check_set(&call, &set, FDET_WRITE);
   (void)fdet_admit(&call, &lattice->state);

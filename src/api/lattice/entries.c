@@ -45,16 +45,18 @@ fdet_fault fdet_occupations_fault(const fdet_blocks *blocks, const fdet_occupati
 }
 
 static fdet_fault orbitals_fault(const fdet_batch *orbitals, int b) {
-  const void *data = fdet_matrix_at(orbitals, 0);
-  const int64_t parts = fdet_parts(orbitals->type);
-  const bool single = fdet_is_single(orbitals->type);
   for (int32_t i = 0; i < orbitals->rows; i++)
     for (int32_t j = 0; j < orbitals->columns; j++)
-      for (int64_t part = 0; part < parts; part++) {
-        const int64_t at = (i * orbitals->row_stride + j * orbitals->column_stride) * parts + part;
-        if (!isfinite(single ? (double)((const float *)data)[at] : ((const double *)data)[at]))
-          return (fdet_fault){FDET_BAD_ORBITAL, {b, i, j}, {0}};
-      }
+      for (int64_t part = 0; part < fdet_parts(orbitals->type); part++)
+        if (!isfinite(fdet_part_at(orbitals, i, j, part))) return (fdet_fault){FDET_BAD_ORBITAL, {b, i, j}, {0}};
+  return no_fault;
+}
+
+static fdet_fault pairing_fault(const fdet_batch *pairing) {
+  for (int64_t i = 0; i < pairing->rows; i++) {
+    const fdet_fault fault = fdet_pairing_fault(pairing, i);
+    if (fault.cause) return fault;
+  }
   return no_fault;
 }
 
@@ -70,7 +72,8 @@ static fdet_fault jastrow_fault(const fdet_batch *jastrow) {
 void fdet_check_loaded_entries(fdet_call *call, const fdet_blocks *blocks, const fdet_lattice_contents *contents) {
   if (!is_readable(call)) return;
   if (contents->occupied) report(call, fdet_occupations_fault(blocks, contents->occupied));
-  for (int b = 0; contents->orbitals && b < blocks->count; b++) report(call, orbitals_fault(&contents->orbitals[b], b));
+  for (int b = 0; contents->orbitals && b < blocks->count; b++)
+    report(call, blocks->paired ? pairing_fault(contents->orbitals) : orbitals_fault(&contents->orbitals[b], b));
   if (contents->jastrow) report(call, jastrow_fault(contents->jastrow));
 }
 

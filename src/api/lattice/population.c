@@ -40,10 +40,25 @@ static fdet_blocks check_blocks(fdet_call *call, int64_t count, const int64_t *m
   return blocks;
 }
 
-static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t modes, int64_t walkers,
+static void check_paired(fdet_call *call, const fdet_blocks *blocks) {
+  if (blocks->count != 1)
+    fdet_refuse(call, FDET_ERROR_ARGUMENT, "`blocks` is %d; a paired lattice has one", (int)blocks->count);
+  if (blocks->first_particle[1] % 2)
+    fdet_refuse(call, FDET_ERROR_ARGUMENT,
+                "a paired lattice cannot hold %d particles: the Pfaffian of an odd number is 0",
+                (int)blocks->first_particle[1]);
+  if (fdet_ok(call) && !call->context->backend->lattice->has_pairing)
+    fdet_refuse(call, FDET_ERROR_UNAVAILABLE, "this back end has no paired lattices");
+}
+
+/* It notes in the blocks whether they are paired. */
+static fdet_state_setup check_setup(fdet_call *call, fdet_type type, fdet_blocks *blocks, int64_t walkers,
                                     const fdet_lattice_options *given) {
+  const int64_t modes = blocks->first_mode[blocks->count];
   fdet_lattice_options options = {.size = sizeof options};
   fdet_read_options(call, given, &options, sizeof options, sizeof options);
+  blocks->paired = options.paired != 0;
+  if (blocks->paired) check_paired(call, blocks);
   fdet_check_type(call, "type", type);
   fdet_check_size(call, "options.delay", options.delay, INT64_MAX);
   if (!(options.tolerance >= 0))
@@ -56,7 +71,8 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t mod
                                   .determinants = 1,
                                   .capacity = fdet_max(options.capacity, walkers),
                                   .delay = fdet_min(options.delay, fdet_max(modes, 1)),
-                                  .tolerance = options.tolerance > 0 ? options.tolerance : usual_tolerance};
+                                  .tolerance = options.tolerance > 0 ? options.tolerance : usual_tolerance,
+                                  .shared = blocks};
   fdet_check_size(call, "walkers", walkers, FDET_MAX_COUNT);
   fdet_check_size(call, "options.capacity", options.capacity, FDET_MAX_COUNT);
   return setup;
@@ -80,10 +96,9 @@ fdet_status fdet_lattice_create(fdet_context *context, fdet_type type, int64_t b
   if (lattice) *lattice = NULL;
   if (!fdet_begin_on(&call, __func__, context) || !fdet_check_given(&call, "lattice", (const void *)lattice))
     return fdet_end(&call);
-  const fdet_blocks checked = check_blocks(&call, blocks, modes, particles);
-  fdet_state_setup setup = check_setup(&call, type, checked.first_mode[checked.count], walkers, options);
-  setup.shared = &checked;
   if (!context->backend->lattice) fdet_refuse(&call, FDET_ERROR_UNAVAILABLE, "this back end has no lattices");
+  fdet_blocks checked = check_blocks(&call, blocks, modes, particles);
+  const fdet_state_setup setup = check_setup(&call, type, &checked, walkers, options);
   *lattice = fdet_state_create(&call, &setup, sizeof(fdet_lattice), populate);
   return fdet_end(&call);
 }
@@ -109,7 +124,8 @@ fdet_status fdet_lattice_describe(const fdet_lattice *lattice, fdet_lattice_shap
                                 .delay = setup->delay,
                                 .capacity = setup->capacity,
                                 .tolerance = setup->tolerance,
-                                .blocks = blocks->count};
+                                .blocks = blocks->count,
+                                .paired = blocks->paired};
   for (int b = 0; b < blocks->count; b++) {
     shape->block_modes[b] = fdet_block_modes(blocks, b);
     shape->block_particles[b] = fdet_block_particles(blocks, b);

@@ -106,7 +106,7 @@ contains
     real(c_double) :: ratios(3, 3)
     call refused(fdet_lattice_create(context, FDET_FLOAT64, [4, 4], [1], 1, other), '`particles` has 1 blocks')
     call refused(fdet_lattice_load(lattice, orbitals=orbital(:3, :)), 'has 3 modes, and must have 4')
-    call refused(fdet_lattice_load(lattice, orbitals=spread(orbital(:, 1), 2, 2)), 'has 2 orbitals, and must have 1')
+    call refused(fdet_lattice_load(lattice, orbitals=spread(orbital(:, 1), 2, 2)), 'has 2 columns, and must have 1')
     call refused(fdet_lattice_load(lattice, orbitals=real(orbital, c_float)), 'must have type float64')
     call refused(fdet_lattice_load(lattice, at([1, 5, 1])), 'has 0 particles')
     call refused(fdet_lattice_load(lattice, merge(2, 0, at([1]))), 'must be 0 or 1')
