@@ -117,7 +117,7 @@ std::unique_ptr<Lattice> make(const Place &place, nb::handle occupied, nb::handl
     type = call.common_type(array, type);
     blocks.append(array.source);
   }
-  const fdet_lattice_options options{sizeof options, delay, capacity, tolerance};
+  const fdet_lattice_options options{sizeof options, delay, capacity, tolerance, 0};
   auto state = std::make_unique<Lattice>(place, type, modes, particles, options);
   load(*state, occupied, blocks, jastrow);
   return state;

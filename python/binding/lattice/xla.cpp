@@ -41,7 +41,7 @@ fdet_lattice *lattice_for(const XlaCall &call, const Plan &plan) {
   if (!slot || !(static_cast<Kept *>(slot.get())->plan == plan)) {
     slot.reset();
     const fdet_lattice_options options{sizeof options, static_cast<int64_t>(plan.options[delay]), 0,
-                                       plan.options[tolerance]};
+                                       plan.options[tolerance], 0};
     fdet_lattice *made = nullptr;
     check(fdet_lattice_create(call.context, plan.type, static_cast<int64_t>(plan.modes.size()), plan.modes.data(),
                               plan.particles.data(), 0, &options, &made));
