@@ -6,8 +6,8 @@
  *
  * The API makes a *plan* of the sum for one reference, the *home*. Its *graph* expands each minor along its last row
  * into minors one level down, which are shared. A pass up the graph gives the minors. A pass down, from their
- * *weights*, gives the *slope*: the sum's derivative by the table. Neither divides. A back end may take the low levels
- * in closed form instead. A *far* determinant is one that the graph has no room for. Those, and all of a walker that is
+ * *weights*, gives the *slope*: the sum's derivative by the table. Neither divides. Levels 2 to 4 are taken in
+ * closed form instead. A *far* determinant is one that the graph has no room for. Those, and all of a walker that is
  * *away* from the home, are eliminated one by one.
  *
  * All arithmetic is in double precision. */
@@ -23,7 +23,7 @@ extern "C" {
 
 enum {
   FDET_TOP_LEVEL = 8,     /* of the graph */
-  FDET_CLOSED_LEVEL = 4,  /* the highest that a back end may take in closed form */
+  FDET_CLOSED_LEVEL = 4,  /* minors from level 2 to this one stay out of the graph */
   FDET_EXPANSION_STEP = 8 /* rows of a tableau, and lists of minors, are padded to a multiple of this */
 };
 
@@ -72,7 +72,7 @@ typedef struct fdet_species_plan {
 
 /* It lives in host memory, for as long as the state. */
 typedef struct fdet_expansion_plan {
-  int32_t species, terms, closed_level;
+  int32_t species, terms;
   fdet_species_plan *of;
   int32_t *determinants; /* terms x species */
   int64_t scalars;       /* in the orbitals of one walker */
@@ -95,7 +95,6 @@ typedef struct fdet_expansion_move {
 } fdet_expansion_move;
 
 struct fdet_expansion_operations {
-  int32_t closed_level; /* minors from level 2 to this one stay out of the graph; 1 for none */
   fdet_status (*create)(fdet_device *device, const fdet_state_setup *setup, const fdet_expansion_plan *plan,
                         fdet_population **population);
   fdet_status (*load)(fdet_population *population, int32_t species, const fdet_batch *orbitals,

@@ -118,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true", help="on the first CUDA or HIP device, through CuPy")
     parser.add_argument("--walkers", type=int, help="64 on the CPU and 1024 on a GPU")
-    parser.add_argument("--rounds", type=int, default=3, help="the median counts")
+    parser.add_argument("--rounds", type=int, default=4, help="the mean counts, with the guard's rare work")
     parser.add_argument("--shape", type=int, action="append", choices=range(len(SHAPES)), help="only these")
     options = parser.parse_args()
     xp, walkers = __import__("cupy") if options.gpu else np, options.walkers or (1024 if options.gpu else 64)
@@ -131,7 +131,7 @@ def main() -> None:
             race.sweep(STEPS["VMC"])
         for name, step in STEPS.items():
             rounds = [(*race.sweep(step), race.peers_sweep()) for _ in range(options.rounds)]
-            ours, share, theirs = np.median(rounds, axis=0)
+            ours, share, theirs = np.mean(rounds, axis=0)
             gains[name].append(theirs / ours)
             times = f"{1e6 * ours / walkers:.1f} us a walker against {1e6 * theirs / walkers:.1f}"
             print(f"  {name}, {share:.0%} accepted: {times}, {theirs / ours:.1f} times as fast", flush=True)

@@ -175,14 +175,16 @@ def test_several_points_a_walker(system):
         assert_same(*(wf.testvalue(1, points, mask) for wf in wfs))
 
 
-def test_one_of_several_determinants_may_be_zero():
+@pytest.mark.parametrize("x", [0, 1e-17, 1e-9])
+@pytest.mark.parametrize("weight", [0.6, 2])  # of the term that vanishes: with 2 it is the reference
+def test_one_of_several_determinants_may_be_zero(x, weight):
     molecule = pyscf.M(atom="He 0 0 0", basis="cc-pvdz", verbose=0)
     mean_field = molecule.RHF().run()
     mean_field.mo_coeff = np.eye(5)  # orbital 2 is p_x, which is exactly zero where x is
-    wf = fermidet.pyqmc.Slater(molecule, mean_field, determinants=[(0.8, [[0], [0]]), (0.6, [[2], [3]])])
+    wf = fermidet.pyqmc.Slater(molecule, mean_field, determinants=[(0.8, [[0], [0]]), (weight, [[2], [3]])])
     configs = pyqmc.api.initial_guess(molecule, 2)
     off_node = configs.make_irreducible(0, configs.configs[:, 0].copy())
-    on_node = configs.make_irreducible(0, off_node.configs * [[0, 1, 1], [1, 1, 1]])
+    on_node = configs.make_irreducible(0, off_node.configs * [[x, 1, 1], [1, 1, 1]])
     before = wf.recompute(configs)
     ratio, _ = wf.testvalue(0, on_node)
     wf.updateinternals(0, on_node, configs)

@@ -38,8 +38,8 @@ static void high_levels(test *t) {
   run_chain(t, (recipe){1, 4, {{24, 50, 4, 24}}}, 2, 4);
 }
 
-/* On a GPU, more nodes than scratch memory holds, and the largest groups. */
-static void many_determinants(test *t) { run_chain(t, (recipe){1, 1500, {{4, 30, 1500, 3}}}, 2, t->light ? 1 : 3); }
+/* On a GPU, the largest groups, and several rounds of each level. */
+static void many_determinants(test *t) { run_chain(t, (recipe){1, 2500, {{4, 30, 2500, 4}}}, 2, t->light ? 1 : 3); }
 
 /* So many unrelated minors of level 8 that the graph leaves the last of them out. */
 static void full_graph(test *t) {

@@ -179,6 +179,26 @@ static void threads_change_nothing(test *t) {
   check_equal(t, "ratios", found[1], found[0]);
 }
 
+static int stop_at_last(void *questions) { return --*(int *)questions == 0; }
+
+/* The call stops with some walkers settled, and the next one finishes the rest. */
+static void interruption(test *t) {
+  skip_if_light(t);
+  enum { WALKERS = 600 };
+  int *questions = scratch(t, 1, sizeof *questions);
+  use_fresh_context(t, (fdet_context_options){.threads = 1, .interrupted = stop_at_last, .observer = questions});
+  sum_model *m = draw_sum(t, (recipe){1, 3000, {{3, 30, 3000, 3}}}, WALKERS), other = *m;
+  start_sum(m, (fdet_expansion_options){0});
+  start_sum(&other, (fdet_expansion_options){0});
+  const fdet_batch *found = output(t, WALKERS, 1, 30, ROW_MAJOR), *wanted = output(t, WALKERS, 1, 30, ROW_MAJOR);
+  const fdet_index row = fdet_row(1);
+  *questions = 2;
+  REFUSED(t, FDET_ERROR_INTERRUPTED, "interrupted", fdet_expansion_inverse_row(m->state, 0, &row, found));
+  OK(t, fdet_expansion_inverse_row(m->state, 0, &row, found));
+  OK(t, fdet_expansion_inverse_row(other.state, 0, &row, wanted));
+  check_equal(t, "the rows", get(t, found), get(t, wanted));
+}
+
 const test_case expansion_arguments_cases[] = {
     {"expansion/bad_sums", bad_sums, FLOAT64, AUTO},
     {"expansion/bad_calls", bad_calls, FLOAT64, AUTO},
@@ -187,5 +207,6 @@ const test_case expansion_arguments_cases[] = {
     {"expansion/each_allocation_fails", each_allocation_fails, FLOAT64, AUTO},
     {"expansion/warm_calls_allocate_nothing", warm_calls_allocate_nothing, FLOAT64, AUTO},
     {"expansion/memory_of_a_walker", memory_of_a_walker, FLOAT64, AUTO},
+    {"expansion/interruption", interruption, FLOAT64, CPU_ONLY},
     {"expansion/threads_change_nothing", threads_change_nothing, FLOAT64 | COMPLEX64, CPU_ONLY},
     {0}};

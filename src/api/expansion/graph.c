@@ -4,7 +4,7 @@
 
 #include "api/expansion/plan.h"
 
-/* A minor of level k can bring 2^k nodes. Once there are this many, a determinant over level 2 is far. */
+/* A minor of level k can bring 2^k nodes. Once there are this many, a determinant that needs more is far. */
 enum { NODES_PER_DETERMINANT = 32, NODES_FOR_ANY = 1 << 16 };
 
 typedef struct builder {
@@ -43,7 +43,7 @@ static bool resize_edges(const builder *b, int k, int64_t room) {
 
 static bool make_room(builder *b, int k) {
   const fdet_level *level = &b->own->levels[k];
-  if (level->count < b->tables[k].room) return true;
+  if (b->tables[k].slots && level->count < b->tables[k].room) return true;
   const int32_t room = level->count ? 2 * level->count : 64;
   int32_t *slots = fdet_plan_take(b->call, b->planner, 2 * (int64_t)room, sizeof *slots);
   if (!slots || !resize_edges(b, k, room)) return false;
@@ -111,9 +111,9 @@ static route add_determinant(builder *b, int32_t u) {
   const int32_t level = e.found.level;
   own->highest = (int32_t)fdet_max(own->highest, level);
   own->node_of[u] = 2 * (fdet_node_of_one(own) + 1);
-  if (level > 1 && level <= b->planner->plan.closed_level) return (route){0, (uint8_t)level};
+  if (level > 1 && level <= FDET_CLOSED_LEVEL) return (route){0, (uint8_t)level};
   const bool full = b->nodes >= (int64_t)NODES_PER_DETERMINANT * own->determinants + NODES_FOR_ANY;
-  if (level > (full ? 2 : FDET_TOP_LEVEL)) {
+  if (level > (full ? FDET_CLOSED_LEVEL : FDET_TOP_LEVEL)) {
     own->far[own->far_count++] = u;
     return (route){0, 0};
   }

@@ -163,9 +163,7 @@ fdet_planner *fdet_plan_sum(fdet_call *call, fdet_type type, const fdet_expansio
     call->status = fdet_acquire(call->context, FDET_MEMORY_HOST, sizeof(fdet_planner), &memory);
   if (!memory) return NULL;
   fdet_planner *planner = memory;
-  *planner = (fdet_planner){.plan = {.species = (int32_t)sum->species_count,
-                                     .terms = (int32_t)sum->terms,
-                                     .closed_level = call->context->backend->expansion->closed_level},
+  *planner = (fdet_planner){.plan = {.species = (int32_t)sum->species_count, .terms = (int32_t)sum->terms},
                             .context = call->context};
   fill_plan(call, planner, type, sum);
   if (fdet_ok(call)) return planner;

@@ -201,5 +201,5 @@ static fdet_status inversions(fdet_population *population, int32_t *counts) {
   return FDET_OK;
 }
 
-const struct fdet_expansion_operations fdet_cpu_expansion_operations = {
-    FDET_CLOSED_LEVEL, create, load, orbitals, move, query, evaluate, inversions};
+const struct fdet_expansion_operations fdet_cpu_expansion_operations = {create, load,     orbitals,  move,
+                                                                        query,  evaluate, inversions};

@@ -2,7 +2,7 @@
 // if they fit.
 #pragma once
 
-#include "gpu/expansion/sheet.hpp"
+#include "gpu/expansion/closed.hpp"
 
 namespace fdet::sums {
 
@@ -44,16 +44,21 @@ template <class T> FDET_DEVICE T signed_node(const T *values, int32_t code) {
   return choose((code & 1) != 0, -values[code >> 1], values[code >> 1]);
 }
 
-template <class T> FDET_DEVICE fdet_growth climb(const Sheet<T> &s, const Half<T> &half, T *values) {
+template <class T> FDET_DEVICE void take_table(const Sheet<T> &s, const Half<T> &half, T *values, T *slope) {
   const int one = fdet_node_of_one(&s.plan), pitch = s.plan.pitch;
   for_each(s.group, one + 2, [&](int node) {
     const bool is_entry = node < one && node % pitch < s.outer;
     values[node] = is_entry ? half.entry(s, node / pitch, node % pitch) : make<T>(node == one ? 1 : 0);
+    if (slope) slope[node] = T{};
   });
+}
+
+// `closed` has this thread's sizes from the closed forms.
+template <class T> FDET_DEVICE fdet_growth climb(const Sheet<T> &s, T *values, const Sizes *closed) {
   fdet_growth growth = fdet_no_growth();
-  for (int k = 2; k <= s.plan.top; k++) {
+  for (int k = 2; k <= lesser<int>(s.plan.highest, FDET_TOP_LEVEL); k++) {
     const fdet_level level = s.plan.levels[k];
-    Complex<double> sizes{0, 0}; // of the terms, and of the nodes
+    Sizes sizes = choose(k == 2, closed[2], choose(k == 3, closed[3], choose(k == 4, closed[4], Sizes{0, 0})));
     for (int i = s.group.thread(); i < level.count; i += s.group.threads()) {
       const fdet_edge *const edges = level.edges + static_cast<int64_t>(i) * k;
       T sum{};
@@ -91,22 +96,21 @@ template <class T> FDET_DEVICE void descend(const Sheet<T> &s, const T *values, 
       return sum;
     };
     const int64_t length = (firsts[first + count] - firsts[first]) / greater(count, 1);
-    for_sums(s.group, count, length, width, part, [&](int i, T sum) { weights[first + i] = sum; });
+    for_sums(s.group, count, length, width, part,
+             [&](int i, T sum) { weights[first + i] = k > 1 ? sum : sum + weights[i]; });
   }
 }
 
 // Stores its share of the slope, or else of the minors, or adds it to that of the first half.
 template <class T>
 FDET_DEVICE Tally<T> pass_over_graph(const Sheet<T> &s, const Half<T> &half, bool sloping, bool adds) {
-  T *const values = s.job.workshops.node_bytes ? reinterpret_cast<T *>(static_cast<Partials *>(s.group.scratch()) + 1)
-                                               : s.template in_workshop<T>(s.job.workshops.nodes);
-  Tally<T> found{T{}, 0, climb(s, half, values)};
+  T *const values = s.array(s.job.workshops.values), *const slope =
+                                                         sloping ? s.array(s.job.workshops.weights) : nullptr;
+  Tally<T> found{};
   const auto store = [&](T &target, T value) { target = scaled(value, half.share()) + (adds ? target : T{}); };
   T *const minors = s.minors();
   const T *const weights = s.weights();
-  const int32_t *const node_of = s.plan.node_of;
-  for (int u = s.group.thread(), count = s.plan.determinants; u < count; u += s.group.threads()) {
-    const T minor = signed_node(values, node_of[u]);
+  const auto take = [&](int u, T minor) {
     if (sloping) {
       found.sum = multiply_add(weights[u], minor, found.sum);
       found.largest = fdet_worse(found.largest, magnitude(weights[u] * minor));
@@ -114,6 +118,17 @@ FDET_DEVICE Tally<T> pass_over_graph(const Sheet<T> &s, const Half<T> &half, boo
       store(minors[u], minor);
       found.largest += magnitude(minor);
     }
+  };
+  take_table(s, half, values, slope);
+  Sizes closed[FDET_CLOSED_LEVEL + 1] = {};
+  take_closed<2>(s, values, slope, closed, take);
+  take_closed<3>(s, values, slope, closed, take);
+  take_closed<4>(s, values, slope, closed, take);
+  found.growth = climb(s, values, closed);
+  const fdet_minor_list list = s.plan.lists[1];
+  for (int i = s.group.thread(); i < list.count; i += s.group.threads()) {
+    const int32_t *const entry = list.entries + i * fdet_listed_length(1);
+    take(entry[0] >> 1, signed_node(values, 2 * entry[1] + (entry[0] & 1)));
   }
   if (!sloping) {
     found.largest = sum_of_all(s.group, found.largest);
@@ -121,7 +136,6 @@ FDET_DEVICE Tally<T> pass_over_graph(const Sheet<T> &s, const Half<T> &half, boo
   }
   found.sum = scaled(sum_of_all(s.group, found.sum), half.share());
   found.largest = largest_of_all(s.group, found.largest);
-  T *const slope = values + s.plan.nodes;
   descend(s, values, slope);
   for_each(s.group, s.plan.active * s.outer,
            [&](int at) { store(s.slope()[at], half.slope(s, slope, at / s.outer, at % s.outer)); });

@@ -17,10 +17,25 @@ typedef struct fdet_use {
   int32_t factor; /* twice the node, plus 1 to subtract */
 } fdet_use;
 
+/* Closed forms go in *rounds*. Each thread takes a few determinants, and puts their weighted cofactors on a *stage*:
+ * its j-th at j * threads + thread. Then it takes as many off again, in the order of their entries of the table, and
+ * adds each run of one entry to the slope. Its first run may go on from the thread before, and is *carried* to the
+ * thread where that began. A round has a step for each cofactor and a last one, each with an item for every thread. */
+typedef struct fdet_stage_step {
+  int32_t from;   /* on the stage; in the last step, how many of the next threads carry to this one */
+  int32_t target; /* the entry at which a run ends, or one of these */
+} fdet_stage_step;
+
+enum { FDET_RUN_GOES_ON = -1, FDET_RUN_CARRIED = -2, FDET_MOST_STAGED = 16 };
+
+/* The cofactors that a thread stages in a round of level k. */
+#define FDET_STAGED(k) (FDET_MOST_STAGED / ((k) * (k)) * (k) * (k))
+
 typedef struct fdet_gpu_species {
   fdet_species_plan plan; /* with arrays in device memory */
   const int64_t *first_uses;
   const fdet_use *uses;
+  const fdet_stage_step *rounds[FDET_CLOSED_LEVEL + 1];    /* by level, from 2 */
   int64_t order, lengths, tableau, slope, minors, weights; /* byte offsets in a record */
 } fdet_gpu_species;
 
@@ -55,14 +70,24 @@ typedef struct fdet_sums {
   fdet_sum_proposal *proposals;
 } fdet_sums;
 
+/* An array at a byte offset in a group's scratch memory or, if it does not fit there, in its work space. */
+typedef struct fdet_sum_array {
+  int64_t offset, bytes;
+  bool in_scratch;
+} fdet_sum_array;
+
+/* The start of scratch memory is kept for sums over the group. */
+enum { FDET_PARTIAL_BYTES = 512 };
+
 /* Work space for `count` groups, which take the items from `first` on. The arrays are byte offsets in one's part. */
 typedef struct fdet_sum_workshops {
   char *memory;
   int64_t first, count, bytes_each;
   int64_t row, column, line;
-  int64_t origins, place, nodes, pool, pool_bytes; /* for settling only */
-  int32_t threads;
-  int32_t node_bytes; /* of scratch memory that holds the nodes instead, or 0 */
+  int32_t threads, scratch_bytes;
+  /* For settling only. */
+  int64_t origins, place, pool, pool_bytes;
+  fdet_sum_array stage, values, weights;
 } fdet_sum_workshops;
 
 /* The memory in which one thread eliminates minors of up to this level. */

@@ -1,6 +1,6 @@
 // Minors one by one, under any reference and of any level, by elimination with complete pivoting. The last pivot is
 // never divided by, so the cofactors of a singular minor come out right. As many threads as the pool has room for take
-// a minor each. Then each row of the slope has one thread, which adds their cofactors in order.
+// a minor each. Then each part of the slope has one thread, which adds their cofactors in order.
 #pragma once
 
 #include "gpu/expansion/graph.hpp"
@@ -27,8 +27,8 @@ template <class T> struct Product {
 
 // One thread's part of the pool, for minors of up to `room` rows.
 template <class T> struct Minor {
-  FDET_DEVICE Minor(const Sheet<T> &s, int room, int worker)
-      : block(s.template in_workshop<T>(s.job.workshops.pool + worker * fdet_minor_bytes(s.n, room, sizeof(T)))),
+  FDET_DEVICE Minor(char *pool, int n, int room, int worker)
+      : block(reinterpret_cast<T *>(pool + worker * fdet_minor_bytes(n, room, sizeof(T)))),
         level(reinterpret_cast<int32_t *>(block + room * room)), holes(level + 1), particles(holes + room),
         spare(particles + room) {}
 
@@ -84,15 +84,22 @@ template <class T> struct Minor {
   int32_t *holes, *particles, *spare;
 };
 
-template <class T> FDET_DEVICE void add_cofactors(const Sheet<T> &s, int room, int workers) {
-  for_each(s.group, s.slope_rows(), [&](int h) {
+template <class T> FDET_DEVICE void add_cofactors(const Sheet<T> &s, char *pool, int room, int workers) {
+  int parts = 1;
+  while (2 * parts * s.slope_rows() <= s.group.threads() && parts < s.outer && s.slope_rows() > 0) parts *= 2;
+  for_each(s.group, s.slope_rows() * parts, [&](int at) {
+    const int h = at / parts, part = at % parts;
     T *const row = s.slope() + h * s.outer;
     for (int worker = 0; worker < workers; worker++) {
-      const Minor<T> m(s, room, worker);
+      const Minor<T> m(pool, s.n, room, worker);
       const int k = *m.level;
-      int b = 0;
-      while (b < k && m.holes[b] != h) b++;
-      for (int a = 0; b < k && a < k; a++) row[m.particles[a]] = row[m.particles[a]] + m.block[a * k + b];
+      int b = -1;
+      FDET_UNROLL_4
+      for (int j = 0; j < k; j++) b = m.holes[j] == h ? j : b;
+      for (int a = 0; b >= 0 && a < k; a++) {
+        const int p = m.particles[a];
+        if ((p & (parts - 1)) == part) row[p] = row[p] + m.block[a * k + b];
+      }
     }
   });
 }
@@ -111,8 +118,13 @@ template <class T> FDET_DEVICE int eliminate_minors(const Sheet<T> &s, bool slop
   auto *const place = s.template in_workshop<int32_t>(s.job.workshops.place);
   const bool all = s.is(FDET_IS_AWAY);
   const int room = place_orbitals(s, place), count = all ? s.plan.determinants : s.plan.far_count;
-  const int64_t fitting = s.job.workshops.pool_bytes / fdet_minor_bytes(s.n, room, sizeof(T));
-  const int workers = static_cast<int>(fdet_min(fitting, s.group.threads()));
+  // The stage is idle, and much nearer than the pool. It serves if enough minors fit.
+  const fdet_sum_workshops &shops = s.job.workshops;
+  const int64_t each = fdet_minor_bytes(s.n, room, sizeof(T));
+  const bool staged = 4 * (shops.stage.bytes / each) >= shops.pool_bytes / each;
+  char *const pool = staged ? reinterpret_cast<char *>(s.array(shops.stage)) : s.template in_workshop<char>(shops.pool);
+  const int workers =
+      static_cast<int>(fdet_min((staged ? shops.stage.bytes : shops.pool_bytes) / each, s.group.threads()));
   constexpr double bias = 0x1p31; // that keeps exponents positive
   double exponent = 0, largest = 0;
   T sum{};
@@ -137,8 +149,9 @@ template <class T> FDET_DEVICE int eliminate_minors(const Sheet<T> &s, bool slop
   };
   for (int first = 0; first < count; first += workers) {
     const int here = lesser(workers, count - first);
-    for_each(s.group, here, [&](int i) { take(Minor<T>(s, room, i), all ? first + i : s.plan.far[first + i]); });
-    if (sloping) add_cofactors(s, room, here);
+    for_each(s.group, here,
+             [&](int i) { take(Minor<T>(pool, s.n, room, i), all ? first + i : s.plan.far[first + i]); });
+    if (sloping) add_cofactors(s, pool, room, here);
   }
   found.sum = found.sum + sum_of_all(s.group, sum);
   found.largest = sloping ? fdet_worse(found.largest, largest_of_all(s.group, largest))

@@ -172,6 +172,5 @@ static fdet_status inversions(fdet_population *population, int32_t *counts) {
   return fdet_port_copy(population->device->port, counts, sums->inversions, (size_t)sums->count * sizeof *counts);
 }
 
-/* Closed forms would scatter their cofactors, which takes atomics. */
-const struct fdet_expansion_operations fdet_gpu_expansion_operations = {1,    create, load,     orbitals,
-                                                                        move, query,  evaluate, inversions};
+const struct fdet_expansion_operations fdet_gpu_expansion_operations = {create, load,     orbitals,  move,
+                                                                        query,  evaluate, inversions};

@@ -1,15 +1,15 @@
 /* The plan of a sum on the device, and the memory that follows from it. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/expansion/state.h"
 
-/* These follow from reasoning about the hardware, and not from measurements. */
 enum {
-  LEAST_THREADS = 64,         /* a whole sub-group on every port */
-  WORK_PER_THREAD = 8,        /* nodes, or entries of a tableau */
-  MOST_NODE_BYTES = 44 << 10, /* of scratch memory, which every device has */
-  ELIMINATING_THREADS = 128,  /* that have room for a minor, near the home */
-  USUAL_SWAPS = 2             /* orbitals by which another reference differs from it */
+  LEAST_THREADS = 64,             /* a whole sub-group on every port */
+  WORK_PER_THREAD = 8,            /* nodes, or entries of a tableau; 2 and 32 were slower on an H100 */
+  MOST_SCRATCH_BYTES = 200 << 10, /* if the device has that */
+  ELIMINATING_THREADS = 128,      /* that have room for a minor, near the home */
+  USUAL_SWAPS = 2                 /* orbitals by which another reference differs from it */
 };
 
 static int64_t scalar_bytes(const fdet_gpu_sum *state) { return fdet_scalar_bytes(fdet_double_of(state->sums.type)); }
@@ -47,9 +47,9 @@ static void note_use(int64_t *firsts, fdet_use *uses, int32_t node, fdet_use use
 }
 
 static void note_uses(const fdet_species_plan *plan, int64_t *firsts, fdet_use *uses) {
-  const int32_t one = fdet_node_of_one(plan);
-  for (int32_t u = 0; u < plan->determinants; u++)
-    note_use(firsts, uses, plan->node_of[u] >> 1, (fdet_use){plan->nodes + u, 2 * one + (plan->node_of[u] & 1)});
+  const int32_t one = fdet_node_of_one(plan), *entry = plan->lists[1].entries;
+  for (int32_t i = 0; i < plan->lists[1].count; i++, entry += fdet_listed_length(1))
+    note_use(firsts, uses, entry[1], (fdet_use){plan->nodes + (entry[0] >> 1), 2 * one + (entry[0] & 1)});
   for (int32_t k = 2; k <= plan->top; k++) {
     const fdet_level *level = &plan->levels[k];
     for (int64_t e = 0; e < (int64_t)level->count * k; e++) {
@@ -62,13 +62,12 @@ static void note_uses(const fdet_species_plan *plan, int64_t *firsts, fdet_use *
 }
 
 static void put_graph(image *to, const fdet_species_plan *plan, fdet_gpu_species *own) {
-  int64_t uses = plan->determinants;
+  int64_t uses = plan->lists[1].count;
   for (int32_t k = 2; k <= plan->top; k++) {
     const int64_t edges = (int64_t)plan->levels[k].count * k;
     own->plan.levels[k].edges = put(to, plan->levels[k].edges, edges, sizeof(fdet_edge));
     uses += 2 * edges;
   }
-  own->plan.node_of = put(to, plan->node_of, plan->determinants, sizeof(int32_t));
   own->plan.far = put(to, plan->far, plan->far_count, sizeof(int32_t));
   own->first_uses = put(to, NULL, plan->nodes + 2, sizeof(int64_t));
   own->uses = put(to, NULL, uses, sizeof(fdet_use));
@@ -77,6 +76,44 @@ static void put_graph(image *to, const fdet_species_plan *plan, fdet_gpu_species
   note_uses(plan, firsts, NULL);
   for (int32_t node = 0; node < plan->nodes; node++) firsts[node + 2] += firsts[node + 1];
   note_uses(plan, firsts, on_host(to, own->uses));
+}
+
+static int by_target(const void *a, const void *b) {
+  const fdet_stage_step *x = a, *y = b;
+  return x->target != y->target ? x->target - y->target : x->from - y->from;
+}
+
+/* Of `count` determinants of level k, from `listed` on. */
+static void plan_round(const int32_t *listed, int32_t count, int k, int32_t threads, fdet_stage_step *steps) {
+  fdet_stage_step sorted[FDET_MOST_STAGED * FDET_SETTLE_THREADS];
+  const int32_t each = k * k, total = count * each, staged = FDET_STAGED(k);
+  for (int32_t at = 0; at < total; at++) {
+    const int32_t i = at / each, *rows = listed + i * fdet_listed_length(k) + 1, *columns = rows + k;
+    sorted[at] = (fdet_stage_step){(i / threads * each + at % each) * threads + i % threads,
+                                   rows[at % each / k] + columns[at % k]};
+  }
+  qsort(sorted, (size_t)total, sizeof *sorted, by_target);
+  for (int32_t at = 0; at < staged * threads; at++) steps[at].target = FDET_RUN_GOES_ON;
+  for (int32_t at = 0, head = 0; at < total; at++) {
+    const int32_t thread = at / staged, target = sorted[at].target;
+    if (at == 0 || sorted[at - 1].target != target) head = thread;
+    fdet_stage_step *step = &steps[at % staged * threads + thread];
+    step->from = sorted[at].from;
+    if (at + 1 < total && (at + 1) % staged && sorted[at + 1].target == target) continue;
+    step->target = head == thread ? target : FDET_RUN_CARRIED;
+    if (head < thread) steps[staged * threads + head] = (fdet_stage_step){thread - head, target};
+  }
+}
+
+static const fdet_stage_step *put_rounds(image *to, const fdet_minor_list *list, int k, int32_t threads) {
+  const int64_t each = (int64_t)FDET_STAGED(k) / k / k * threads, steps = (int64_t)(FDET_STAGED(k) + 1) * threads;
+  const int64_t count = (list->count + each - 1) / each;
+  const fdet_stage_step *rounds = put(to, NULL, count * steps, sizeof *rounds);
+  for (int64_t r = 0; to->host && r < count; r++) {
+    plan_round(list->entries + r * each * fdet_listed_length(k), (int32_t)fdet_min(each, list->count - r * each), k,
+               threads, on_host(to, rounds + r * steps));
+  }
+  return rounds;
 }
 
 static fdet_gpu_species put_species(image *to, fdet_gpu_sum *state, const fdet_species_plan *plan) {
@@ -89,6 +126,11 @@ static fdet_gpu_species put_species(image *to, fdet_gpu_sum *state, const fdet_s
   own.plan.partners = put(to, plan->partners, terms, sizeof(int32_t));
   own.plan.numbers = put(to, plan->numbers, state->plan->species > 2 ? terms : 0, sizeof(int32_t));
   put_graph(to, plan, &own);
+  for (int k = 1; k <= FDET_CLOSED_LEVEL; k++) {
+    const fdet_minor_list *list = &plan->lists[k];
+    own.plan.lists[k].entries = put(to, list->entries, list->count * fdet_listed_length(k), sizeof(int32_t));
+    if (k > 1) own.rounds[k] = put_rounds(to, list, k, state->for_settling.threads);
+  }
 
   int64_t *record = &state->sums.record_bytes;
   own.order = take(record, n + plan->outer, sizeof(int32_t));
@@ -127,26 +169,36 @@ static int64_t pool_bytes(const fdet_species_plan *plan, int64_t scalar) {
   return fdet_max(fdet_minor_bytes(plan->n, highest, scalar), workers * fdet_minor_bytes(plan->n, usual, scalar));
 }
 
-static void lay_out_workshops(fdet_gpu_sum *state) {
+static fdet_sum_array take_array(fdet_sum_workshops *w, int64_t bytes, int64_t room) {
+  if (w->scratch_bytes + bytes > room) return (fdet_sum_array){take(&w->bytes_each, bytes, 1), bytes, false};
+  w->scratch_bytes += (int32_t)bytes;
+  return (fdet_sum_array){w->scratch_bytes - bytes, bytes, true};
+}
+
+static void lay_out_workshops(fdet_gpu_sum *state, const fdet_limits *limits) {
   const fdet_expansion_plan *plan = state->plan;
   const int64_t scalar = scalar_bytes(state);
-  int64_t entries = 0, nodes = 0, pool = 0;
+  int64_t entries = 0, nodes = 0, determinants = 0, pool = 0;
   for (int32_t s = 0; s < plan->species; s++) {
     const fdet_species_plan *own = &plan->of[s];
     entries = fdet_max(entries, (int64_t)own->n * own->orbitals);
     nodes = fdet_max(nodes, own->nodes);
+    determinants = fdet_max(determinants, own->determinants);
     pool = fdet_max(pool, pool_bytes(own, scalar));
   }
-  fdet_sum_workshops w = {.threads = threads_for(entries, FDET_SUM_THREADS)};
+  fdet_sum_workshops w = {.threads = threads_for(entries, FDET_SUM_THREADS), .scratch_bytes = FDET_PARTIAL_BYTES};
   w.row = take(&w.bytes_each, plan->most_orbitals, scalar);
   w.column = take(&w.bytes_each, plan->most_orbitals, scalar);
   w.line = take(&w.bytes_each, plan->most_orbitals + 1, scalar);
   state->for_rows = w;
-  w.threads = threads_for(fdet_max(fdet_max(entries, nodes), plan->terms / 16), FDET_SETTLE_THREADS);
-  w.node_bytes = 2 * nodes * scalar <= MOST_NODE_BYTES ? (int32_t)(2 * nodes * scalar) : 0;
+  const int64_t room = fdet_min(MOST_SCRATCH_BYTES, limits->scratch_bytes), staged = (FDET_MOST_STAGED + 1) * scalar;
+  w.threads = threads_for(fdet_max(fdet_max(entries, nodes + 4 * determinants), plan->terms / 16), FDET_SETTLE_THREADS);
+  while (w.threads > LEAST_THREADS && w.threads * staged > room / 2) w.threads /= 2;
+  w.stage = take_array(&w, w.threads * staged, room);
+  w.values = take_array(&w, nodes * scalar, room);
+  w.weights = take_array(&w, nodes * scalar, room);
   w.origins = take(&w.bytes_each, plan->most_orbitals, sizeof(int32_t));
   w.place = take(&w.bytes_each, plan->most_orbitals, sizeof(int32_t));
-  w.nodes = take(&w.bytes_each, w.node_bytes ? 0 : 2 * nodes, scalar);
   w.pool = take(&w.bytes_each, pool, 1);
   w.pool_bytes = pool;
   state->for_settling = w;
@@ -154,7 +206,7 @@ static void lay_out_workshops(fdet_gpu_sum *state) {
 
 fdet_status fdet_gpu_upload_plan(fdet_device *device, fdet_gpu_sum *state) {
   const fdet_host *host = device->host;
-  lay_out_workshops(state);
+  lay_out_workshops(state, &device->port->limits);
   image measured = {0};
   put_plan(&measured, state);
   const size_t bytes = (size_t)measured.used;

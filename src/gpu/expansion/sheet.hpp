@@ -10,10 +10,7 @@ namespace fdet::sums {
 
 // ---- The whole group at work ----
 
-// The start of scratch memory.
-struct Partials {
-  Complex<double> of[FDET_SETTLE_THREADS / 16];
-};
+static_assert(FDET_SETTLE_THREADS / 16 * sizeof(Complex<double>) <= FDET_PARTIAL_BYTES);
 
 // Joins the values of all threads, in an order that never changes. It is a barrier.
 template <class T, class Join> FDET_DEVICE T reduce(const Group &group, T value, Join join) {
@@ -148,6 +145,11 @@ template <class T> struct Sheet {
     return reinterpret_cast<Item *>(job.workshops.memory + group.index() * job.workshops.bytes_each + offset);
   }
 
+  FDET_DEVICE T *array(const fdet_sum_array &where) const {
+    T *const near = reinterpret_cast<T *>(static_cast<char *>(group.scratch()) + (where.in_scratch ? where.offset : 0));
+    return where.in_scratch ? near : in_workshop<T>(where.offset);
+  }
+
   // n x M.
   FDET_DEVICE T *orbitals() const { return static_cast<T *>(job.sums.orbitals) + w * job.sums.scalars + plan.offset; }
   // The walker's reference, and then its outer orbitals.
@@ -196,7 +198,7 @@ fdet_status launch_wide(fdet_port *port, fdet_type type, int64_t groups, int thr
 
 template <template <class> class Kernel> fdet_status launch_job(fdet_port *port, const fdet_sum_job &job) {
   const fdet_sum_workshops &shops = job.workshops;
-  return launch_wide<Kernel>(port, job.sums.type, shops.count, shops.threads, sizeof(Partials) + shops.node_bytes, job);
+  return launch_wide<Kernel>(port, job.sums.type, shops.count, shops.threads, shops.scratch_bytes, job);
 }
 
 } // namespace fdet::sums

@@ -2,7 +2,6 @@
 use, intrinsic :: iso_c_binding, only: c_int8_t, c_size_t
 use checks
 use fermidet
-use fermidet_expansions
 implicit none
 private
 public :: run

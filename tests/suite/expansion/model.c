@@ -30,7 +30,7 @@ sum_model *draw_sum(test *t, recipe shape, int64_t walkers) {
   *m = (sum_model){.t = t, .shape = shape, .walkers = walkers};
   m->determinants = scratch(t, shape.terms * shape.species, sizeof(int64_t));
   m->coefficients = normal_matrices(t, 1, 1, shape.terms).values;
-  for (int64_t s = 0; s < shape.species; s++) {
+  for (int64_t s = 0; s < m->shape.species; s++) {
     const species_recipe r = shape.of[s];
     m->occupations[s] = draw_occupations(t, r);
     m->orbitals[s] = normal_matrices(t, walkers, r.n, r.orbitals);
