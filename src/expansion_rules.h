@@ -186,6 +186,11 @@ FDET_INLINE bool fdet_trusts_home(const fdet_species_plan *plan, const fdet_heal
  */
 FDET_INLINE double fdet_split_factor(const fdet_growth *growth) { return growth->worst[0] + 1; }
 
+/* That of one half, which a factor of 0 leaves whole. The rule is from measured errors. */
+FDET_INLINE double fdet_split_growth(double factor, const fdet_growth *half) {
+  return factor > 0 ? factor * sqrt(fdet_growth_of(half)) : fdet_growth_of(half);
+}
+
 FDET_INLINE bool fdet_may_split(const fdet_species_plan *plan, const fdet_health *health, const fdet_growth *growth,
                                 double allowance) {
   return growth->worst[1] > 1 && growth->worst[0] <= DBL_MAX &&

@@ -115,7 +115,7 @@ OUTLINE double split(const sheet *s, bool sloping, tally *found, const workshop 
     subtract_row(mean, scalar_of(-ratios[i] / 2, 0), w->results[i], count);
     found->sum = sum_of(found->sum, times(scalar_of(ratios[i] / 2, 0), p.tallies[i].sum));
   }
-  return factor * fdet_worse(fdet_growth_of(&p.tallies[0].growth), fdet_growth_of(&p.tallies[1].growth));
+  return fdet_worse(fdet_split_growth(factor, &p.tallies[0].growth), fdet_split_growth(factor, &p.tallies[1].growth));
 }
 
 OUTLINE void conclude_away(const sheet *s, bool sloping, const workshop *w) {

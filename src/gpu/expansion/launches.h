@@ -90,9 +90,11 @@ typedef struct fdet_sum_workshops {
   fdet_sum_array stage, values, weights;
 } fdet_sum_workshops;
 
-/* The memory in which one thread eliminates minors of up to this level. */
+/* The memory in which one thread eliminates minors of up to this level. An odd number of scalars keeps neighbouring
+ * threads in different banks. */
 FDET_INLINE int64_t fdet_minor_bytes(int64_t n, int64_t level, int64_t scalar) {
-  return fdet_round_up(level * level * scalar + (1 + n + 2 * level) * (int64_t)sizeof(int32_t), 16);
+  const int64_t integers = (1 + n + 2 * level) * (int64_t)sizeof(int32_t);
+  return ((level * level + (integers + scalar - 1) / scalar) | 1) * scalar;
 }
 
 /* The most threads in a group that settles and in any other, and the most groups in a launch. */

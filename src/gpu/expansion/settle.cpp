@@ -85,7 +85,7 @@ private:
         half.factor = Divisor<T>::of(entry).divide(make<T>((half.ratio - 1) / half.ratio));
       }
       const Tally<T> own = pass_over_graph(s, half, sloping, i > 0);
-      growth = fdet_worse(growth, greater(split, 1.0) * fdet_growth_of(&own.growth));
+      growth = fdet_worse(growth, fdet_split_growth(split, &own.growth));
       if (split == 0) found = own;
       found.sum = i ? found.sum + own.sum : own.sum;
     }
