@@ -23,6 +23,7 @@ typedef struct race {
   pfapack_function *pfapack;
   fdet_batch a, inverse;
   char *original, *copy; /* on the host */
+  size_t drawn;          /* matrices there. A larger batch repeats them. */
   size_t real_bytes, parts, matrix_bytes;
   double *logarithms;
   double complex peers_result[2];
@@ -57,7 +58,7 @@ static void set_real(const race *r, size_t at, double value) {
 static void draw_matrices(const race *r) {
   const size_t n = (size_t)r->a.rows;
   uint64_t state = 1;
-  for (size_t row = 0; row < (size_t)r->a.count * n; row++) {
+  for (size_t row = 0; row < r->drawn * n; row++) {
     const size_t i = row % n;
     for (size_t at = 0; at < i * r->parts; at++) {
       state = state * 6364136223846793005U + 1442695040888963407U;
@@ -107,7 +108,8 @@ static void run_race(race *r) {
       const double time = 1e6 * time_once(r, who) / (double)r->a.count, logarithm = first_logarithm(r, who);
       if (round == 0 || time < best[who]) best[who] = time;
       if (who == SLOGPF) ours = logarithm;
-      require(fabs(logarithm - ours) < (r->real_bytes == 4 ? 5e-2 : 1e-8), "the entrants disagree");
+      const double allowed = (double)r->a.rows * (r->real_bytes == 4 ? 1e-3 : 1e-10);
+      require(fabs(logarithm - ours) < allowed, "the entrants disagree");
     }
   }
   printf("| %lld | %lld | %.3g | %.2f | %.3g | %.2f |", (long long)r->a.rows, (long long)r->a.count, best[SLOGPF],
@@ -126,8 +128,10 @@ static void race_shape(race r, fdet_type type, const char *shape) {
   r.parts = type >= FDET_COMPLEX64 ? 2 : 1;
   r.matrix_bytes = (size_t)(n * n) * r.parts * r.real_bytes;
   r.a = r.inverse = fdet_row_major(type, NULL, count, n, n);
-  r.original = calloc((size_t)count, r.matrix_bytes);
-  r.copy = calloc((size_t)count, r.matrix_bytes);
+  const size_t most = r.pfapack ? (size_t)count : ((size_t)32 << 20) / r.matrix_bytes + 1;
+  r.drawn = most < (size_t)count ? most : (size_t)count;
+  r.original = calloc(r.drawn, r.matrix_bytes);
+  r.copy = calloc(r.drawn, r.matrix_bytes);
   require(r.original && r.copy, "out of memory");
   draw_matrices(&r);
   void *arrays[3];
@@ -136,7 +140,10 @@ static void race_shape(race r, fdet_type type, const char *shape) {
   r.a.data = arrays[0];
   r.inverse.data = arrays[1];
   r.logarithms = arrays[2];
-  ok(fdet_copy(r.context, r.a.data, r.original, (size_t)count * r.matrix_bytes));
+  for (size_t w = 0; w < (size_t)count; w += r.drawn) {
+    const size_t copied = w + r.drawn < (size_t)count ? r.drawn : (size_t)count - w;
+    ok(fdet_copy(r.context, (char *)r.a.data + w * r.matrix_bytes, r.original, copied * r.matrix_bytes));
+  }
   run_race(&r);
   for (int i = 0; i < 3; i++) ok(fdet_free(r.context, FDET_MEMORY_DEVICE, arrays[i]));
   free(r.original);

@@ -1,5 +1,7 @@
 """Races `fermidet.jax.slogdet` against fermix's and JAX's own, alone and with its gradient, under `jit`.
 
+With `--function slogpf` it races the Pfaffians, of which JAX has none.
+
 fermix needs an NVIDIA card, and compiles for up to a minute for each shape and type. So each case has a process of its
 own. They all compile at once, and then race one at a time. The file of results is for bench/report.py.
 """
@@ -42,18 +44,28 @@ class Case(NamedTuple):
     n: int
     batch: int
 
+    @property
+    def function(self) -> str:
+        return self.operation.split()[0]
+
 
 class Judge:
-    """Normal matrices, and LAPACK's results for them in double."""
+    """Normal matrices, and LAPACK's results for them in double. A Pfaffian's sign comes from our CPU back end."""
 
     def __init__(self, case: Case) -> None:
         self.a = np.random.default_rng(case.n).standard_normal((case.batch, case.n, case.n), case.dtype)
+        skew = case.function == "slogpf"
+        if skew:
+            self.a = self.a - self.a.swapaxes(1, 2)
         wide = self.a.astype(np.float64)
         self.sign, self.logabsdet = np.linalg.slogdet(wide)
         self.gradient = np.linalg.inv(wide.swapaxes(1, 2))
         self.gradient_norm = np.linalg.norm(self.gradient, axis=(1, 2))
         self.epsilon = float(np.finfo(case.dtype).eps)
         self.sensitivity = self.epsilon * np.linalg.norm(wide, axis=(1, 2)) * self.gradient_norm
+        if skew:
+            self.sign, self.logabsdet = fermidet.slogpf(wide).sign, self.logabsdet / 2
+            self.gradient, self.gradient_norm = self.gradient / 2, self.gradient_norm / 2
 
     def residual(self, sign: Any, logabsdet: Any, gradient: Any = None) -> float:
         """The worst error over that which a matrix's condition explains. One that leaves no digit is not judged."""
@@ -96,14 +108,15 @@ def with_gradient(slogdet: Callable[[Any], Any], a: Any) -> tuple[Any, ...]:
     return *values, gradient
 
 
-OPERATIONS: dict[str, Callable[..., Any]] = {"slogdet": operator.call, "slogdet with its gradient": with_gradient}
+OPERATIONS: dict[str, Callable[..., Any]] = {"": operator.call, " with its gradient": with_gradient}
 
 
 def prepare(case: Case) -> list[Entrant]:
     """Compiles each entrant, runs it once, and checks its results."""
     judge = Judge(case)
-    operation = OPERATIONS[case.operation]
-    programs = {name: jax.jit(functools.partial(operation, library.slogdet)) for name, library in LIBRARIES.items()}
+    operation = OPERATIONS[case.operation.removeprefix(case.function)]
+    functions = {name: getattr(library, case.function, None) for name, library in LIBRARIES.items()}
+    programs = {name: jax.jit(functools.partial(operation, f)) for name, f in functions.items() if f}
     a = jax.device_put(judge.a)
     runs = {name: functools.partial(program, a) for name, program in programs.items()}
     return [Entrant(name, run, judge.residual(*run())) for name, run in runs.items()]
@@ -152,6 +165,7 @@ def in_turns(cases: list[Case], gate: Path | None, patience: float) -> Iterator[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--function", default="slogdet", choices=["slogdet", "slogpf"])
     parser.add_argument("--shape", nargs="+", default=SHAPES, help="NxBATCH")
     parser.add_argument("--type", nargs="+", default=["float32", "float64"], choices=["float32", "float64"])
     parser.add_argument(
@@ -162,11 +176,12 @@ def main() -> None:
     options = parser.parse_args()
     os.environ.update(XLA_PYTHON_CLIENT_PREALLOCATE="false", OPENBLAS_NUM_THREADS="1")
     shapes = [[int(number) for number in shape.split("x")] for shape in options.shape]
-    cases = [Case(name, dtype, *shape) for name in OPERATIONS for dtype in options.type for shape in shapes]
+    names = [options.function + operation for operation in OPERATIONS]
+    cases = [Case(name, dtype, *shape) for name in names for dtype in options.type for shape in shapes]
     run: dict[str, Any] = {
         "device": "cuda:0",
         "date": datetime.date.today().isoformat(),
-        "command": "python python/bench/fermix_race.py",
+        "command": f"python python/bench/fermix_race.py --function {options.function}",
         "versions": {
             "fermidet": fermidet.__version__,
             "fermix": importlib.metadata.version("fermix"),

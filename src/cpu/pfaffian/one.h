@@ -63,6 +63,13 @@ OUTLINE bool is_doubtful(const cpu_skew_job *job, int64_t w, const triangle *inv
   return fdet_skew_is_doubtful(weight, REAL_BYTES == 4, a.n, job->second_try);
 }
 
+/* The matrix after w with its contiguous lines as rows, if it has such lines and is worth fetching. */
+INLINE cpu_matrix matrix_after(const fdet_batch *a, int64_t w) {
+  if (w + 1 == a->count || a->rows * a->rows * SCALAR_BYTES > LARGEST_FETCH) return (cpu_matrix){0};
+  const cpu_matrix next = cpu_matrix_at(a, w + 1);
+  return next.column_stride == 1 ? next : next.row_stride == 1 ? cpu_transposed(next) : (cpu_matrix){0};
+}
+
 /* Nothing is written before the verdict, so an inversion in place needs no spare. */
 static void eliminate_one(const void *argument, int64_t w, const cpu_worker *worker) {
   const cpu_skew_job *job = argument;
@@ -74,6 +81,7 @@ static void eliminate_one(const void *argument, int64_t w, const cpu_worker *wor
     return;
   }
   lay_out_skew(&e, &(arena){worker->scratch, 0}, a.rows);
+  e.next = matrix_after(&call->a, w);
   int32_t of_pivots = fault_of(call, w, import_triangle(&e.matrix, &a, call->reading));
   if (!of_pivots)
     of_pivots = a.rows % 2 ? (int32_t)(a.rows + 1) / 2 : eliminate_skew(&e, call->inverting, worker->threads);

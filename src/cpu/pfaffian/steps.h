@@ -18,6 +18,7 @@ typedef struct skew_elimination {
   int64_t depth, pending;
   int64_t open, extent; /* how many rows are open, and how many take part */
   cpu_product pfaffian;
+  cpu_matrix next;  /* the caller's, which each step fetches two rows of; its `data` may be NULL */
   real least, most; /* of the pivots */
 } skew_elimination;
 
@@ -67,36 +68,60 @@ INLINE void set_open(const skew_elimination *e, int64_t i, bool open) {
   store(home, choose(at_element(i), (vector)splat_bits(open ? -1 : 0), load(home)));
 }
 
-/* Row k with the pending steps applied. Its entry k means nothing. */
-INLINE void find_row(const skew_elimination *e, int64_t k, scalar *row, int64_t height) {
+/* Row k as it is stored, to this length. Its entry k means nothing. */
+INLINE void gather_row(const skew_elimination *e, int64_t k, scalar *row, int64_t length) {
   const int64_t ld = e->matrix.ld;
   const scalar *column = e->matrix.data + k;
-  scalar weights[DEEPEST_PANEL];
   copy_row(row, e->matrix.data + k * ld, whole_vectors(k + 1));
-  for (int64_t i = k + 1; i < height; i++) row[i] = negated(column[i * ld]);
-  for (int64_t d = 0; d < e->pending; d += 2) {
-    weights[d] = negated(e->panel[(d + 1) * ld + k]);
-    weights[d + 1] = e->panel[d * ld + k];
-  }
-  subtract_rows(row, weights, &(row_set){e->panel, ld, NULL, e->pending}, whole_vectors(height));
+  for (int64_t i = k + 1; i < length; i++) row[i] = negated(column[i * ld]);
 }
+
+/* For each lane, the largest open entry so far, passing over NaN, and where its vector starts. */
+typedef struct peak_search {
+  vector best, starts;
+} peak_search;
 
 typedef struct row_peak {
   real size;
   int64_t column; /* if the size is not 0 */
 } row_peak;
 
-/* The largest open entry, passing over NaN. */
-INLINE row_peak find_peak(const skew_elimination *e, const scalar *row, int64_t width) {
-  vector best = splat(0), starts = splat(0), start = splat(0);
-  for (int64_t j = 0; j < width; j += SPAN, start += splat(SPAN)) {
-    const vector size = sizes(open_only(e, j, load(row + j)));
-    starts = choose(greater(size, best), start, starts);
-    best = larger(size, best);
+/* Some vectors of a row, from column j on. The terms in u and in v have sums of their own, to halve the latency. */
+INLINE void update_vectors(const skew_elimination *e, int64_t k, const scalar *stored, scalar *row, int64_t j,
+                           int vectors, peak_search *search) {
+  const int64_t ld = e->matrix.ld;
+  vector sums[4], others[4];
+  UNROLL for (int i = 0; i < vectors; i++) sums[i] = others[i] = splat(0);
+  const scalar *u = e->panel;
+  for (int64_t d = 0; d < e->pending; d += 2, u += 2 * ld) {
+    const scalar of_u = u[k], of_v = u[ld + k];
+    UNROLL for (int64_t i = 0; i < vectors; i++) {
+      sums[i] = minus_scaled(sums[i], of_u, load(u + ld + j + i * SPAN));
+      others[i] = minus_scaled(others[i], of_v, load(u + j + i * SPAN));
+    }
   }
-  const vector most = largest(best);
-  const int lane = __builtin_ctz(bits_of(equal(best, most)));
-  return (row_peak){most[0], (int64_t)starts[lane] + lane / PARTS};
+  UNROLL for (int i = 0; i < vectors; i++, j += SPAN) {
+    const vector x = load(stored + j) + (sums[i] - others[i]), size = sizes(open_only(e, j, x));
+    store(row + j, x);
+    if (!search) continue;
+    search->starts = choose(greater(size, search->best), splat((real)j), search->starts);
+    search->best = larger(size, search->best);
+  }
+}
+
+/* Applies the pending steps to row k. The peak is found only if `searching`. */
+INLINE row_peak update_row(const skew_elimination *e, int64_t k, const scalar *stored, scalar *row, int64_t width,
+                           bool searching) {
+  peak_search state = {splat(0), splat(0)}, *search = searching ? &state : NULL;
+  const int64_t step = 4 * (int64_t)SPAN;
+  int64_t j = 0;
+  for (; j + step <= width; j += step) update_vectors(e, k, stored, row, j, 4, search);
+  UNROLL for (int vectors = 1; vectors < 4; vectors++) {
+    if (width - j == (int64_t)vectors * SPAN) update_vectors(e, k, stored, row, j, vectors, search);
+  }
+  const vector most = largest(state.best);
+  const int lane = __builtin_ctz(bits_of(equal(state.best, most)));
+  return (row_peak){most[0], (int64_t)state.starts[lane] + lane / PARTS};
 }
 
 /* The info of a step that has found no pivot. Overflow leaves a row of NaN. */
@@ -114,33 +139,38 @@ INLINE void take_factor(skew_elimination *e, scalar pivot, bool negative) {
   e->pending += 2;
 }
 
-/* Row and column `last` take the place of j. */
-INLINE void move_line(const skew_elimination *e, int64_t last, int64_t j) {
+/* Takes row j out of the matrix, as it is stored, and puts row `last` in its place. */
+INLINE void replace_line(const skew_elimination *e, int64_t j, int64_t last, scalar *row) {
   const int64_t ld = e->matrix.ld;
   const scalar *from = e->matrix.data + last * ld;
-  scalar *column = e->matrix.data + j;
-  for (int64_t d = 0; d < e->pending; d++) move_scalar(e->panel + d * ld + j, e->panel + d * ld + last);
-  copy_row(e->matrix.data + j * ld, from, whole_vectors(j));
-  for (int64_t i = j + 1; i < last; i++) column[i * ld] = negated(from[i]);
+  scalar *own = e->matrix.data + j * ld, *column = own + ld + j;
+  for (int64_t i = 0; i <= j; i += SPAN) {
+    store(row + i, load(own + i));
+    store(own + i, load(from + i));
+  }
+  for (int64_t i = j + 1; i <= last; i++, column += ld) {
+    row[i] = negated(*column);
+    *column = negated(from[i]);
+  }
 }
 
 /* Each of these two returns the matrix's info, or 0 to go on. */
 INLINE int32_t step_alone(skew_elimination *e) {
-  const int64_t k = e->open - 1, width = whole_vectors(k);
-  scalar *u = e->panel + e->pending * e->matrix.ld, *v = u + e->matrix.ld;
+  const int64_t ld = e->matrix.ld, k = e->open - 1, width = whole_vectors(k);
+  scalar *u = e->panel + e->pending * ld, *v = u + ld;
   set_open(e, k, false);
-  find_row(e, k, u, k);
-  const row_peak found = find_peak(e, u, width);
+  const row_peak found = update_row(e, k, e->matrix.data + k * ld, u, width, true);
   if (found.size == 0) return lack_of_pivot(e, u, width);
   const int64_t j = found.column;
   const scalar pivot = u[j];
   if (!is_finite(pivot)) return FDET_INFO_NOT_FINITE;
+  replace_line(e, j, k - 1, v);
   const scalar factor = division_factor(u, width, pivot);
   for (int64_t i = 0; i < width; i += SPAN) store(u + i, scaled(factor, open_only(e, i, load(u + i))));
-  find_row(e, j, v, k);
+  update_row(e, j, v, v, width, false);
   set_open(e, k - 1, false);
   take_factor(e, pivot, j == k - 1);
-  move_line(e, k - 1, j);
+  for (int64_t d = 0; d < e->pending; d++) move_scalar(e->panel + d * ld + j, e->panel + d * ld + k - 1);
   e->extent = e->open;
   return 0;
 }
@@ -160,23 +190,29 @@ INLINE void clear_line(const skew_elimination *e, int64_t k) {
   for (int64_t d = 0; d < e->pending + 2; d++) e->panel[d * ld + k] = ZERO;
 }
 
+/* Closes row k, and brings it up to date. */
+OUTLINE row_peak take_row(const skew_elimination *restrict e, int64_t k, scalar *row) {
+  const int64_t width = whole_grains(e->matrix.n);
+  set_open(e, k, false);
+  gather_row(e, k, row, width);
+  return update_row(e, k, row, row, width, true);
+}
+
 INLINE int32_t step_inverting(skew_elimination *e) {
   const int64_t width = whole_grains(e->matrix.n);
   scalar *u = e->panel + e->pending * e->matrix.ld, *v = u + e->matrix.ld;
-  int64_t k = e->order[e->open - 1], j = 0;
-  set_open(e, k, false);
-  find_row(e, k, u, width);
+  int64_t k = e->order[e->open - 1];
+  row_peak found = take_row(e, k, u);
+  if (found.size == 0) return lack_of_pivot(e, u, width);
   for (;;) {
-    const row_peak found = find_peak(e, u, width);
-    if (found.size == 0) return lack_of_pivot(e, u, width);
-    j = found.column;
-    set_open(e, j, false);
-    find_row(e, j, v, width);
-    if (!(find_peak(e, v, width).size > FDET_LARGEST_MULTIPLIER * found.size)) break;
+    const row_peak other = take_row(e, found.column, v);
+    if (!(other.size > FDET_LARGEST_MULTIPLIER * found.size)) break;
     set_open(e, k, true);
     copy_row(u, v, width);
-    k = j;
+    k = found.column;
+    found = other;
   }
+  const int64_t j = found.column;
   const scalar pivot = u[j];
   if (!is_finite(pivot)) return FDET_INFO_NOT_FINITE;
   scale_row(u, division_factor(u, width, pivot), u, width);
@@ -187,6 +223,14 @@ INLINE int32_t step_inverting(skew_elimination *e) {
   const bool k_moves = unlist(e, k, e->open - 1), j_moves = unlist(e, j, e->open - 2);
   take_factor(e, pivot, k_moves == j_moves);
   return 0;
+}
+
+INLINE void fetch_ahead(const skew_elimination *e) {
+  const int64_t bytes = fdet_scalar_bytes(e->next.type);
+  for (int64_t i = e->matrix.n - e->open; e->next.data && i < e->matrix.n - e->open + 2; i++) {
+    const char *row = (const char *)e->next.data + i * e->next.row_stride * bytes;
+    for (int64_t at = 0; at < e->matrix.n * bytes; at += CACHE_LINE) __builtin_prefetch(row + at, 0, 2);
+  }
 }
 
 /* For a finite matrix of even order. Returns its info. */
@@ -204,6 +248,7 @@ static int32_t eliminate_skew(skew_elimination *result, bool inverting, int32_t 
   while (e.open) {
     /* The first panel is the short one, so that the later products are whole tiles. */
     for (int64_t steps = ((e.open - 1) % e.depth + 1) / 2; steps > 0; steps--) {
+      fetch_ahead(&e);
       const int32_t info = inverting ? step_inverting(&e) : step_alone(&e);
       if (info) return info;
     }

@@ -5,7 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { DEEPEST_PANEL = 48, LARGEST_LANE_ORDER = 48 };
+enum {
+  DEEPEST_PANEL = 48,
+  LARGEST_LANE_ORDER = 48,
+  LARGEST_FETCH = 512 * 1024, /* the bytes of a matrix that is fetched while the one before it is eliminated */
+};
 
 /* The rows of a panel, two for each step. A deeper one makes fewer passes over the matrix, and slower steps. */
 static inline int64_t cpu_panel_depth(int64_t n) { return n <= 192 ? 16 : n <= 768 ? 24 : DEEPEST_PANEL; }
@@ -13,7 +17,8 @@ static inline int64_t cpu_panel_depth(int64_t n) { return n <= 192 ? 16 : n <= 7
 /* Up to this order, matrices go one to a lane, if there are enough of them. `span` is the scalars in a vector. */
 static inline int64_t cpu_skew_lane_order(int64_t span, bool inverting) {
   if (span <= 2) return inverting ? 8 : 12;
-  return inverting ? 24 : 32;
+  if (span >= 16) return inverting ? 32 : LARGEST_LANE_ORDER;
+  return inverting ? 32 : 40;
 }
 
 #endif

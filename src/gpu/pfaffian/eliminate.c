@@ -20,7 +20,7 @@ static void lay_out_attempt(attempt *a, fdet_arena *arena) {
   const int64_t triangles = a->way == FDET_SKEW_STAGED ? work->count : (work->count + work->run - 1) / work->run;
   work->triangles = fdet_take(arena, triangles * fdet_triangle_start(n, 0), bytes);
   if (a->way != FDET_SKEW_STAGED) return;
-  work->panels = fdet_take(arena, work->count * work->depth * fdet_skew_panel_length(n, bytes), bytes);
+  work->panels = fdet_take(arena, work->count * work->depth * fdet_skew_panel_row(n, bytes), bytes);
   work->pivots = fdet_take(arena, work->count * n, bytes);
   work->marks = fdet_take_indices(arena, work->count * fdet_round_up(n, 2));
   work->progress = fdet_take(arena, work->count, sizeof *work->progress);

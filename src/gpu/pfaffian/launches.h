@@ -11,6 +11,9 @@
 extern "C" {
 #endif
 
+/* By the launches below: a tiny one, a whole one with the matrix in scratch memory or in the workspace, or stages. */
+typedef enum fdet_skew_way { FDET_SKEW_TINY, FDET_SKEW_RESIDENT, FDET_SKEW_STREAMED, FDET_SKEW_STAGED } fdet_skew_way;
+
 /* How far one matrix has come. It starts as zeros. */
 typedef struct fdet_skew_progress {
   int32_t excess; /* the leading bits of a bound on skew.h's */
@@ -47,7 +50,11 @@ FDET_INLINE int32_t fdet_triangle_start(int32_t i, int32_t padding) {
 /* In scratch memory, this spares the columns of a triangle most of their bank conflicts. */
 #define FDET_TRIANGLE_PADDING 2
 
-FDET_INLINE int32_t fdet_skew_panel_length(int32_t n, int32_t scalar_bytes) {
+/* The lengths of a panel's lines, if it lies column by column, and if row by row. */
+FDET_INLINE int32_t fdet_skew_panel_column(int32_t depth, int32_t scalar_bytes) {
+  return depth + (scalar_bytes > 8 ? 1 : 2);
+}
+FDET_INLINE int32_t fdet_skew_panel_row(int32_t n, int32_t scalar_bytes) {
   return (n + 15) / 16 * 16 + 16 / scalar_bytes;
 }
 
@@ -63,7 +70,9 @@ FDET_INLINE fdet_skew_scratch fdet_skew_scratch_of(int32_t n, int32_t depth, int
   fdet_skew_scratch at = {FDET_SKEW_BOARD_BYTES, 0, 0, 0};
   at.pivots = at.marks + 4 * padded;
   at.panel = at.pivots + padded / 2 * scalar_bytes;
-  at.triangle = at.panel + depth * fdet_skew_panel_length(n, scalar_bytes) * scalar_bytes;
+  const int32_t by_columns = padded * fdet_skew_panel_column(depth, scalar_bytes);
+  const int32_t by_rows = depth * fdet_skew_panel_row(n, scalar_bytes);
+  at.triangle = at.panel + (by_columns > by_rows ? by_columns : by_rows) * scalar_bytes;
   return at;
 }
 
@@ -73,12 +82,12 @@ FDET_INLINE int64_t fdet_skew_scratch_bytes(fdet_type type, int64_t n, int32_t d
          (resident ? fdet_triangle_start((int32_t)n, FDET_TRIANGLE_PADDING) * bytes : 0);
 }
 
-/* A lane to each row, up to this order and to the width of a sub-group. Not for a second try. */
-#define FDET_TINY_SKEW_ORDER 32
+/* A lane to each row, up to this order. Not for a second try. */
+#define FDET_TINY_SKEW_ORDER 16
 fdet_status fdet_launch_tiny_skew(fdet_port *port, const fdet_skew_work *work);
 
-/* A group to each matrix, with its panel in scratch memory. Without `triangles`, the matrix is resident there too. */
-#define FDET_RESIDENT_SKEW_THREADS 256
+/* A group to each matrix and a thread to each row, with the panel in scratch memory. Without `triangles`, the matrix
+ * is resident there too. */
 #define FDET_SKEW_THREADS 512
 fdet_status fdet_launch_whole_skew(fdet_port *port, const fdet_skew_work *work);
 

@@ -5,17 +5,29 @@
 #include "gpu/pfaffian/verdict.hpp"
 #include "gpu/primitives/tile.hpp"
 
-namespace fdet {
+namespace fdet::skew {
 
-// The arrays of one matrix, wherever they lie.
-template <class T, int Padding> struct SkewArrays {
+// The arrays of one matrix.
+template <class T, fdet_skew_way Way> struct SkewArrays {
+  using Scalar = T;
+  // The panel of a whole elimination lies column by column, so that a step reads it at constant offsets. That of the
+  // stages may be in the workspace, where neighbouring threads should read neighbouring entries.
+  static constexpr bool staged = Way == FDET_SKEW_STAGED;
+
   T *triangle; // what lies on and above the diagonal means nothing
-  T *panel;    // u and v of each pending step, in rows of `length`
+  T *panel;    // u and v of each pending step, as rows
   T *pivots;
   int32_t *marks; // by row: the step that closed it, from 1; or 0
-  int n, length;
+  int n, length;  // of a line of the panel
 
-  FDET_DEVICE T *row(int i) const { return triangle + fdet_triangle_start(i, Padding); }
+  FDET_DEVICE T *row(int i) const {
+    return triangle + fdet_triangle_start(i, Way == FDET_SKEW_RESIDENT ? FDET_TRIANGLE_PADDING : 0);
+  }
+
+  FDET_DEVICE T *pending(int d, int i) const { return staged ? panel + (d * length + i) : panel + (i * length + d); }
+
+  // Rows d and d + 1 of the panel, from where d is.
+  FDET_DEVICE Pair<T> factors(const T *at) const { return staged ? Pair<T>{at[0], at[length]} : load_pair(at); }
 };
 
 // The groups that share a pass, and which of them this is.
@@ -39,9 +51,9 @@ template <class Visit> FDET_DEVICE void for_blocks(const Group &group, Share sha
 }
 
 // Returns this thread's part of the excess.
-template <class T, int Padding>
+template <class Arrays, class T = typename Arrays::Scalar>
 FDET_DEVICE Excess<T> read_triangle(const Group &group, Share share, const fdet_skew_job &job, int64_t w,
-                                    const SkewArrays<T, Padding> &m) {
+                                    const Arrays &m) {
   constexpr int together = Packet<T>::size; // tiles whose reads are under way at once
   const Seat seat(group);
   Excess<T> excess;
@@ -53,21 +65,31 @@ FDET_DEVICE Excess<T> read_triangle(const Group &group, Share share, const fdet_
       for (int first = left; first < lesser(left + block_tiles * tile_columns, top + tile_rows);
            first += together * tile_columns) {
         const int i = top + seat.row(0), j = first + seat.column(0);
-        const Matrix<Stored> below = a.from(i, j), above = a.transposed().from(i, j);
-        Stored own[4 * together] = {}, mirror[4 * together] = {};
+        const auto down = [](int e) { return e / 2 % 2 * 8; };
+        const auto along = [](int e) { return e / 4 * tile_columns + e % 2; };
+        Stored stored[2][4 * together] = {};
+        FDET_UNROLL
+        for (int half = 0; half < 2; half++) {
+          if (job.reading == (half ? FDET_READING_LOWER : FDET_READING_UPPER)) continue;
+          const Matrix<Stored> corner = (half ? a.transposed() : a).from(i, j);
+          Matrix<Stored> places[4] = {corner, corner.from(0, 1), corner.from(8, 0), corner.from(8, 1)};
+          FDET_UNROLL
+          for (int e = 0; e < 4 * together; e++) {
+            if (i + down(e) < m.n && j + along(e) <= i + down(e)) stored[half][e] = places[e % 4].get(0, 0);
+            places[e % 4] = places[e % 4].from(0, tile_columns);
+          }
+        }
+        T own[4 * together], mirror[4 * together];
         FDET_UNROLL
         for (int e = 0; e < 4 * together; e++) {
-          const int down = e / 2 % 2 * 8, along = e / 4 * tile_columns + e % 2;
-          const bool wanted = i + down < m.n && j + along <= i + down;
-          if (wanted && job.reading != FDET_READING_UPPER) own[e] = below.get(down, along);
-          if (wanted && job.reading != FDET_READING_LOWER) mirror[e] = above.get(down, along);
+          own[e] = convert<T>(stored[0][e]);
+          mirror[e] = convert<T>(stored[1][e]);
         }
+        excess.fold(job.reading, own, mirror, [&](int e) { return i + down(e) - j - along(e); });
         FDET_UNROLL
         for (int e = 0; e < 4 * together; e += 2) {
-          const int row = i + e / 2 % 2 * 8, column = j + e / 4 * tile_columns;
-          const T x = excess.entry(job.reading, row, column, convert<T>(own[e]), convert<T>(mirror[e]));
-          const T y = excess.entry(job.reading, row, column + 1, convert<T>(own[e + 1]), convert<T>(mirror[e + 1]));
-          if (row < m.n && column <= row) store_pair(m.row(row) + column, x, y);
+          const int row = i + down(e), column = j + along(e);
+          if (row < m.n && column <= row) store_pair(m.row(row) + column, own[e], own[e + 1]);
         }
       }
     });
@@ -77,9 +99,9 @@ FDET_DEVICE Excess<T> read_triangle(const Group &group, Share share, const fdet_
 
 // Applies the panel whose first step is `step`. For an inverse, the rows and columns that it closed are cleared first.
 // Returns whether this thread has met a final entry that cannot be stored.
-template <class T, int Padding>
+template <class Arrays, class T = typename Arrays::Scalar>
 FDET_DEVICE bool flush_panel(const Group &group, Share share, const fdet_skew_work &work, int step, int extent,
-                             const SkewArrays<T, Padding> &m) {
+                             const Arrays &m) {
   const Seat seat(group);
   const int pending = lesser(work.depth, m.n - 2 * step);
   const bool inverting = work.job.inverting, last = pending == m.n - 2 * step;
@@ -87,8 +109,8 @@ FDET_DEVICE bool flush_panel(const Group &group, Share share, const fdet_skew_wo
   for_blocks(group, share, extent, [&](int top, int left) {
     const int j = left + seat.column(0), tiles = top < extent ? (top + tile_rows - left) / tile_columns : 0;
     const int rows[2] = {top + seat.row(0), top + seat.row(2)};
-    // Calls visit(the address, the row, the column, one entry, the next) for this thread's pairs in the triangle.
     Tile<T> sums[block_tiles] = {};
+    // Calls visit(the address, the row, the column, one entry, the next) for this thread's pairs in the triangle.
     const auto for_pairs = [&](auto visit) {
       FDET_UNROLL
       for (int tier = 0; tier < 2; tier++) {
@@ -113,26 +135,33 @@ FDET_DEVICE bool flush_panel(const Group &group, Share share, const fdet_skew_wo
         y = choose(greater(m.marks[row], marks.second) > step, T{}, y);
       });
     }
-    const T *panel = m.panel;
     FDET_NO_UNROLL
-    for (int d = 0; d < pending; d += depth, panel += depth * m.length) {
-      const T *u = panel + seat.column(0) * m.length + (tiles ? rows[0] : 0), *v = u + m.length;
-      const Factor<T> factor(group, Tile<T>{{v[0], -u[0], v[8], -u[8]}});
+    for (int d = 0; d < pending; d += depth) {
+      const int i = tiles ? rows[0] : 0;
+      const Pair<T> upper = m.factors(m.pending(d + seat.column(0), i));
+      const Pair<T> lower = m.factors(m.pending(d + seat.column(0), i + 8));
+      const Factor<T> factor(group, Tile<T>{{upper.second, -upper.first, lower.second, -lower.first}});
       FDET_UNROLL
-      for (int t = 0; t < block_tiles; t++)
-        if (t < tiles) factor.times(group, panel + left + t * tile_columns, m.length, sums[t]);
+      for (int t = 0; t < block_tiles; t++) {
+        if (t >= tiles) continue;
+        if constexpr (Arrays::staged)
+          factor.times(group, m.pending(d, left + t * tile_columns), m.length, sums[t]);
+        else
+          factor.times_transposed(group, m.pending(d, left + t * tile_columns), m.length, sums[t]);
+      }
     }
-    for_pairs([&](T *at, int row, int column, T &x, T &y) {
-      store_pair(at, x, y);
-      if (last) overflowed |= !can_store(work.job.a.type, x) || (column + 1 < row && !can_store(work.job.a.type, y));
+    for_pairs([&](T *at, int /*row*/, int /*column*/, T x, T y) { store_pair(at, x, y); });
+    if (!last) return;
+    for_pairs([&](const T * /*at*/, int row, int column, T x, T y) {
+      overflowed |= !can_store(work.job.a.type, x) || (column + 1 < row && !can_store(work.job.a.type, y));
     });
   });
   return overflowed;
 }
 
-template <class T, int Padding>
+template <class Arrays, class T = typename Arrays::Scalar>
 FDET_DEVICE void write_inverse(const Group &group, Share share, const fdet_batch &view, int64_t w, Fate fate,
-                               const SkewArrays<T, Padding> &m) {
+                               const Arrays &m) {
   const Seat seat(group);
   with_storage<T>(view.type, [&](auto tag) {
     using Stored = typename decltype(tag)::Type;
@@ -158,4 +187,4 @@ FDET_DEVICE void write_inverse(const Group &group, Share share, const fdet_batch
   });
 }
 
-} // namespace fdet
+} // namespace fdet::skew

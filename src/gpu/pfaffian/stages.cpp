@@ -2,12 +2,12 @@
 // group takes the steps of a panel, in scratch memory if it fits, and many groups share each pass over the triangle.
 #include "gpu/pfaffian/steps.hpp"
 
-namespace fdet {
+namespace fdet::skew {
 namespace {
 
 template <class T> struct SkewStage {
   static constexpr int threads = FDET_SKEW_THREADS, registers = 128;
-  using Arrays = SkewArrays<T, 0>;
+  using Arrays = SkewArrays<T, FDET_SKEW_STAGED>;
 
   static FDET_DEVICE void run(const Group &group, const fdet_skew_stage &stage) {
     const fdet_skew_work &work = stage.work;
@@ -33,7 +33,7 @@ template <class T> struct SkewStage {
   }
 
   static FDET_DEVICE Arrays arrays_of(const fdet_skew_work &work, int64_t item) {
-    const int n = static_cast<int>(work.job.a.rows), length = fdet_skew_panel_length(n, sizeof(T));
+    const int n = static_cast<int>(work.job.a.rows), length = fdet_skew_panel_row(n, sizeof(T));
     return {static_cast<T *>(work.triangles) + item * fdet_triangle_start(n, 0),
             static_cast<T *>(work.panels) + item * work.depth * length,
             static_cast<T *>(work.pivots) + item * n,
@@ -59,23 +59,22 @@ template <class T> struct SkewStage {
     if (stage.step == 0)
       info = find_fault(GroupJury(group), work, item, Excess<T>{static_cast<uint32_t>(progress.excess)});
 
-    SkewSteps<T, 0> steps(group, work, near, extent);
+    SkewSteps<Arrays> steps(group, work, near, extent);
     if (!info && m.n % 2 == 0) info = steps.take_panel(stage.step);
     for (int i = group.thread(); stage.panel_fits && i < m.n; i += group.threads()) {
       m.marks[i] = near.marks[i];
-      for (int d = 0; d < work.depth && i < steps.reach(); d++)
-        m.panel[d * m.length + i] = near.panel[d * m.length + i];
+      for (int d = 0; d < work.depth && i < steps.reach(); d++) *m.pending(d, i) = *near.pending(d, i);
     }
     const bool odd = parity_of(group, steps.odd);
     if (group.thread() != 0) return;
     progress.info = info;
-    progress.extent = steps.extent;
+    progress.extent = steps.last.extent;
     progress.odd ^= odd;
   }
 };
 
 } // namespace
-} // namespace fdet
+} // namespace fdet::skew
 
 fdet_status fdet_launch_skew_stage(fdet_port *port, const fdet_skew_stage *stage) {
   using namespace fdet;
@@ -84,7 +83,7 @@ fdet_status fdet_launch_skew_stage(fdet_port *port, const fdet_skew_stage *stage
                             ? fdet_skew_scratch_bytes(work.job.type, work.job.a.rows, work.depth, false)
                             : FDET_SKEW_BOARD_BYTES;
   return by_type(port, work.job.type, [&](auto tag) {
-    using Kernel = SkewStage<typename decltype(tag)::Type>;
+    using Kernel = skew::SkewStage<typename decltype(tag)::Type>;
     return port::launch<Kernel>(port, work.count * stage->groups, work.threads, static_cast<size_t>(bytes), *stage);
   });
 }

@@ -3,7 +3,7 @@
 #include "gpu/pfaffian/verdict.hpp"
 #include "gpu/primitives/tile.hpp"
 
-namespace fdet {
+namespace fdet::skew {
 namespace {
 
 template <int N> class LaneJury : public LaneCrew<N> {
@@ -19,8 +19,8 @@ private:
 };
 
 template <class T, int N> struct TinySkew {
-  static constexpr int threads = 64, registers = 56 + N * sizeof(T) * 5 / 16, matrices = threads / N;
-  static constexpr int chunk = N < 8 ? N : 8, packed = Packet<T>::size;
+  static constexpr int threads = 64, registers = 56 + N * sizeof(T) * 3 / 8, matrices = threads / N;
+  static constexpr int packed = Packet<T>::size;
 
   struct Lines {
     alignas(16) T first[N], second[N]; // rows k and j
@@ -66,45 +66,42 @@ template <class T, int N> struct TinySkew {
     const fdet_batch &view = work.job.a;
     const int lane = group.thread() % N, n = static_cast<int>(view.rows);
     const bool down = runs_down(view);
-    FDET_UNROLL
-    for (int c = 0; c < N; c++) row[c] = T{};
+    T line[N] = {}, mirror[N];
     if (item >= 0 && lane < n) {
       with_storage<T>(view.type, [&](auto tag) {
-        const Matrix<typename decltype(tag)::Type> a(down ? view : fdet_transposed(view), work.first + item);
+        using Stored = typename decltype(tag)::Type;
+        Matrix<Stored> place = Matrix<Stored>(down ? view : fdet_transposed(view), work.first + item).from(lane, 0);
+        Stored stored[N] = {};
         FDET_UNROLL
-        for (int c = 0; c < N; c++) row[c] = convert<T>(a.get_within(lane, c, n, n));
+        for (int c = 0; c < N; c++, place = place.from(0, 1))
+          if (c < n) stored[c] = place.get(0, 0);
+        FDET_UNROLL
+        for (int c = 0; c < N; c++) line[c] = convert<T>(stored[c]);
       });
     }
     FDET_UNROLL
-    for (int c = 0; c < N; c++) shared.staged[c][lane] = row[c];
+    for (int c = 0; c < N; c++) shared.staged[c][lane] = line[c];
     group.sub_barrier();
-    Excess<T> excess;
     FDET_UNROLL
     for (int c = 0; c < N; c++) {
       const T other = shared.staged[lane][c];
-      row[c] = excess.entry(work.job.reading, lane, c, choose(down, row[c], other), choose(down, other, row[c]));
+      row[c] = choose(down, line[c], other);
+      mirror[c] = choose(down, other, line[c]);
     }
+    Excess<T> excess;
+    excess.fold(work.job.reading, row, mirror, [&](int c) { return lane - c; });
     return excess;
   }
 
-  // Calls visit(c) for at least the first `extent` columns.
-  template <int Step, class Visit> static FDET_DEVICE void for_columns(int extent, Visit visit) {
-    FDET_UNROLL
-    for (int first = 0; first < N; first += chunk) {
-      if (first > 0 && first >= extent) break;
-      FDET_UNROLL
-      for (int c = first; c < first + chunk; c += Step) visit(c);
-    }
-  }
-
-  static FDET_DEVICE void publish(const Group &group, int owner, const T (&row)[N], int extent, T *to) {
+  static FDET_DEVICE void publish(const Group &group, int owner, const T (&row)[N], T *to) {
     if (group.thread() % N == owner) {
-      for_columns<packed>(extent, [&](int c) {
+      FDET_UNROLL
+      for (int c = 0; c < N; c += packed) {
         Packet<T> packet;
         FDET_UNROLL
         for (int e = 0; e < packed; e++) packet.item[e] = row[c + e];
         packets_of(to)[c / packed] = packet;
-      });
+      }
     }
     group.sub_barrier();
   }
@@ -115,19 +112,20 @@ template <class T, int N> struct TinySkew {
     const LaneCrew<N> crew(group);
     const int lane = group.thread() % N;
     T kept = make<T>(1);
-    bool is_open = lane < n, odd = false;
+    uint32_t open = (1U << n) - 1; // a bit for each row
+    bool odd = false;
     group.sub_barrier();
     FDET_NO_UNROLL
     for (int step = 0; 2 * step < n; step++) {
-      int k = static_cast<int>(crew.max(is_open ? lane : 0)), j = 0;
-      const int extent = inverting || N <= chunk ? n : N == width ? k + 1 : static_cast<int>(group.sub_max(k)) + 1;
+      const bool is_open = open >> lane & 1;
+      int k = exponent_of(static_cast<float>(open)), j = 0;
       T x, y, pivot;
       for (;;) {
-        publish(group, k, row, extent, lines.first);
+        publish(group, k, row, lines.first);
         x = lines.first[lane];
         j = static_cast<int>(crew.max(is_open && lane != k ? 1U << 31 | bid_for(x, lane, N - 1) : 0) & (N - 1));
         pivot = lines.first[j];
-        publish(group, j, row, extent, lines.second);
+        publish(group, j, row, lines.second);
         y = lines.second[lane];
         const bool large = is_open && lane != k && lane != j && is_large_multiplier(y, pivot);
         if (!inverting || !crew.any_thread(large)) break;
@@ -139,17 +137,22 @@ template <class T, int N> struct TinySkew {
       const T v = choose(closing, make<T>(lane == j), y);
       lines.factors[lane] = {u, v};
       kept = choose(lane == step, choose(k < j, pivot, -pivot), kept);
-      is_open = is_open && !closing;
-      odd ^= is_open && (lane > k) != (lane > j);
+      const uint32_t pair = 1U << k | 1U << j;
+      open ^= pair;
+      odd ^= is_open && !closing && (lane > k) != (lane > j);
       group.sub_barrier();
       if (inverting) {
-        const uint32_t cleared = closing ? ~0U : 1U << k | 1U << j;
-        for_columns<1>(extent, [&](int c) { row[c] = choose(cleared >> c & 1, T{}, row[c]); });
+        const uint32_t cleared = closing ? ~0U : pair;
+        FDET_UNROLL
+        for (int c = 0; c < N; c++) row[c] = choose(cleared >> c & 1, T{}, row[c]);
+      } else if (!open) {
+        break;
       }
-      for_columns<1>(extent, [&](int c) {
+      FDET_UNROLL
+      for (int c = 0; c < N; c++) {
         const Pair<T> column = lines.factors[c];
         row[c] = multiply_add(-u, column.second, multiply_add(v, column.first, row[c]));
-      });
+      }
     }
     found.pfaffian.take(kept, lane, odd);
     found.pfaffian.template join<N>(group);
@@ -179,17 +182,15 @@ template <class Kernel> fdet_status launch_tiny(fdet_port *port, const fdet_skew
 }
 
 } // namespace
-} // namespace fdet
+} // namespace fdet::skew
 
 fdet_status fdet_launch_tiny_skew(fdet_port *port, const fdet_skew_work *work) {
   using namespace fdet;
   const int64_t n = work->job.a.rows;
   return by_type(port, work->job.type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
-    if (n <= 4) return launch_tiny<TinySkew<T, 4>>(port, *work);
-    if (n <= 8) return launch_tiny<TinySkew<T, 8>>(port, *work);
-    if constexpr (width >= FDET_TINY_SKEW_ORDER)
-      if (n > 16) return launch_tiny<TinySkew<T, FDET_TINY_SKEW_ORDER>>(port, *work);
-    return launch_tiny<TinySkew<T, 16>>(port, *work);
+    if (n <= 4) return skew::launch_tiny<skew::TinySkew<T, 4>>(port, *work);
+    if (n <= 8) return skew::launch_tiny<skew::TinySkew<T, 8>>(port, *work);
+    return skew::launch_tiny<skew::TinySkew<T, FDET_TINY_SKEW_ORDER>>(port, *work);
   });
 }

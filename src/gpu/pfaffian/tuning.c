@@ -8,19 +8,18 @@ static bool fits(const fdet_limits *limits, const fdet_skew_work *work, int32_t 
 
 fdet_skew_way fdet_tuned_skew_way(const fdet_limits *limits, fdet_skew_work *work) {
   const int64_t n = work->job.a.rows, count = work->job.a.count;
-  if (n <= fdet_min(FDET_TINY_SKEW_ORDER, limits->width) && !work->second_try) return FDET_SKEW_TINY;
+  if (n <= FDET_TINY_SKEW_ORDER && !work->second_try) return FDET_SKEW_TINY;
   /* Few matrices need a second try, so each group looks at several. */
-  work->run = !work->second_try ? 1 : n <= 64 ? 64 : 8;
-  if (fits(limits, work, 16, true, 2)) {
-    work->depth = 16;
-    work->threads = (int32_t)fdet_min(fdet_round_up(n, 64) * (n > 64 ? 2 : 1), FDET_RESIDENT_SKEW_THREADS);
+  work->run = !work->second_try ? 1 : n <= 64 ? 32 : 8;
+  work->threads = (int32_t)fdet_min(fdet_round_up(n, fdet_max(limits->width, 32)), FDET_SKEW_THREADS);
+  work->depth = n <= 64 ? 8 : 16;
+  if (n <= 64 ? fits(limits, work, work->depth, true, 1) : fits(limits, work, work->depth, true, 4))
     return FDET_SKEW_RESIDENT;
-  }
-  work->threads = (int32_t)fdet_min(fdet_round_up(n, 64), FDET_SKEW_THREADS);
-  work->depth = fits(limits, work, 32, false, 1) ? 32 : 16;
-  const bool few = work->second_try ? n > 512 : 2 * count <= limits->processors;
-  if (!few && fits(limits, work, work->depth, false, 1)) return FDET_SKEW_STREAMED;
-  if (!fits(limits, work, work->depth, false, 1)) work->depth = 32;
+  const int64_t groups = fdet_max(FDET_SKEW_THREADS / work->threads, 1);
+  work->depth = n > 192 && fits(limits, work, 48, false, groups) ? 48 : fits(limits, work, 32, false, 1) ? 32 : 16;
+  const bool few = !work->second_try && n > 192 && 2 * count <= limits->processors;
+  if (!few && n <= FDET_SKEW_THREADS && fits(limits, work, work->depth, false, 1)) return FDET_SKEW_STREAMED;
+  work->depth = 32;
   return FDET_SKEW_STAGED;
 }
 

@@ -5,8 +5,6 @@
 
 #include "gpu/pfaffian/launches.h"
 
-typedef enum fdet_skew_way { FDET_SKEW_TINY, FDET_SKEW_RESIDENT, FDET_SKEW_STREAMED, FDET_SKEW_STAGED } fdet_skew_way;
-
 /* Chooses the way for a whole job, and sets the work's depth, threads and run. */
 fdet_skew_way fdet_tuned_skew_way(const fdet_limits *limits, fdet_skew_work *work);
 

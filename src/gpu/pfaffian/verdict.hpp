@@ -6,23 +6,36 @@
 #include "gpu/pfaffian/launches.h"
 #include "skew.h"
 
-namespace fdet {
+namespace fdet::skew {
 
 // Gathers the excess of skew.h, as leading bits that are rounded up.
 template <class T> struct Excess {
   using R = RealOf<T>;
   uint32_t bits = 0;
 
-  // Entry (i, j) of the skew matrix, from the caller's and its mirror image. One outside the triangle may be anything.
-  FDET_DEVICE T entry(fdet_reading reading, int i, int j, T own, T mirror) {
+  // Makes some entries those of the skew matrix, given their mirror images. One outside the chosen triangle may be
+  // anything. side(e) has the sign of entry e's row less its column.
+  template <int Count, class Side>
+  FDET_DEVICE void fold(fdet_reading reading, T (&own)[Count], T (&mirror)[Count], Side side) {
     if (reading >= FDET_READING_UPPER) {
-      own = choose(i == j, T{}, choose((reading == FDET_READING_UPPER) == (i < j), own, -mirror));
-      mirror = -own;
+      FDET_UNROLL
+      for (int e = 0; e < Count; e++) {
+        own[e] =
+            choose(side(e) == 0, T{}, choose((reading == FDET_READING_UPPER) == (side(e) < 0), own[e], -mirror[e]));
+        mirror[e] = -own[e];
+      }
     }
-    const T sum = own + mirror;
-    if (is_zero(sum)) return own;
-    bits = greater(bits, lesser(size_bits(sum) + 1, leading_bits(static_cast<R>(INFINITY))));
-    return scaled(own, R{0.5}) - scaled(mirror, R{0.5});
+    bool exact = true;
+    FDET_UNROLL
+    for (int e = 0; e < Count; e++) exact &= is_zero(own[e] + mirror[e]);
+    if (exact) return;
+    FDET_UNROLL
+    for (int e = 0; e < Count; e++) {
+      const T sum = own[e] + mirror[e];
+      bits = greater(bits, size_bits(sum) + 1);
+      own[e] = choose(is_zero(sum), own[e], scaled(own[e], R{0.5}) - scaled(mirror[e], R{0.5}));
+    }
+    bits = lesser(bits, leading_bits(static_cast<R>(INFINITY)));
   }
 
   FDET_DEVICE double value() const { return bit_cast<R>(BitsOf<R>{bits} << (8 * sizeof(R) - 32)); }
@@ -117,4 +130,4 @@ FDET_DEVICE Fate conclude(const Jury &jury, const fdet_skew_work &work, int64_t 
   return info == 0 || info == FDET_INFO_SINGULAR ? written : spoiled;
 }
 
-} // namespace fdet
+} // namespace fdet::skew

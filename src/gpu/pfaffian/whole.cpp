@@ -2,14 +2,13 @@
 // there too, and any other is in the workspace.
 #include "gpu/pfaffian/steps.hpp"
 
-namespace fdet {
+namespace fdet::skew {
 namespace {
 
 template <class T, bool Resident> struct WholeSkew {
-  static constexpr int threads = Resident ? FDET_RESIDENT_SKEW_THREADS : FDET_SKEW_THREADS;
-  static constexpr int registers = Resident && sizeof(T) <= 8 ? 80 : 128;
-  static constexpr int padding = Resident ? FDET_TRIANGLE_PADDING : 0;
-  using Arrays = SkewArrays<T, padding>;
+  // The bound on the threads is what holds the compiler to these registers.
+  static constexpr int registers = sizeof(T) <= 8 ? 96 : 128, threads = sizeof(T) <= 8 ? 640 : FDET_SKEW_THREADS;
+  using Arrays = SkewArrays<T, Resident ? FDET_SKEW_RESIDENT : FDET_SKEW_STREAMED>;
 
   static FDET_DEVICE void run(const Group &group, const fdet_skew_work &work) {
     const int64_t first = int64_t{group.index()} * work.run;
@@ -34,7 +33,7 @@ template <class T, bool Resident> struct WholeSkew {
             reinterpret_cast<T *>(scratch + at.pivots),
             reinterpret_cast<int32_t *>(scratch + at.marks),
             n,
-            fdet_skew_panel_length(n, sizeof(T))};
+            fdet_skew_panel_column(work.depth, sizeof(T))};
   }
 
   static FDET_DEVICE void eliminate(const Group &group, const fdet_skew_work &work, int64_t item, const Arrays &m) {
@@ -46,7 +45,7 @@ template <class T, bool Resident> struct WholeSkew {
     fdet_skew_progress progress{};
     progress.info = find_fault(jury, work, item, excess);
 
-    SkewSteps<T, padding> steps(group, work, m, m.n);
+    SkewSteps<Arrays> steps(group, work, m, m.n);
     for (int step = 0; !progress.info && m.n % 2 == 0 && 2 * step < m.n; step += work.depth / 2) {
       progress.info = steps.take_panel(step);
       progress.overflowed =
@@ -61,7 +60,7 @@ template <class T, bool Resident> struct WholeSkew {
 };
 
 } // namespace
-} // namespace fdet
+} // namespace fdet::skew
 
 fdet_status fdet_launch_whole_skew(fdet_port *port, const fdet_skew_work *work) {
   using namespace fdet;
@@ -71,7 +70,7 @@ fdet_status fdet_launch_whole_skew(fdet_port *port, const fdet_skew_work *work) 
       static_cast<size_t>(fdet_skew_scratch_bytes(work->job.type, work->job.a.rows, work->depth, resident));
   return by_type(port, work->job.type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
-    if (resident) return port::launch<WholeSkew<T, true>>(port, groups, work->threads, bytes, *work);
-    return port::launch<WholeSkew<T, false>>(port, groups, work->threads, bytes, *work);
+    if (resident) return port::launch<skew::WholeSkew<T, true>>(port, groups, work->threads, bytes, *work);
+    return port::launch<skew::WholeSkew<T, false>>(port, groups, work->threads, bytes, *work);
   });
 }
