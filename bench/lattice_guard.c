@@ -1,4 +1,4 @@
-/* How well a lattice's guard keeps single precision: fermidet_lattice_guard [DEVICE [SIDE [LOOKS]]].
+/* How well a lattice's guard keeps single precision: fermidet_lattice_guard [DEVICE [SIDE [LOOKS [paired]]]].
  *
  * One walker hops along the bonds of a half-filled square lattice. At each look, thousands of its ratios are compared
  * with those of a fresh tableau in double precision. A miss is a look whose worst ratio is past the tolerance, and
@@ -14,6 +14,7 @@ enum { STEPS = 256, PROBES = 4000 };
 static const double tolerance = 1e-3;
 
 static fdet_context *context;
+static int64_t paired; /* the same sea, as the pairing U J U^T */
 
 static void check(fdet_status status) {
   if (status == FDET_OK) return;
@@ -32,14 +33,16 @@ typedef struct arrays {
   uint8_t occupied[FDET_MAX_MODES];
   float walked[PROBES], fresh[PROBES];
   double thresholds[STEPS], exact[PROBES];
-  double orbitals[]; /* and then the same in single precision */
+  double
+      parameters[]; /* M x M: the orbitals' columns, or the pairing; then the same in single precision, and a spare */
 } arrays;
 
 /* The Fermi sea is antiperiodic along y, which closes its shell. */
 static void describe_lattice(arrays *a, int32_t side) {
   const int64_t modes = (int64_t)side * side, n = modes / 2;
   const double unit = 2 * acos(-1) / side;
-  float *rounded = (float *)(a->orbitals + modes * n);
+  float *rounded = (float *)(a->parameters + modes * modes);
+  double *sea = a->parameters + 2 * modes * modes;
   for (int64_t k = 0, j = 0; k < modes; k++) {
     const int64_t row = k / side;
     const double kx = unit * (double)(k % side), ky = unit * ((double)row + 0.5);
@@ -47,11 +50,18 @@ static void describe_lattice(arrays *a, int32_t side) {
     for (int64_t m = 0; m < modes; m++) {
       const int64_t y = m / side;
       const double angle = kx * (double)(m % side) + ky * (double)y;
-      rounded[m * n + j] = (float)(cos(angle) + sin(angle));
-      a->orbitals[m * n + j] = rounded[m * n + j];
+      sea[m * n + j] = cos(angle) + sin(angle);
     }
     j++;
   }
+  for (int64_t i = 0; i < modes; i++)
+    for (int64_t j = 0; j < (paired ? modes : n); j++) {
+      double value = paired ? 0 : sea[i * n + j];
+      for (int64_t k = 0; paired && i != j && k < n; k += 2)
+        value += sea[i * n + k] * sea[j * n + k + 1] - sea[i * n + k + 1] * sea[j * n + k];
+      rounded[i * modes + j] = (float)value;
+      a->parameters[i * modes + j] = rounded[i * modes + j];
+    }
   for (int64_t m = 0; m < modes; m++) {
     a->bonds[4 * m] = a->bonds[4 * m + 2] = (int32_t)m;
     a->bonds[4 * m + 1] = (int32_t)(m - m % side + (m + 1) % side);
@@ -67,10 +77,13 @@ static void describe_lattice(arrays *a, int32_t side) {
 static fdet_lattice *new_lattice(arrays *a, int64_t modes, fdet_type type, double guarded) {
   const int64_t n = modes / 2;
   const fdet_occupations occupied = fdet_occupation_list(a->occupied, 8, 1, modes);
-  const fdet_batch orbitals = fdet_row_major(type, a->orbitals + (type == FDET_FLOAT32 ? modes * n : 0), 1, modes, n);
+  fdet_batch orbitals =
+      fdet_row_major(type, a->parameters + (type == FDET_FLOAT32 ? modes * modes : 0), 1, modes, modes);
+  if (!paired) orbitals.columns = n;
   fdet_lattice *lattice = NULL;
-  check(fdet_lattice_create(context, type, 1, &modes, &n, 1,
-                            &(fdet_lattice_options){sizeof(fdet_lattice_options), .tolerance = guarded}, &lattice));
+  check(fdet_lattice_create(
+      context, type, 1, &modes, &n, 1,
+      &(fdet_lattice_options){sizeof(fdet_lattice_options), .tolerance = guarded, .paired = paired}, &lattice));
   check(fdet_lattice_load(lattice, &occupied, &orbitals, NULL));
   return lattice;
 }
@@ -128,13 +141,16 @@ static long follow_chain(arrays *a, int64_t modes, long looks, double power, dou
 int main(int count, char **words) {
   const long side = count > 2 ? strtol(words[2], NULL, 10) : 8, looks = count > 3 ? strtol(words[3], NULL, 10) : 2000;
   if (side < 4 || side > 128 || side % 2 || looks < 1) {
-    (void)fputs("usage: fermidet_lattice_guard [DEVICE [SIDE [LOOKS]]], with an even side from 4 to 128\n", stderr);
+    (void)fputs("usage: fermidet_lattice_guard [DEVICE [SIDE [LOOKS [paired]]]], with an even side from 4 to 128\n",
+                stderr);
     return 2;
   }
+  paired = count > 4;
   check(fdet_context_create(count > 1 ? words[1] : "cpu", NULL, &context));
   const int64_t modes = side * side;
   void *memory = NULL;
-  check(fdet_allocate(context, FDET_MEMORY_PINNED, sizeof(arrays) + (size_t)(modes * modes) * sizeof(double), &memory));
+  check(fdet_allocate(context, FDET_MEMORY_PINNED, sizeof(arrays) + (size_t)(3 * modes * modes) * sizeof(double),
+                      &memory));
   describe_lattice(memory, (int32_t)side);
   puts("| Power | Guard | Hops | Inversions in 1,000 hops | Worst error | Of a fresh tableau | Misses |");
   long misses = follow_chain(memory, modes, looks, 2, tolerance);

@@ -73,7 +73,7 @@ set_property(TEST example.electron_gas.one_walker PROPERTY PASS_REGULAR_EXPRESSI
 
 include(shown_code.cmake)
 file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/tutorial.md ../docs/migrating.md
-     ../docs/packing.md ../docs/fortran.md ../docs/lattices.md)
+     ../docs/packing.md ../docs/fortran.md ../docs/lattices.md ../docs/expansions.md)
 foreach(page IN LISTS pages)
   test_shown_code(${page} c c)
   if(fermidet_fortran_takes_arrays)

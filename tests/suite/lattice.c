@@ -31,6 +31,16 @@ static void for_each_plan(test *t, void (*run)(test *t, model *m)) {
   }
 }
 
+static void for_each_pairing(test *t, void (*run)(test *t, model *m)) {
+  static const int64_t sizes[][4] = {{11, 6, 3, 0}, {19, 8, 1, 1}, {2, 0, 2, 0},      {4, 4, 1, 0}, {0, 0, 1, 0},
+                                     {3, 2, 4, 0},  {16, 8, 9, 3}, {45, 20, 1, 1000}, {70, 6, 2, 0}};
+  for (int64_t k = 0; k < (t->light ? 4 : LENGTH(sizes)); k++) {
+    scope each = scope_begin(t);
+    run(t, random_model(t, (lattice_plan){1, {sizes[k][0]}, {sizes[k][1]}, sizes[k][2], sizes[k][3], .paired = true}));
+    scope_end(t, each);
+  }
+}
+
 static void check_everything(test *t, const model *m) {
   check_occupied(t, m);
   check_amplitudes(t, m);
@@ -47,6 +57,7 @@ static void check_loaded(test *t, model *m) {
   for (int64_t w = 0; w < m->walkers; w++) EXPECT(t, info[w] == 0 && inversions[w] == 0);
 }
 static void loaded(test *t) { for_each_plan(t, check_loaded); }
+static void paired_loaded(test *t) { for_each_pairing(t, check_loaded); }
 
 static void check_chain(test *t, model *m) {
   const int64_t steps = t->light ? 40 : m->modes > 20 ? 70 : 300;
@@ -57,9 +68,10 @@ static void check_chain(test *t, model *m) {
     check_ratios(t, m, random_moves(t, m, 4, pairs));
   }
   check_everything(t, m);
-  EXPECT(t, taken > 0 || m->modes < 3 || !m->walkers);
+  EXPECT(t, taken > 0 || m->modes < 5 || !m->walkers);
 }
 static void chains(test *t) { for_each_plan(t, check_chain); }
+static void paired_chains(test *t) { for_each_pairing(t, check_chain); }
 
 static void check_single_moves(test *t, model *m) {
   bool *mask = scratch(t, m->walkers, sizeof *mask);
@@ -72,11 +84,12 @@ static void check_single_moves(test *t, model *m) {
   check_everything(t, m);
 }
 static void single_moves(test *t) { for_each_plan(t, check_single_moves); }
+static void paired_single_moves(test *t) { for_each_pairing(t, check_single_moves); }
 
 static void check_parameters(test *t, const model *m) {
   fdet_batch orbitals[FDET_MAX_BLOCKS];
   for (int64_t b = 0; b < m->plan.blocks; b++)
-    orbitals[b] = *output(t, 1, m->plan.modes[b], m->plan.particles[b], ANY_LAYOUT);
+    orbitals[b] = *output(t, 1, m->plan.modes[b], m->orbitals[b].columns, ANY_LAYOUT);
   const fdet_batch *jastrow =
       put_as(t, one_in(t, 2) ? FDET_FLOAT32 : FDET_FLOAT64, filled(t, 1, m->modes, m->modes, 7), ANY_LAYOUT);
   OK(t, fdet_lattice_parameters(m->lattice, orbitals, jastrow));
@@ -96,8 +109,7 @@ static void as_created(test *t) {
 }
 
 /* Each part is replaced in turn, in mid-walk. */
-static void new_parameters(test *t) {
-  model *m = random_model(t, (lattice_plan){2, {11, 8}, {5, 3}, .walkers = 4, .delay = 3});
+static void check_new_parameters(test *t, model *m) {
   for (int parts = 0; parts <= WITH_ALL; parts++) {
     check_walk(t, m, all_hops(t, m), 25, 2);
     if (parts & WITH_ORBITALS) draw_orbitals(t, m);
@@ -107,6 +119,18 @@ static void new_parameters(test *t) {
     check_everything(t, m);
     check_parameters(t, m);
   }
+}
+
+static void new_parameters(test *t) {
+  check_new_parameters(t, random_model(t, (lattice_plan){2, {11, 8}, {5, 3}, .walkers = 4, .delay = 3}));
+}
+
+static void new_pairings(test *t) {
+  const lattice_plan plan = {1, {11}, {4}, .walkers = 4, .delay = 3, .paired = true};
+  const model *fresh = new_model(t, plan);
+  check_everything(t, fresh);
+  check_parameters(t, fresh);
+  check_new_parameters(t, random_model(t, plan));
 }
 
 /* A proposal outlives every call that only reads. */
@@ -230,9 +254,13 @@ static void free_fermions(test *t) {
 
 const test_case lattice_cases[] = {{"lattice/as_created", as_created, ALL_TYPES, AUTO},
                                    {"lattice/loaded", loaded, ALL_TYPES, AUTO},
+                                   {"lattice/paired_loaded", paired_loaded, ALL_TYPES, AUTO},
                                    {"lattice/chains", chains, ALL_TYPES, AUTO},
+                                   {"lattice/paired_chains", paired_chains, ALL_TYPES, AUTO},
                                    {"lattice/single_moves", single_moves, ALL_TYPES, AUTO},
+                                   {"lattice/paired_single_moves", paired_single_moves, ALL_TYPES, AUTO},
                                    {"lattice/new_parameters", new_parameters, ALL_TYPES, AUTO},
+                                   {"lattice/new_pairings", new_pairings, ALL_TYPES, AUTO},
                                    {"lattice/proposals_live", proposals_live, ALL_TYPES, AUTO},
                                    {"lattice/spin_exchange", spin_exchange, ALL_TYPES, AUTO},
                                    {"lattice/extreme_thresholds", extreme_thresholds, ALL_TYPES, AUTO},

@@ -25,7 +25,7 @@ static int64_t check_nodes(test *t, const model *m, move_list moves) {
   check_finite(t, "ratios", read_ratios(t, m, moves));
   fdet_batch out[FDET_MAX_BLOCKS];
   for (int64_t b = 0; b < m->plan.blocks; b++)
-    out[b] = *output(t, m->walkers, m->plan.modes[b], m->plan.particles[b], ANY_LAYOUT);
+    out[b] = *output(t, m->walkers, m->plan.modes[b], m->orbitals[b].columns, ANY_LAYOUT);
   OK(t, fdet_lattice_log_derivatives(m->lattice, out));
   for (int64_t b = 0; b < m->plan.blocks; b++) check_finite(t, "derivatives", get(t, &out[b]));
   scope_end(t, local);
@@ -33,15 +33,16 @@ static int64_t check_nodes(test *t, const model *m, move_list moves) {
 }
 
 /* Walker 0 fills the torus row by row. At a side of 6, its rank is 4 below its 13 particles. */
-static void starts_on_nodes(test *t) {
+static void check_starts_on_nodes(test *t, bool paired) {
   const int64_t side = t->light ? 4 : 6;
-  model *m = fermi_sea(t, side, side / 2 - 1, 2, t->light ? 6 : 40);
+  model *m = fermi_sea(t, side, side / 2 - 1, 2, t->light ? 6 : paired ? 16 : 40);
   for (int64_t mode = 0; mode < m->modes; mode++) m->occupied[mode] = mode % (side * side) < m->plan.particles[0];
   draw_jastrow(t, m, 0.3);
   load_model(t, m, WITH_ALL);
+  if (paired) m = as_pairing(t, m);
   const move_list bonds = torus_bonds(t, side, 2);
   EXPECT(t, read_info(t, m)[0] == FDET_INFO_SINGULAR);
-  EXPECT(t, check_nodes(t, m, random_moves(t, m, 20, 3)) > (t->light ? 0 : 2));
+  EXPECT(t, check_nodes(t, m, random_moves(t, m, 20, 3)) > (t->light || paired ? 0 : 2));
   wander(t, m, bonds, 10);
   check_nodes(t, m, bonds);
   wander(t, m, bonds, 20 * m->modes);
@@ -50,20 +51,23 @@ static void starts_on_nodes(test *t) {
   check_amplitudes(t, m);
   check_ratios(t, m, random_moves(t, m, 20, 2));
 }
+static void starts_on_nodes(test *t) { check_starts_on_nodes(t, false); }
+static void paired_starts_on_nodes(test *t) { check_starts_on_nodes(t, true); }
 
 /* With a particle in each of the leading modes, every other configuration is an exact node, of any rank down to 0. */
-static void finds_the_only_configuration(test *t) {
-  model *m =
-      new_model(t, (lattice_plan){1, {12}, {5}, .walkers = 1, .delay = 2, .tolerance = one_in(t, 2) ? 0 : INFINITY});
+static void check_finds_the_only_configuration(test *t, bool paired) {
+  model *m = new_model(t, (lattice_plan){1, {12}, {paired ? 4 : 5}, 1, 2, one_in(t, 2) ? 0 : INFINITY, paired});
   const bool *only = m->occupied;
   draw_configurations(t, m, t->light ? 2 : 12);
-  for (int64_t mode = 0; mode < m->modes; mode++) m->occupied[mode] = mode >= 7;
+  for (int64_t mode = 0; mode < m->modes; mode++) m->occupied[mode] = mode >= 12 - m->plan.particles[0];
   load_model(t, m, WITH_OCCUPIED);
   EXPECT(t, check_nodes(t, m, all_hops(t, m)) > 0);
   wander(t, m, all_hops(t, m), 1000);
   for (int64_t w = 0; w < m->walkers; w++) EXPECT(t, memcmp(configuration(m, w), only, (size_t)m->modes) == 0);
   EXPECT(t, check_nodes(t, m, all_hops(t, m)) == 0);
 }
+static void finds_the_only_configuration(test *t) { check_finds_the_only_configuration(t, false); }
+static void paired_finds_the_only_configuration(test *t) { check_finds_the_only_configuration(t, true); }
 
 /* Two equal orbitals, or one that is zero, leave no amplitude anywhere. Sound ones bring the walkers back. */
 static void orbitals_without_rank(test *t) {
@@ -99,16 +103,20 @@ static void force(test *t, model *m, int64_t from, int64_t to) {
 }
 
 /* Mode 1 is mode 0 but for `distance`. A walker takes both, moves about, and leaves. Returns its inversions. */
-static int32_t pass_near_a_node(test *t, double distance, double guarded) {
+static int32_t pass_near_a_node(test *t, double distance, double guarded, bool paired) {
   scope local = scope_begin(t);
-  model *m =
-      new_model(t, (lattice_plan){1, {14}, {6}, .walkers = 1, .delay = 1 + random_below(t, 5), .tolerance = guarded});
+  model *m = new_model(t, (lattice_plan){1, {14}, {6}, 1, 1 + random_below(t, 5), guarded, paired});
   describe(t, "a distance of %g, delay %ld", distance, m->plan.delay);
   draw_orbitals(t, m);
   const matrices twin = row_range(m->orbitals[0], 1, 1);
   scale(twin, distance);
   add_multiple(twin, 1, row_range(m->orbitals[0], 0, 1));
   round_all(t->type, twin);
+  if (paired) {
+    *at(twin, 0, 0, 1) = 0;
+    fill(column_range(m->orbitals[0], 1, 1), 0);
+    add_multiple(column_range(m->orbitals[0], 1, 1), -1, transposed(twin));
+  }
   m->occupied[1] = false;
   m->occupied[6] = true;
   load_model(t, m, WITH_OCCUPIED | WITH_ORBITALS);
@@ -125,16 +133,18 @@ static int32_t pass_near_a_node(test *t, double distance, double guarded) {
   return inversions;
 }
 
-static void passes_near_nodes(test *t) {
+static void check_passes_near_nodes(test *t, bool paired) {
   for (int bits = 2; ldexp(1, -bits) > epsilon(t->type) / 8; bits += t->light ? 11 : 1)
-    pass_near_a_node(t, ldexp(1, -bits), 0);
-  pass_near_a_node(t, 0, 0);
+    pass_near_a_node(t, ldexp(1, -bits), 0, paired);
+  pass_near_a_node(t, 0, 0, paired);
 }
+static void passes_near_nodes(test *t) { check_passes_near_nodes(t, false); }
+static void paired_passes_near_nodes(test *t) { check_passes_near_nodes(t, true); }
 
 static void tolerances(test *t) {
-  EXPECT(t, pass_near_a_node(t, 1e-7, 0) > 0);
-  EXPECT(t, pass_near_a_node(t, 1e-7, INFINITY) == 0);
-  EXPECT(t, pass_near_a_node(t, 1e-3, 1e-13) > 0);
+  EXPECT(t, pass_near_a_node(t, 1e-7, 0, false) > 0);
+  EXPECT(t, pass_near_a_node(t, 1e-7, INFINITY, false) == 0);
+  EXPECT(t, pass_near_a_node(t, 1e-3, 1e-13, false) > 0);
 }
 
 /* The Jastrow matrix's diagonal undoes the scales of the rows, so the walkers go everywhere. */
@@ -150,6 +160,23 @@ static void scaled_orbitals(test *t) {
       scale(row_range(block, i, 1), ldexpl(1, exponent));
       *at(m->jastrow, 0, m->first[b] + i, m->first[b] + i) = (float)(-2 * log(2) * exponent);
     }
+  }
+  load_model(t, m, WITH_ORBITALS | WITH_JASTROW);
+  EXPECT(t, check_walk(t, m, all_hops(t, m), 100, 2) > 0);
+  check_amplitudes(t, m);
+  check_ratios(t, m, random_moves(t, m, 30, 2));
+  check_derivatives(t, m);
+}
+
+/* One mode is far above all others, which must not make their entries look small. */
+static void scaled_pairing(test *t) {
+  model *m = random_model(t, (lattice_plan){1, {13}, {6}, .walkers = 4, .paired = true});
+  const int widest = largest_exponent(t->type) / 8;
+  for (int64_t i = 0; i < m->modes; i++) {
+    const int exponent = i == 3 ? 3 * widest : -(int)random_below(t, widest);
+    scale(row_range(m->orbitals[0], i, 1), ldexpl(1, exponent));
+    scale(column_range(m->orbitals[0], i, 1), ldexpl(1, exponent));
+    *at(m->jastrow, 0, i, i) = (float)(-2 * log(2) * exponent);
   }
   load_model(t, m, WITH_ORBITALS | WITH_JASTROW);
   EXPECT(t, check_walk(t, m, all_hops(t, m), 100, 2) > 0);
@@ -193,9 +220,9 @@ static void projection(test *t) {
 }
 
 /* In double precision the guard has next to nothing to do, and in single it must cost less than the walk. */
-static void long_chains(test *t) {
+static void check_long_chains(test *t, lattice_plan plan) {
   skip_if_light(t);
-  model *m = random_model(t, (lattice_plan){2, {36, 36}, {17, 18}, .walkers = 4});
+  model *m = random_model(t, plan);
   const move_list hops = all_hops(t, m);
   int64_t taken = 0;
   for (int round = 0; round < 4; round++) {
@@ -206,6 +233,10 @@ static void long_chains(test *t) {
   const int32_t inversions = read_inversions(t, m)[0];
   CHECK(t, taken > 20000 && inversions <= (is_single(t->type) ? taken / 50 : 3), "%d inversions in %ld hops",
         inversions, taken);
+}
+static void long_chains(test *t) { check_long_chains(t, (lattice_plan){2, {36, 36}, {17, 18}, .walkers = 4}); }
+static void paired_long_chains(test *t) {
+  check_long_chains(t, (lattice_plan){1, {30}, {14}, .walkers = 2, .paired = true});
 }
 
 const test_case lattice_guard_cases[] = {
@@ -218,4 +249,9 @@ const test_case lattice_guard_cases[] = {
     {"lattice_guard/misleading_pivots", misleading_pivots, ALL_TYPES, AUTO},
     {"lattice_guard/projection", projection, ALL_TYPES, AUTO},
     {"lattice_guard/long_chains", long_chains, ALL_TYPES, AUTO},
+    {"lattice_guard/paired_starts_on_nodes", paired_starts_on_nodes, ALL_TYPES, AUTO},
+    {"lattice_guard/paired_finds_the_only_configuration", paired_finds_the_only_configuration, ALL_TYPES, AUTO},
+    {"lattice_guard/paired_passes_near_nodes", paired_passes_near_nodes, ALL_TYPES, AUTO},
+    {"lattice_guard/scaled_pairing", scaled_pairing, ALL_TYPES, AUTO},
+    {"lattice_guard/paired_long_chains", paired_long_chains, ALL_TYPES, AUTO},
     {0}};

@@ -35,8 +35,19 @@ static void replace_orbitals(const void *argument, int64_t item, const cpu_worke
   }
 }
 
+static void replace_pairing(const void *argument, int64_t item, const cpu_worker *worker) {
+  (void)item;
+  const orbitals_job *job = argument;
+  const cpu_matrix pairing = cpu_matrix_at(job->orbitals, 0);
+  if (pairing.data) job->lattice->kernels->adopt_pairing(job->lattice, &pairing, worker->scratch);
+}
+
 static fdet_status load_orbitals(cpu_lattice *lattice, const fdet_batch *orbitals) {
   const orbitals_job job = {lattice, orbitals};
+  if (lattice->paired) {
+    const cpu_plan alone = {.items = 1, .scratch = 2 * lattice->modes * (int64_t)sizeof(double)};
+    return fdet_cpu_run(lattice->population.runner, &alone, replace_pairing, &job);
+  }
   cpu_draft drafts[FDET_MAX_BLOCKS];
   cpu_plan plan = {.items = 1,
                    .scratch = CACHE_LINE + make_drafts(&job, drafts, &(cpu_worker){NULL, 1}),

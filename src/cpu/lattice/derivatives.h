@@ -1,11 +1,13 @@
 /* The derivatives of log psi by the orbitals: at each occupied mode, its row of the dual.
  *
  * A reference mode that is empty is a row of the tableau, in terms of the walker's particles; one that is occupied is
- * its own particle. So the dual is the transpose of those rows times the reference's dual. */
+ * its own particle. So the dual is the transpose of those rows times the reference's dual. A skew tableau holds the
+ * inverse itself, at the occupied modes. */
 #ifndef FDET_CPU_LATTICE_DERIVATIVES_H
 #define FDET_CPU_LATTICE_DERIVATIVES_H
 
 #include "cpu/lattice/walker.h"
+#include "cpu/simd/copy.h"
 
 typedef struct derivative_space {
   scalar *dual, *left, *right;
@@ -25,7 +27,7 @@ static derivative_space derivative_space_of(const cpu_block *block, void *memory
 
 static int64_t derivative_scratch(const cpu_lattice *lattice) {
   int64_t bytes = 0;
-  for (int b = 0; b < lattice->count; b++)
+  for (int b = 0; !lattice->paired && b < lattice->count; b++)
     bytes = fdet_max(bytes, derivative_space_of(&lattice->blocks[b], NULL).bytes);
   return bytes;
 }
@@ -83,13 +85,37 @@ static void write_derivatives(const walker *x, int b, const scalar *dual, const 
   }
 }
 
+static void write_paired_derivatives(const walker *x, const cpu_matrix *out) {
+  const tableau *t = x->tableaus;
+  const int32_t *exponents = x->lattice->exponents;
+  flush_tableau(t);
+  fill_matrix(out, ZERO);
+  int32_t *modes = cpu_part_of(x->record, x->lattice->spare), count = 0;
+  for (int32_t m = 0; m < t->holes; m++) {
+    modes[count] = m;
+    count += x->occupied[m];
+  }
+  scalar *to = out->data;
+  for (int32_t k = 1; k < count; k++)
+    for (int32_t earlier = 0; earlier < k; earlier++) {
+      const int64_t i = modes[k], j = modes[earlier];
+      const double first = unbalancing_factor(exponents[i]) / 2, second = unbalancing_factor(exponents[j]);
+      const scalar entry = t->table[i * t->ld + j];
+      const scalar value =
+          scalar_of((real)(real_part(entry) * first * second), (real)(imaginary_part(entry) * first * second));
+      to[j * out->row_stride + i * out->column_stride] = value;
+      to[i * out->row_stride + j * out->column_stride] = negated(value);
+    }
+}
+
 static void walker_derivatives(const void *argument, int64_t w, const cpu_worker *worker) {
   const cpu_lattice_job *job = argument;
   walker x;
   take_walker(&x, job->lattice, w, worker);
   for (int b = 0; b < job->lattice->count; b++) {
     const cpu_matrix out = cpu_matrix_at(&job->contents->derivatives[b], w);
-    if (!out.data) continue;
+    if (out.data && job->lattice->paired) write_paired_derivatives(&x, &out);
+    if (!out.data || job->lattice->paired) continue;
     const derivative_space space = derivative_space_of(&job->lattice->blocks[b], worker->scratch);
     find_dual(&x, b, &space);
     write_derivatives(&x, b, space.dual, &out);

@@ -1,5 +1,6 @@
 /* The kernels of lattices, for one scalar type and one instruction set. */
 #include "cpu/lattice/derivatives.h"
+#include "cpu/lattice/pairing.h"
 #include "cpu/lattice/reference.h"
 #include "cpu/lattice/walk.h"
 #include "cpu/runtime/tables.h"
@@ -10,6 +11,7 @@ const cpu_lattice_kernels CPU_TABLE(_lattice) = {
     .draft = make_draft,
 #endif
     .adopt = adopt_draft,
+    .adopt_pairing = adopt_pairing,
     .copy = copy_matrix,
     .build = build_walker,
     .walk = walk_walker,

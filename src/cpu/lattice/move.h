@@ -43,6 +43,28 @@ static scalar small_determinant(scalar a[FDET_MAX_PAIRS][FDET_MAX_PAIRS], int or
   return times(factor, less_product(times(a[0][0], a[1][1]), a[0][1], a[1][0]));
 }
 
+/* The modes of a move in the order of its Pfaffian. */
+INLINE void list_modes(const offer *o, int32_t *modes) {
+  for (int64_t i = 0; i < o->pairs; i++) {
+    modes[2 * i] = o->to[i];
+    modes[2 * i + 1] = o->from[i];
+  }
+}
+
+INLINE scalar paired_minor(const walker *x, const offer *o) {
+  int32_t modes[2 * FDET_MAX_PAIRS];
+  list_modes(o, modes);
+  return skew_minor(x->tableaus, modes, 2 * o->pairs);
+}
+
+INLINE scalar plain_minor(const walker *x, const offer *o) {
+  scalar entries[FDET_MAX_PAIRS][FDET_MAX_PAIRS];
+  entries[0][0] = ONE; /* for a move of no pairs */
+  for (int i = 0; i < o->pairs; i++)
+    for (int j = 0; j < o->pairs; j++) entries[i][j] = entry_between(x, o->from[j], o->to[i]);
+  return small_determinant(entries, o->pairs);
+}
+
 /* Whether as many particles come to each block as leave it. Four bits count each block's. */
 INLINE bool keeps_numbers(const cpu_lattice *lattice, const offer *o) {
   uint64_t balance = 0;
@@ -77,31 +99,33 @@ OUTLINE bool make_offer(const walker *x, const cpu_move *move, offer *o) {
     o->to[i] = move->ends[i][first];
   }
   if (!applies || !keeps_numbers(x->lattice, o)) return applies;
-  scalar entries[FDET_MAX_PAIRS][FDET_MAX_PAIRS];
-  entries[0][0] = ONE; /* for a move of no pairs */
-  for (int i = 0; i < o->pairs; i++)
-    for (int j = 0; j < o->pairs; j++) entries[i][j] = entry_between(x, o->from[j], o->to[i]);
-  o->minor = small_determinant(entries, o->pairs);
+  o->minor = x->lattice->paired ? paired_minor(x, o) : plain_minor(x, o);
   o->exponent = exponent_of_offer(x, o);
   return true;
 }
 
-/* Moves a particle within a block. A tableau that the guard gives up is marked unbuilt, and takes no more pivots. */
+/* All of a hop but the tableau's part. One on a node is marked unbuilt. */
+INLINE void move_particle(const walker *x, int b, int32_t from, int32_t to) {
+  cpu_walker *record = x->record;
+  swap_indices(x->slots, from, to);
+  x->occupied[to] = 1;
+  x->occupied[from] = 0;
+  if (x->lattice->jastrow) {
+    change_field(x->lattice, x->field, from, false);
+    change_field(x->lattice, x->field, to, true);
+    record->field_life--;
+  }
+  record->unbuilt |= record->on_node & 1U << b;
+}
+
+/* Moves a particle within a determinant. A tableau that the guard gives up is marked unbuilt, and takes no more pivots.
+ */
 OUTLINE void hop(const walker *x, int b, int32_t from, int32_t to) {
   const cpu_lattice *lattice = x->lattice;
   const tableau *t = &x->tableaus[b];
   cpu_walker *record = x->record;
   const int32_t p = x->slots[from], h = ~x->slots[to];
-  x->slots[to] = p;
-  x->slots[from] = ~h;
-  x->occupied[to] = 1;
-  x->occupied[from] = 0;
-  if (lattice->jastrow) {
-    change_field(lattice, x->field, from, false);
-    change_field(lattice, x->field, to, true);
-    record->field_life--;
-  }
-  record->unbuilt |= record->on_node & 1U << b;
+  move_particle(x, b, from, to);
   if (record->unbuilt >> b & 1) return;
   const fdet_tableau_rules *rules = &lattice->blocks[b].rules;
   if (is_short(t) && is_ordinary(t->table[h * t->ld + p])) {
@@ -122,8 +146,26 @@ INLINE void end_move(const walker *x) {
   build_what_is_due(x);
 }
 
-/* The minor must not be zero. Its pivots are taken the largest first, so that none is on a zero. */
-OUTLINE void commit(const walker *x, offer *o) {
+/* A pivot may fill two modes, or empty two, on the way. */
+INLINE void commit_paired(const walker *x, const offer *o) {
+  const tableau *t = x->tableaus;
+  int32_t modes[2 * FDET_MAX_PAIRS];
+  list_modes(o, modes);
+  for (int i = 0; i < o->pairs; i++) move_particle(x, 0, o->from[i], o->to[i]);
+  t->books->determinant = product_times(t->books->determinant, o->minor);
+  for (int left = 2 * o->pairs; left > 0 && !x->record->unbuilt; left -= 2) {
+    const mode_pair pair = take_largest_pair(t, modes, left);
+    const vector first = fetch_skew_line(t, pair.first, 0), second = fetch_skew_line(t, pair.second, 1);
+    const double growth = fdet_pivot_growth(size_of(next_row(t)[pair.second]), largest(first)[0], largest(second)[0]);
+    if (fdet_wears_out(&x->lattice->blocks[0].rules, &t->books->wear, growth)) {
+      x->record->unbuilt = 1;
+    } else {
+      skew_pivot(t, pair);
+    }
+  }
+}
+
+INLINE void commit_hops(const walker *x, offer *o) {
   const int8_t *block_of = x->lattice->block_of;
   for (int left = o->pairs; left > 0; left--) {
     int from = 0, to = 0;
@@ -140,6 +182,15 @@ OUTLINE void commit(const walker *x, offer *o) {
     hop(x, block_of[o->from[from]], o->from[from], o->to[to]);
     o->from[from] = o->from[left - 1];
     o->to[to] = o->to[left - 1];
+  }
+}
+
+/* The minor must not be zero. Its pivots are taken the largest first, so that none is on a zero. */
+OUTLINE void commit(const walker *x, offer *o) {
+  if (x->lattice->paired) {
+    commit_paired(x, o);
+  } else {
+    commit_hops(x, o);
   }
   end_move(x);
 }

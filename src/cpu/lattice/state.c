@@ -86,17 +86,21 @@ static void measure_blocks(cpu_lattice *lattice, fdet_state_setup *setup, const 
     block->modes = fdet_block_modes(blocks, b);
     block->particles = fdet_block_particles(blocks, b);
     block->holes = block->modes - block->particles;
-    block->width = fdet_round_up(block->particles, span);
-    block->height = fdet_round_up(block->holes, span);
+    block->row_count = lattice->paired ? block->modes : block->holes;
+    block->column_count = fdet_block_columns(blocks, b);
+    block->width = fdet_round_up(block->column_count, span);
+    block->height = fdet_round_up(block->row_count, span);
     block->ld = pitch_of(block->width, scalar);
     block->column_ld = pitch_of(block->height, scalar);
     block->rules = fdet_tableau_rules_of(setup, block->particles);
-    const int64_t entries = block->holes * block->width;
+    const int64_t entries = block->row_count * block->width;
     lattice->pivot_work = fdet_max(lattice->pivot_work, entries);
-    lattice->build_work += entries * (1 + fdet_min(block->particles, block->holes) / 2);
+    lattice->build_work += entries * (1 + fdet_min(block->particles, block->row_count) / 2);
   }
-  if (!setup->delay) setup->delay = cpu_lattice_delay(lattice->pivot_work * scalar);
-  lattice->delay = setup->delay = fdet_min(setup->delay, fdet_min(LONGEST_DELAY, fdet_max(setup->n, 1)));
+  if (!setup->delay)
+    setup->delay = (lattice->paired ? cpu_pairing_delay : cpu_lattice_delay)(lattice->pivot_work * scalar);
+  setup->delay = fdet_min(setup->delay, fdet_min(LONGEST_DELAY, fdet_max(setup->n, 1)));
+  lattice->terms = lattice->paired ? 2 * setup->delay : setup->delay;
   lattice->population.divisible = lattice->pivot_work >= ENTRIES_TO_DIVIDE;
 }
 
@@ -112,7 +116,7 @@ static void declare_arrays(cpu_lattice *lattice) {
   fdet_cpu_place_section(&lattice->population, FDET_LATTICE_OCCUPIED, (size_t)lattice->occupied);
   lattice->slots = declare(lattice, lattice->modes * (int64_t)sizeof(int32_t));
   lattice->field = declare(lattice, lattice->padded_modes * (int64_t)sizeof(double));
-  const int64_t depth = fdet_max(lattice->delay, BUILDING_DELAY);
+  const int64_t depth = fdet_max(lattice->terms, BUILDING_DELAY);
   int64_t spare = 0;
   for (int b = 0; b < lattice->count; b++) {
     cpu_block *block = &lattice->blocks[b];
@@ -144,15 +148,16 @@ static void carve_parameters(cpu_lattice *lattice) {
     cpu_block *block = &lattice->blocks[b];
     block->orbitals = carve(lattice, block->modes * block->ld, scalar);
     block->reference = carve(lattice, block->height * block->ld, scalar);
-    block->dual = carve(lattice, block->particles * block->ld, scalar);
+    block->dual = carve(lattice, lattice->paired ? 0 : block->particles * block->ld, scalar);
   }
 }
 
-static void set_one(void *matrix, int64_t at, fdet_type type) {
+static void set_entry(const cpu_lattice *lattice, void *matrix, int64_t at, float value) {
+  const fdet_type type = lattice->population.type;
   if (fdet_is_single(type)) {
-    ((float *)matrix)[at * fdet_parts(type)] = 1;
+    ((float *)matrix)[at * fdet_parts(type)] = value;
   } else {
-    ((double *)matrix)[at * fdet_parts(type)] = 1;
+    ((double *)matrix)[at * fdet_parts(type)] = value;
   }
 }
 
@@ -166,8 +171,10 @@ static void set_first_parameters(cpu_lattice *lattice) {
       lattice->reference_slots[block->first + m] = m < block->particles ? m : ~(m - block->particles);
     }
     for (int64_t j = 0; j < block->particles; j++) {
-      set_one(block->orbitals, j * block->ld + j, lattice->population.type);
-      set_one(block->dual, j * block->ld + j, lattice->population.type);
+      const int64_t at = j * block->ld + (lattice->paired ? j ^ 1 : j);
+      const float value = lattice->paired && j % 2 ? -1 : 1;
+      set_entry(lattice, block->orbitals, at, value);
+      set_entry(lattice, lattice->paired ? block->reference : block->dual, at, value);
     }
   }
 }
@@ -185,6 +192,7 @@ static fdet_status create(fdet_device *opened, fdet_state_setup *setup, const fd
                            .in_double = cpu_lattice_kernels_for(device, fdet_double_of(setup->type)),
                            .modes = setup->n,
                            .padded_modes = fdet_round_up(setup->n, CACHE_LINE / sizeof(double)),
+                           .paired = blocks->paired,
                            .unbuilt = true,
                            .count = blocks->count};
   measure_blocks(lattice, setup, blocks);
@@ -208,4 +216,5 @@ const fdet_lattice_operations fdet_cpu_lattice_operations = {.create = create,
                                                              .walk = fdet_cpu_walk,
                                                              .ratios = fdet_cpu_lattice_ratios,
                                                              .propose = fdet_cpu_propose_hops,
-                                                             .accept = fdet_cpu_accept_hops};
+                                                             .accept = fdet_cpu_accept_hops,
+                                                             .has_pairing = true};

@@ -5,6 +5,9 @@
  * one well-conditioned configuration, made when the orbitals are loaded. A walker is then as many pivots away as it has
  * particles elsewhere. A load only marks walkers as unbuilt, and the next call builds each while it has it in the
  * cache.
+ *
+ * A paired lattice has one skew tableau, with a row and a column for every mode. Its reference is the vacuum's: the
+ * balanced pairing. Its slots only tell the particles' order.
  */
 #ifndef FDET_CPU_LATTICE_STATE_H
 #define FDET_CPU_LATTICE_STATE_H
@@ -19,7 +22,7 @@
 typedef struct cpu_move {
   int16_t ends[FDET_MAX_PAIRS][2];
   int32_t pairs;
-  int32_t block;   /* of a *hop*, which is one pair within a block that has both particles and holes; otherwise -1 */
+  int32_t block;   /* of a *hop*: one pair, in a determinant that has both particles and holes; otherwise -1 */
   double coupling; /* of a hop: the Jastrow entry of its ends */
 } cpu_move;
 
@@ -41,9 +44,10 @@ typedef struct cpu_walker {
 
 typedef struct cpu_block {
   int32_t first, modes, particles, holes;
-  int64_t width, height;        /* the particles and the holes, in whole vectors */
-  int64_t ld, column_ld;        /* from one row to the next, and from one pending column to the next */
-  int64_t table, columns, rows; /* in a record: the tableau, and the two factors of its pending pivots */
+  int32_t row_count, column_count; /* of the tableau */
+  int64_t width, height;           /* its columns and rows, in whole vectors */
+  int64_t ld, column_ld;           /* from one row to the next, and from one pending column to the next */
+  int64_t table, columns, rows;    /* in a record: the tableau, and the two factors of its pending pivots */
   fdet_tableau_rules rules;
   void *orbitals;  /* as they were loaded, in rows of ld */
   void *reference; /* a tableau */
@@ -62,9 +66,11 @@ typedef struct cpu_lattice_kernels cpu_lattice_kernels;
 typedef struct cpu_lattice {
   cpu_population population;
   const cpu_lattice_kernels *kernels, *in_double;
-  int64_t modes, padded_modes, delay;
+  int64_t modes, padded_modes;
   int64_t occupied, slots, field, spare; /* in a record. The spare array serves one step at a time. */
   int64_t pivot_work, build_work;
+  int64_t terms; /* that may be pending: the delay, or twice that if paired */
+  bool paired;
   bool unbuilt; /* whether walkers may be so */
 
   /* The parameters lie in one allocation. A mode's bias is its own share in the logarithm of the amplitude: half its
@@ -110,6 +116,7 @@ struct cpu_lattice_kernels {
   /* Only the kernels in double precision make drafts. Without memory it only counts the bytes, which it returns. */
   int64_t (*draft)(cpu_draft *draft, const cpu_block *block, const cpu_matrix *orbitals, const cpu_worker *worker);
   void (*adopt)(cpu_lattice *lattice, int b, const cpu_draft *draft, const cpu_matrix *orbitals);
+  void (*adopt_pairing)(cpu_lattice *lattice, const cpu_matrix *pairing, double *scratch /* two for each mode */);
   void (*copy)(const cpu_matrix *to, const cpu_matrix *from);
   void (*build)(const cpu_lattice *lattice, int64_t w, const cpu_worker *worker); /* what is unbuilt */
   cpu_task *walk, *ratios, *propose, *accept, *derivatives;
@@ -142,7 +149,7 @@ static inline cpu_move cpu_move_of(const cpu_lattice *lattice, const fdet_moves 
   const int a = move.ends[0][0], b = move.ends[0][1];
   if (move.pairs != 1 || lattice->block_of[a] != lattice->block_of[b]) return move;
   const cpu_block *block = &lattice->blocks[lattice->block_of[a]];
-  if (block->particles && block->holes) move.block = (uint8_t)lattice->block_of[a];
+  if (block->particles && block->holes && !lattice->paired) move.block = (uint8_t)lattice->block_of[a];
   if (lattice->jastrow) move.coupling = lattice->jastrow[a * lattice->padded_modes + b];
   return move;
 }

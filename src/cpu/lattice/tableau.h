@@ -15,6 +15,7 @@ typedef struct tableau {
   int64_t holes, height, width, ld, column_ld, delay;
   cpu_books *books;
   int32_t threads;
+  bool skew; /* see skew.h */
 } tableau;
 
 INLINE scalar times(scalar a, scalar b) {
@@ -34,13 +35,14 @@ INLINE scalar entry_of(const tableau *t, int64_t h, int64_t p) {
 
 /* ---- Flushing ---- */
 
-enum { FLUSH_ROWS = 96 }; /* of a part that one thread takes */
+/* The rows of a part that one thread takes. Those of a skew table end at the diagonal, so there are fewer. */
+INLINE int64_t part_rows(const tableau *t) { return !t->skew ? 96 : t->width < 256 ? 8 : 24; }
 
 static void flush_rows(const tableau *t, int64_t first, int64_t count) {
   multiply(&(product){.c = t->table + first * t->ld,
                       .ld = t->ld,
                       .rows = count,
-                      .width = t->width,
+                      .width = t->skew ? whole_vectors(first + count) : t->width,
                       .depth = t->books->pending,
                       .a = {t->columns + first, 1, t->column_ld},
                       .b = plain_rows(t->rows, t->ld)});
@@ -48,13 +50,16 @@ static void flush_rows(const tableau *t, int64_t first, int64_t count) {
 
 static void flush_part(const void *argument, int64_t part) {
   const tableau *t = argument;
-  flush_rows(t, part * FLUSH_ROWS, fdet_min(FLUSH_ROWS, t->height - part * FLUSH_ROWS));
+  flush_rows(t, part * part_rows(t), fdet_min(part_rows(t), t->height - part * part_rows(t)));
 }
 
 OUTLINE void flush_tableau(const tableau *t) {
   if (t->books->pending == 0) return;
+  const int64_t parts = (t->height + part_rows(t) - 1) / part_rows(t);
   if (t->holes * t->width >= ENTRIES_TO_DIVIDE) {
-    fdet_cpu_divide(t->threads, (t->height + FLUSH_ROWS - 1) / FLUSH_ROWS, flush_part, t);
+    fdet_cpu_divide(t->threads, parts, flush_part, t);
+  } else if (t->skew) {
+    for (int64_t part = 0; part < parts; part++) flush_part(t, part);
   } else if (t->books->pending == 1) {
     subtract_outer(t->table, t->ld, t->holes, t->columns, t->rows, t->width);
   } else {

@@ -103,7 +103,7 @@ static void walk_walker(const void *argument, int64_t w, const cpu_worker *worke
   for (int64_t first = 0; first < walk->choices->count; first += STEPS_AT_ONCE) {
     steps s;
     read_steps(&s, walk, w, first);
-    counts = job->lattice->delay > 1 ? take_steps(&x, &s, walk, counts, true) : take_steps(&x, &s, walk, counts, false);
+    counts = job->lattice->terms > 1 ? take_steps(&x, &s, walk, counts, true) : take_steps(&x, &s, walk, counts, false);
     work += s.count * (WORK_PER_STEP + job->lattice->pivot_work / STEPS_PER_PIVOT);
     if (work < WORK_TO_ASK) continue;
     work = 0;

@@ -3,7 +3,7 @@
 #define FDET_CPU_LATTICE_WALKER_H
 
 #include "cpu/lattice/field.h"
-#include "cpu/lattice/tableau.h"
+#include "cpu/lattice/skew.h"
 
 typedef struct walker {
   const cpu_lattice *lattice;
@@ -65,22 +65,61 @@ static bool pivot_from_reference(const walker *x, int b, bool nudged) {
 }
 
 INLINE real largest_in_table(const tableau *t) {
-  vector most[2] = {splat(0), splat(0)};
-  const scalar *second = t->table + t->height * t->ld - SPAN;
-  for (const scalar *first = t->table; first <= second && t->holes; first += SPAN, second -= SPAN) {
-    most[0] = larger(most[0], magnitudes(load(first)));
-    most[1] = larger(most[1], magnitudes(load(second)));
+  vector most = splat(0);
+  for (int64_t h = 0; h < t->holes; h++) {
+    vector own = splat(0);
+    for (int64_t j = 0; j < (t->skew ? h : t->width); j += SPAN)
+      own = larger(own, magnitudes(load(t->table + h * t->ld + j)));
+    most = larger(most, own);
   }
-  return largest(larger(most[0], most[1]))[0];
+  return largest(most)[0];
+}
+
+/* Fills the occupied modes of the vacuum's tableau two by two, each time at an entry that is about the largest of its
+ * two rows. Returns as pivot_from_reference does. */
+static bool pivot_from_vacuum(const walker *x, bool nudged) {
+  const cpu_block *block = &x->lattice->blocks[0];
+  tableau deeper = x->tableaus[0];
+  deeper.delay = fdet_max(deeper.delay, BUILDING_DELAY);
+  const tableau *t = &deeper;
+  scalar *open = cpu_part_of(x->record, x->lattice->spare);
+  copy_triangle(t, block->reference);
+  *t->books = (cpu_books){.determinant = {1, 0, 0}};
+  fill_row(open, t->width, ZERO);
+  for (int64_t m = 0; m < block->modes; m++) {
+    open[m] = scalar_of(x->occupied[m], x->occupied[m]);
+    x->slots[m] = -1;
+    for (int64_t j = 0; nudged && j < m; j++)
+      t->table[m * t->ld + j] = sum_of(t->table[m * t->ld + j], scalar_of((real)fdet_nudge_at(&block->rules, m, j), 0));
+  }
+  const real least = (real)(nudged ? fdet_least_pivot(&block->rules) : 1 / block->rules.node_size);
+  for (int32_t slot = 0, first = 0; slot < block->particles; slot += 2) {
+    while (is_zero(open[first])) first++;
+    const mode_pair pair = find_skew_pivot(t, open, first);
+    if (!(size_of(next_row(t)[pair.second]) > least)) {
+      if (!nudged) return false;
+      raise_skew_pivot(t, pair, least);
+    }
+    t->books->determinant = product_times(t->books->determinant, next_row(t)[pair.second]);
+    x->slots[pair.first] = slot;
+    x->slots[pair.second] = slot + 1;
+    skew_pivot(t, pair);
+  }
+  flush_tableau(t);
+  return true;
+}
+
+INLINE bool pivot_afresh(const walker *x, int b, bool nudged) {
+  return x->lattice->paired ? pivot_from_vacuum(x, nudged) : pivot_from_reference(x, b, nudged);
 }
 
 OUTLINE void build_tableau(const walker *x, int b) {
   const cpu_block *block = &x->lattice->blocks[b];
   const tableau *t = &x->tableaus[b];
-  const double size = !block->deficient && pivot_from_reference(x, b, false) ? largest_in_table(t) : INFINITY;
+  const double size = !block->deficient && pivot_afresh(x, b, false) ? largest_in_table(t) : INFINITY;
   x->record->on_node &= ~(1U << b);
   if (fdet_is_node(&block->rules, size, 1)) {
-    pivot_from_reference(x, b, true);
+    pivot_afresh(x, b, true);
     x->record->on_node |= 1U << b;
   }
   t->books->wear = fdet_fresh_wear(size, block->particles);
@@ -106,14 +145,15 @@ OUTLINE void take_walker(walker *x, const cpu_lattice *lattice, int64_t w, const
     x->tableaus[b] = (tableau){.table = cpu_part_of(record, block->table),
                                .columns = cpu_part_of(record, block->columns),
                                .rows = cpu_part_of(record, block->rows),
-                               .holes = block->holes,
+                               .holes = block->row_count,
                                .height = block->height,
                                .width = block->width,
                                .ld = block->ld,
                                .column_ld = block->column_ld,
-                               .delay = lattice->delay,
+                               .delay = lattice->terms,
                                .books = &record->books[b],
-                               .threads = worker->threads};
+                               .threads = worker->threads,
+                               .skew = lattice->paired};
   }
   build_what_is_due(x);
 }

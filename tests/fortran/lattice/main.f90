@@ -26,6 +26,7 @@ program lattice_tests
   call walks()
   call population()
   call bad_arguments()
+  call pairings()
   call fdet_lattice_destroy(lattice)
   call refused(fdet_lattice_accept(lattice), 'has not been created')
   call fdet_context_destroy(context)
@@ -99,6 +100,23 @@ contains
     call ok(fdet_lattice_pack(lattice, buffer, [2]))
     call ok(fdet_lattice_unpack(lattice, buffer, [3]))
     call check_places([2, 3, 3], 'gathered and unpacked')
+  end subroutine
+
+  ! Two particles, whose amplitude is one entry of the pairing.
+  subroutine pairings()
+    real(c_double), parameter :: pairing(3, 3) = reshape([0, -2, -6, 2, 0, -1, 6, 1, 0], [3, 3])
+    type(fdet_lattice) :: paired
+    real(c_double) :: ratios(1, 1), sign(1), logabspsi(1), derivatives(3, 3, 1)
+    call ok(fdet_lattice_create(context, FDET_FLOAT64, [3], [2], 1, paired, fdet_lattice_options(paired=1)))
+    call ok(fdet_lattice_load(paired, orbitals=pairing))
+    call ok(fdet_lattice_slogpsi(paired, sign, logabspsi))
+    call ok(fdet_lattice_ratios(paired, bonds(:, 2:2), ratios))
+    call ok(fdet_lattice_log_derivatives(paired, derivatives))
+    call assert(abs(sign(1) * exp(logabspsi(1)) - 2) + abs(ratios(1, 1) - 3) < 1d-14, 'a Pfaffian and its ratio')
+    call assert(all(abs(4 * derivatives(:, :, 1) - reshape([0, -1, 0, 1, 0, 0, 0, 0, 0], [3, 3])) < 1d-14), &
+                'the derivatives by a pairing')
+    call refused(fdet_lattice_load(paired, orbitals=abs(pairing)), 'not skew')
+    call fdet_lattice_destroy(paired)
   end subroutine
 
   subroutine bad_arguments()

@@ -3,14 +3,53 @@
 
 #include "model.h"
 
-/* A block's rows at the modes that are, or are not, occupied. */
-static matrices rows_where(test *t, const model *m, int64_t b, const bool *x, bool occupied) {
+/* A block's rows at the modes that are occupied. */
+static matrices rows_where(test *t, const model *m, int64_t b, const bool *x) {
   const matrices all = m->orbitals[b];
   matrices rows = zeros(t, 1, all.rows, all.columns);
   int64_t count = 0;
   for (int64_t i = 0; i < all.rows; i++)
-    if (x[m->first[b] + i] == occupied) assign(row_range(rows, count++, 1), row_range(all, i, 1));
+    if (x[m->first[b] + i]) assign(row_range(rows, count++, 1), row_range(all, i, 1));
   return row_range(rows, 0, count);
+}
+
+/* The pairing's entries between the occupied modes, which it lists. */
+static matrices occupied_pairs(test *t, const model *m, const bool *x, int64_t *places) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < m->modes; i++)
+    if (x[i]) places[count++] = i;
+  const matrices a = zeros(t, 1, count, count);
+  for (int64_t i = 0; i < count; i++)
+    for (int64_t j = 0; j < count; j++) *at(a, 0, i, j) = *at(m->orbitals[0], 0, places[i], places[j]);
+  return a;
+}
+
+/* Adds multiples of line k + 1 to the later ones until row k has one entry, which is then a factor. */
+static determinant pfaffian_of(matrices a) {
+  determinant pf = {1, 0};
+  for (int64_t k = 0; k < a.rows; k += 2) {
+    int64_t best = k + 1;
+    for (int64_t j = k + 2; j < a.rows; j++)
+      if (modulus(*at(a, 0, k, j)) > modulus(*at(a, 0, k, best))) best = j;
+    swap_rows(a, k + 1, best);
+    swap_rows(transposed(a), k + 1, best);
+    const wide pivot = *at(a, 0, k, k + 1);
+    if (pivot == 0) return (determinant){0, -INFINITY};
+    pf = times(pf, best == k + 1 ? pivot : -pivot);
+    for (int64_t j = k + 2; j < a.rows; j++) {
+      const wide factor = -*at(a, 0, k, j) / pivot;
+      add_multiple(column_range(a, j, 1), factor, column_range(a, k + 1, 1));
+      add_multiple(row_range(a, j, 1), factor, row_range(a, k + 1, 1));
+    }
+  }
+  return pf;
+}
+
+static determinant block_amplitude(test *t, const model *m, int64_t b, const bool *x) {
+  const matrices a =
+      m->plan.paired ? occupied_pairs(t, m, x, scratch(t, m->modes, sizeof(int64_t))) : rows_where(t, m, b, x);
+  if (a.rows != m->plan.particles[b]) return (determinant){0, -INFINITY};
+  return m->plan.paired ? pfaffian_of(a) : reference_invert(t, a, NULL);
 }
 
 static long double jastrow_exponent(const model *m, const bool *x) {
@@ -24,8 +63,7 @@ determinant amplitude(test *t, const model *m, const bool *x) {
   scope local = scope_begin(t);
   determinant psi = {1, jastrow_exponent(m, x)};
   for (int64_t b = 0; b < m->plan.blocks; b++) {
-    const matrices a = rows_where(t, m, b, x, true);
-    const determinant own = a.rows == a.columns ? reference_invert(t, a, NULL) : (determinant){0, -INFINITY};
+    const determinant own = block_amplitude(t, m, b, x);
     psi = (determinant){psi.sign * own.sign, psi.logabs + own.logabs};
   }
   scope_end(t, local);
@@ -82,7 +120,7 @@ static void measure_block(test *t, const model *m, int64_t b, gauge *g) {
     for (int64_t i = 0; i < all.rows; i++) lengths[i] = fmaxl(lengths[i], modulus(*at(all, 0, i, j)) / column);
   }
   for (int64_t i = 0; i < all.rows; i++) lengths[i] += lengths[i] == 0;
-  if (reference_invert(t, rows_where(t, m, b, g->x, true), &inverse).sign == 0) g->size = INFINITY;
+  if (reference_invert(t, rows_where(t, m, b, g->x), &inverse).sign == 0) g->size = INFINITY;
   const matrices table = product(t, all, inverse);
   for (int64_t from = 0, p = 0; from < all.rows; p += g->x[m->first[b] + from++])
     for (int64_t to = 0; g->x[m->first[b] + from] && to < all.rows; to++) {
@@ -92,9 +130,55 @@ static void measure_block(test *t, const model *m, int64_t b, gauge *g) {
     }
 }
 
+/* The inverse of the occupied pairs, each entry at its modes; zero elsewhere. Sets the size to infinity on a node. */
+static matrices spread_inverse(test *t, const model *m, gauge *g) {
+  int64_t *places = scratch(t, m->modes, sizeof *places);
+  const matrices a = occupied_pairs(t, m, g->x, places), inverse = copy_of(t, a),
+                 spread = zeros(t, 1, m->modes, m->modes);
+  for (int64_t i = 0; i < a.rows; i++)
+    for (int64_t j = 0; j < a.rows; j++) *at(a, 0, i, j) /= g->lengths[places[i]] * g->lengths[places[j]];
+  if (reference_invert(t, a, &inverse).sign == 0) g->size = INFINITY;
+  for (int64_t i = 0; i < a.rows; i++)
+    for (int64_t j = 0; j < a.rows; j++)
+      *at(spread, 0, places[i], places[j]) = *at(inverse, 0, i, j) / (g->lengths[places[i]] * g->lengths[places[j]]);
+  return spread;
+}
+
+static void balance_pairing(const model *m, long double *lengths) {
+  for (int64_t i = 0; i < m->modes; i++) lengths[i] = 1;
+  bool balanced = false;
+  for (int round = 0; round < 2000 && !balanced; round++) {
+    balanced = true;
+    for (int64_t i = 0; i < m->modes; i++) {
+      long double sum = 0;
+      for (int64_t j = 0; j < m->modes; j++)
+        sum += powl(modulus(*at(m->orbitals[0], 0, i, j)) / lengths[i] / lengths[j], 2);
+      balanced &= sum == 0 || fabsl(sum - 1) < 0.2;
+      if (sum > 0) lengths[i] *= sqrtl(sqrtl(sum));
+    }
+  }
+}
+
+static void measure_pairing(test *t, const model *m, gauge *g) {
+  balance_pairing(m, g->lengths);
+  const matrices pairing = m->orbitals[0], inverse = spread_inverse(t, m, g);
+  const matrices hops = product(t, pairing, inverse), through = product(t, hops, pairing);
+  for (int64_t i = 0; i < m->modes; i++)
+    for (int64_t j = 0; j < m->modes; j++) {
+      const wide entry = g->x[i] && g->x[j] ? *at(inverse, 0, i, j)
+                         : g->x[j]          ? *at(hops, 0, i, j)
+                         : g->x[i]          ? *at(hops, 0, j, i)
+                                            : *at(pairing, 0, i, j) - *at(through, 0, i, j);
+      const long double unit = powl(g->lengths[i], g->x[i] ? 1 : -1) * powl(g->lengths[j], g->x[j] ? 1 : -1);
+      *at(g->entries, 0, i, j) = modulus(entry) * unit;
+      g->size = fmaxl(g->size, modulus(entry) * unit);
+    }
+}
+
 static gauge gauge_of(test *t, const model *m, const bool *x) {
   gauge g = {x, amplitude(t, m, x), scratch(t, m->modes, sizeof(long double)), zeros(t, 1, m->modes, m->modes), 1};
-  for (int64_t b = 0; b < m->plan.blocks; b++) measure_block(t, m, b, &g);
+  if (m->plan.paired) measure_pairing(t, m, &g);
+  for (int64_t b = 0; !m->plan.paired && b < m->plan.blocks; b++) measure_block(t, m, b, &g);
   return g;
 }
 
@@ -122,8 +206,8 @@ static void check_gauged_ratio(test *t, const model *m, const gauge *g, const mo
       if (after[to] == g->x[to]) continue;
       weight *= after[to] ? g->lengths[to] : 1 / g->lengths[to];
       pairs += after[to];
-      for (int64_t from = 0; after[to] && from < m->modes; from++)
-        if (!after[from]) most = fmaxl(most, creall(*at(g->entries, 0, to, from)));
+      for (int64_t from = 0; from < m->modes; from++)
+        if (after[from] != g->x[from]) most = fmaxl(most, creall(*at(g->entries, 0, to, from)));
     }
     pairs = fmaxl(pairs, 1);
     allowed = pairs * pairs * powl(most, pairs - 1) * entry_error(t, m, g, most) * weight;
@@ -179,7 +263,7 @@ void check_amplitudes(test *t, const model *m) {
 /* Each entry is compared as if its row and column were balanced. */
 static void check_dual(test *t, const model *m, int64_t b, const gauge *g, matrices got) {
   const matrices all = m->orbitals[b], inverse = zeros(t, 1, all.columns, all.columns), want = copy_of(t, got);
-  reference_invert(t, rows_where(t, m, b, g->x, true), &inverse);
+  reference_invert(t, rows_where(t, m, b, g->x), &inverse);
   for (int64_t j = 0; j < all.columns; j++) {
     const long double column = largest_entry(column_range(all, j, 1));
     for (int64_t i = 0, p = 0; i < all.rows; i++) {
@@ -192,18 +276,31 @@ static void check_dual(test *t, const model *m, int64_t b, const gauge *g, matri
   check_close(t, "derivatives", got, want, entry_error(t, m, g, 1) * fmaxl(1, largest_entry(want)));
 }
 
+static void check_paired_dual(test *t, const model *m, const gauge *g, matrices got) {
+  gauge copy = *g;
+  const matrices want = transposed(spread_inverse(t, m, &copy));
+  for (int64_t i = 0; i < m->modes; i++)
+    for (int64_t j = 0; j < m->modes; j++) {
+      CHECK(t, (g->x[i] && g->x[j]) || *at(got, 0, i, j) == 0, "entry (%ld, %ld) has a derivative", i, j);
+      *at(want, 0, i, j) *= g->lengths[i] * g->lengths[j] / 2;
+      *at(got, 0, i, j) *= g->lengths[i] * g->lengths[j];
+    }
+  check_close(t, "derivatives", got, want, entry_error(t, m, g, 1) * fmaxl(1, largest_entry(want)));
+}
+
 void check_derivatives(test *t, const model *m) {
   scope local = scope_begin(t);
   fdet_batch out[FDET_MAX_BLOCKS];
   matrices got[FDET_MAX_BLOCKS];
   for (int64_t b = 0; b < m->plan.blocks; b++)
-    out[b] = *output(t, m->walkers, m->plan.modes[b], m->plan.particles[b], ANY_LAYOUT);
+    out[b] = *output(t, m->walkers, m->plan.modes[b], m->orbitals[b].columns, ANY_LAYOUT);
   OK(t, fdet_lattice_log_derivatives(m->lattice, out));
   for (int64_t b = 0; b < m->plan.blocks; b++) got[b] = get(t, &out[b]);
   for (int64_t w = 0; w < m->walkers; w++) {
     scope each = scope_begin(t);
     const gauge g = gauge_of(t, m, configuration(m, w));
-    for (int64_t b = 0; b < m->plan.blocks; b++) check_dual(t, m, b, &g, slice(got[b], w));
+    if (m->plan.paired) check_paired_dual(t, m, &g, slice(got[0], w));
+    for (int64_t b = 0; !m->plan.paired && b < m->plan.blocks; b++) check_dual(t, m, b, &g, slice(got[b], w));
     scope_end(t, each);
   }
   scope_end(t, local);

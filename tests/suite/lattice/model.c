@@ -16,17 +16,20 @@ model *new_model(test *t, lattice_plan plan) {
   m->jastrow = zeros(t, 1, m->modes, m->modes);
   m->occupied = scratch(t, m->walkers * m->modes, sizeof(bool));
   for (int64_t b = 0; b < plan.blocks; b++) {
-    m->orbitals[b] = zeros(t, 1, plan.modes[b], plan.particles[b]);
+    m->orbitals[b] = zeros(t, 1, plan.modes[b], plan.paired ? plan.modes[b] : plan.particles[b]);
     for (int64_t j = 0; j < plan.particles[b]; j++) {
-      *at(m->orbitals[b], 0, j, j) = 1;
+      *at(m->orbitals[b], 0, j, plan.paired ? j ^ 1 : j) = plan.paired && j % 2 ? -1 : 1;
       for (int64_t w = 0; w < m->walkers; w++) configuration(m, w)[m->first[b] + j] = true;
     }
   }
   describe(t, "%ld blocks, the first with %ld particles in %ld modes, %ld walkers, delay %ld", plan.blocks,
            plan.particles[0], plan.modes[0], plan.walkers, plan.delay);
-  const fdet_lattice_options options = {sizeof options, .delay = plan.delay, .tolerance = plan.tolerance};
-  OK(t, fdet_lattice_create(t->context, t->type, plan.blocks, plan.modes, plan.particles, plan.walkers, &options,
-                            &m->lattice));
+  const fdet_lattice_options options = {sizeof options, plan.delay, 0, plan.tolerance, plan.paired};
+  const fdet_status created = fdet_lattice_create(t->context, t->type, plan.blocks, plan.modes, plan.particles,
+                                                  plan.walkers, &options, &m->lattice);
+  if (created == FDET_ERROR_UNAVAILABLE && plan.paired && !t->device->is_cpu)
+    skip(t, "no paired lattices on this back end");
+  OK(t, created);
   defer(t, destroy_lattice, m->lattice);
   return m;
 }
@@ -34,9 +37,10 @@ model *new_model(test *t, lattice_plan plan) {
 void draw_orbitals(test *t, model *m) {
   for (int64_t b = 0; b < m->plan.blocks; b++)
     for (int64_t i = 0; i < m->plan.modes[b]; i++)
-      for (int64_t j = 0; j < m->plan.particles[b]; j++) {
+      for (int64_t j = 0; j < (m->plan.paired ? i : m->plan.particles[b]); j++) {
         const double re = random_normal(t), im = is_complex(t->type) ? random_normal(t) : 0;
         *at(m->orbitals[b], 0, i, j) = rounded(t->type, make_wide(re, im));
+        if (m->plan.paired) *at(m->orbitals[b], 0, j, i) = -*at(m->orbitals[b], 0, i, j);
       }
 }
 
@@ -68,8 +72,10 @@ model *random_model(test *t, lattice_plan plan) {
   bool *kept = m->occupied;
   for (int64_t w = 0; w < plan.walkers; w++) {
     scope each = scope_begin(t);
-    do draw_configurations(t, m, 1);
-    while (tableau_size(t, m, m->occupied) > 200);
+    for (int attempt = 0; attempt < 10; attempt++) {
+      draw_configurations(t, m, 1);
+      if (tableau_size(t, m, m->occupied) < 200) break;
+    }
     memcpy(kept + w * m->modes, m->occupied, (size_t)m->modes);
     scope_end(t, each);
   }
@@ -94,6 +100,26 @@ model *fermi_sea(test *t, int64_t side, int64_t radius, int64_t spins, int64_t w
       }
   draw_configurations(t, m, walkers);
   return m;
+}
+
+model *as_pairing(test *t, const model *m) {
+  int64_t n = 0;
+  for (int64_t b = 0; b < m->plan.blocks; b++) n += m->plan.particles[b];
+  model *paired = new_model(t, (lattice_plan){1, {m->modes}, {n}, m->walkers, m->plan.delay, m->plan.tolerance, true});
+  const matrices u = zeros(t, 1, m->modes, n), j = zeros(t, 1, n, n);
+  for (int64_t b = 0, first = 0; b < m->plan.blocks; first += m->plan.particles[b++])
+    assign(column_range(row_range(u, m->first[b], m->plan.modes[b]), first, m->plan.particles[b]), m->orbitals[b]);
+  for (int64_t k = 0; k < n; k++) *at(j, 0, k, k ^ 1) = k % 2 ? -1 : 1;
+  const matrices pairing = product(t, product(t, u, j), transposed(u));
+  for (int64_t a = 0; a < m->modes; a++)
+    for (int64_t b = 0; b < a; b++) {
+      *at(paired->orbitals[0], 0, a, b) = rounded(t->type, *at(pairing, 0, a, b));
+      *at(paired->orbitals[0], 0, b, a) = -*at(paired->orbitals[0], 0, a, b);
+    }
+  paired->jastrow = m->jastrow;
+  memcpy(paired->occupied, m->occupied, (size_t)(m->walkers * m->modes));
+  load_model(t, paired, WITH_ALL);
+  return paired;
 }
 
 /* ---- Moves ---- */
