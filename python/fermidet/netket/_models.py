@@ -53,7 +53,7 @@ def _log_product_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     dual, sign, logabsdet = DETERMINANTS.factor_p.bind(matrices, strict=False)
     by_mode = jnp.take_along_axis(dual, rows[..., None], axis=-2, mode="clip")
     counted = jnp.where((x & inside[..., None])[..., None], by_mode, 0)
-    derivatives = sum(jnp.unstack(counted, axis=-3))
+    derivatives = jax.lax.optimization_barrier(sum(jnp.unstack(counted, axis=-3)))  # or each use repeats the sum
     value = _logarithm(sign, logabsdet, inside)
     return value, jnp.tensordot(derivatives, tangents[0], 2, precision="highest").astype(value.dtype)
 
