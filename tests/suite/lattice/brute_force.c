@@ -291,7 +291,7 @@ static void check_paired_dual(test *t, const model *m, const gauge *g, matrices 
 void check_derivatives(test *t, const model *m) {
   scope local = scope_begin(t);
   fdet_batch out[FDET_MAX_BLOCKS];
-  matrices got[FDET_MAX_BLOCKS];
+  matrices got[FDET_MAX_BLOCKS] = {0};
   for (int64_t b = 0; b < m->plan.blocks; b++)
     out[b] = *output(t, m->walkers, m->plan.modes[b], m->orbitals[b].columns, ANY_LAYOUT);
   OK(t, fdet_lattice_log_derivatives(m->lattice, out));
