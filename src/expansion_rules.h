@@ -110,8 +110,9 @@ FDET_INLINE int32_t fdet_noted_of(int32_t info) {
 
 /* ---- The guard -------------------------------------------------------------------------------------------------- */
 
-/* Away from the home, its orbitals are still preferred as pivots by this factor, which keeps the levels low. */
-#define FDET_HOME_PREFERENCE 8.0
+/* A pivot is the largest entry of its row, times its orbital's weight. At first those favour the home's orbitals, which
+ * keeps the levels low when another reference is chosen. */
+FDET_INLINE double fdet_first_weight(bool of_home) { return of_home ? 1 : 0.125; }
 
 /* Minors are kept within 2 to the power of plus or minus this, so that their products have room. */
 enum { FDET_MINOR_EXPONENT = 100 };
@@ -156,6 +157,16 @@ FDET_INLINE double fdet_least_pivot(double length) { return DBL_EPSILON * (lengt
 
 /* The errors that a state allows, in roundings. */
 FDET_INLINE double fdet_allowance(double tolerance) { return tolerance / 4 / DBL_EPSILON; }
+
+/* Whether to eliminate again, for the same reference, with the weights of balance.h. A lopsided home is only left, if
+ * there is another reference. */
+FDET_INLINE bool fdet_may_balance(const fdet_species_plan *plan, bool away, int pass, int zero_pivots) {
+  return (away || !plan->outer) && pass < FDET_MOST_PASSES && zero_pivots <= FDET_MOST_ZERO_PIVOTS;
+}
+
+FDET_INLINE bool fdet_wants_balance(const fdet_survey *survey, double allowance) {
+  return fdet_wants_another_pass(survey, allowance * 4 * DBL_EPSILON);
+}
 
 FDET_INLINE double fdet_error_of_wear(const fdet_health *health) { return sqrt(health->wear) * health->size; }
 

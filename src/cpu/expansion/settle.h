@@ -12,9 +12,9 @@ INLINE void count_inversion(cpu_sum_record *record) { record->inversions += reco
 INLINE void provide_tableau(const sheet *s, double allowance, const workshop *w) {
   if (s->books->known & FDET_HAS_TABLEAU) return;
   if (s->books->known & FDET_HAD_TABLEAU) count_inversion(s->record);
-  build_tableau(s, false, w);
+  build_tableau(s, false, allowance, w);
   if (!fdet_can_update(s->books->known) || !fdet_trusts_home(s->plan, &s->books->health, 1, 1, allowance))
-    build_tableau(s, true, w);
+    build_tableau(s, true, allowance, w);
 }
 
 /* Of the slope's entries and the sum's terms. NaN counts as infinite. */
@@ -143,7 +143,7 @@ OUTLINE void conclude(const sheet *s, bool sloping, tally found, double allowanc
     if (conclude_at_home(s, sloping, found, growth, allowance, w)) return;
   }
   count_inversion(s->record);
-  build_tableau(s, true, w);
+  build_tableau(s, true, allowance, w);
   conclude_away(s, sloping, w);
 }
 

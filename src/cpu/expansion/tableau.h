@@ -73,14 +73,19 @@ OUTLINE fdet_health measure(const sheet *s) {
   return health;
 }
 
-/* The place in the order of the pivot of row i. origins[place] is where that orbital lies in the plan's. */
-INLINE int64_t find_pivot(const sheet *s, int64_t i, const int32_t *origins, bool away) {
-  const int64_t n = s->plan->n, end = away ? n + s->plan->outer : n;
+/* While a tableau is built: for each place in the walker's order, that orbital's place in the plan's; and for each of
+ * those, its weight. */
+INLINE int32_t *origins_in(const workshop *w) { return w->place; }
+INLINE real *weights_in(const workshop *w) { return (real *)w->other_row; }
+
+/* The place of the pivot of row i, below `end`. */
+INLINE int64_t find_pivot(const sheet *s, int64_t i, int64_t end, const workshop *w) {
+  const int64_t n = s->plan->n;
   const scalar *row = tableau_of(s) + i * s->own->ld;
   int64_t found = i;
   real best = 0;
   for (int64_t j = i; j < end; j++) {
-    const real size = size_of(row[j < n ? j : j - n + s->own->width]) / (origins[j] < n ? 1 : FDET_HOME_PREFERENCE);
+    const real size = size_of(row[j < n ? j : j - n + s->own->width]) * weights_in(w)[origins_in(w)[j]];
     if (size > best) {
       best = size;
       found = j;
@@ -89,16 +94,16 @@ INLINE int64_t find_pivot(const sheet *s, int64_t i, const int32_t *origins, boo
   return found;
 }
 
-/* Returns the flags that the tableau earns. */
-OUTLINE int32_t eliminate_orbitals(const sheet *s, bool away, const workshop *w) {
+/* With pivots among the first `end` orbitals. Returns the flags that the tableau earns. */
+OUTLINE int32_t eliminate_orbitals(const sheet *s, bool away, int64_t end, const workshop *w) {
   const fdet_species_plan *plan = s->plan;
   const int64_t n = plan->n, ld = s->own->ld;
   scalar *rows = tableau_of(s);
-  int32_t *origins = w->place, flags = 0;
-  for (int32_t j = 0; j < n + plan->outer; j++) origins[j] = j;
+  int32_t *origins = origins_in(w), flags = 0;
+  for (int64_t i = 0; i < n; i++) take_row(s, i, rows + i * ld);
   cpu_product determinant = {1, 0, 0};
   for (int64_t i = 0; i < n; i++) {
-    const int64_t j = find_pivot(s, i, origins, away);
+    const int64_t j = find_pivot(s, i, end, w);
     if (j != i) swap_columns(rows, ld, n, i, j < n ? j : j - n + s->own->width);
     swap_indices(origins, i, j);
     scalar *pivot = rows + i * ld + i;
@@ -129,13 +134,36 @@ INLINE bool are_finite(const scalar *values, int64_t count) {
   return !has_excess(excess);
 }
 
+/* Gives the reference's orbitals their next weights, and tells whether those are worth another elimination. */
+OUTLINE bool survey(const sheet *s, double allowance, const workshop *w) {
+  fdet_survey found = {0};
+  for (int64_t h = 0; h < s->plan->n; h++) {
+    const scalar *row = tableau_of(s) + h * s->own->ld, *column = orbitals_of(s) + order_of(s)[h];
+    real size = 0, *weight = weights_in(w) + origins_in(w)[h];
+    for (int64_t i = 0; i < s->plan->n; i++) {
+      size = fdet_worse(size, size_of(row[i]) * lengths_of(s)[i]);
+      found.cancellation += size_of(row[i]) * size_of(column[i * s->plan->orbitals]);
+    }
+    fdet_survey_column(&found, size, fdet_weight_of(size, false) / *weight);
+    *weight = fdet_weight_of(size, false);
+  }
+  return fdet_wants_balance(&found, allowance);
+}
+
 /* For the home, or for the reference that pivoting finds. */
-OUTLINE void build_tableau(const sheet *s, bool away, const workshop *w) {
+OUTLINE void build_tableau(const sheet *s, bool away, double allowance, const workshop *w) {
   const fdet_species_plan *plan = s->plan;
-  memcpy(order_of(s), plan->order, (size_t)(plan->n + plan->outer) * sizeof(int32_t));
-  for (int64_t i = 0; i < plan->n; i++) take_row(s, i, tableau_of(s) + i * s->own->ld);
-  const bool finite = are_finite(orbitals_of(s), (int64_t)plan->n * plan->orbitals);
-  const int32_t flags = finite ? eliminate_orbitals(s, away, w) : FDET_IS_BROKEN;
+  for (int32_t j = 0; j < plan->n + plan->outer; j++) {
+    order_of(s)[j] = plan->order[j];
+    origins_in(w)[j] = j;
+    weights_in(w)[j] = fdet_first_weight(j < plan->n);
+  }
+  int32_t flags = are_finite(orbitals_of(s), (int64_t)plan->n * plan->orbitals) ? 0 : FDET_IS_BROKEN;
+  for (int pass = 1, zero_pivots = 0; flags != FDET_IS_BROKEN; pass++) {
+    flags = eliminate_orbitals(s, away, plan->n + (away && pass == 1 ? plan->outer : 0), w);
+    zero_pivots += flags == FDET_IS_DEFICIENT;
+    if (flags == FDET_IS_BROKEN || !fdet_may_balance(plan, away, pass, zero_pivots) || !survey(s, allowance, w)) break;
+  }
   const int32_t kept = s->books->known & (FDET_HAS_MINORS | FDET_HAS_WEIGHTS);
   s->books->known = kept | FDET_HAS_TABLEAU | FDET_HAD_TABLEAU | flags | (away ? FDET_IS_AWAY : 0);
   if (away || flags) return;

@@ -32,13 +32,12 @@ template <class T> FDET_DEVICE void subtract_outer(const Sheet<T> &s, int i, T o
   });
 }
 
-// Copies the orbitals in, in the plan's order. Tells whether they are finite.
-template <class T> FDET_DEVICE bool take_orbitals(const Sheet<T> &s, int32_t *origins) {
+// Copies the orbitals in, in the walker's order. Tells whether they are finite.
+template <class T> FDET_DEVICE bool take_orbitals(const Sheet<T> &s) {
   const T *const a = s.orbitals();
   const int count = s.plan.orbitals;
   T *const x = s.tableau();
-  for_each(s.group, s.ld, [&](int j) { origins[j] = j; });
-  for_each(s.group, s.n * s.ld, [&](int at) { x[at] = a[at / s.ld * count + s.plan.order[at % s.ld]]; });
+  for_each(s.group, s.n * s.ld, [&](int at) { x[at] = a[at / s.ld * count + s.order()[at % s.ld]]; });
   for_each(s.group, s.n, [&](int i) {
     double length = 0;
     for (int j = 0; j < s.ld; j++) length = greater(length, magnitude(x[i * s.ld + j]));
@@ -72,15 +71,16 @@ template <class T> FDET_DEVICE bool restore_order(const Sheet<T> &s, int32_t *or
   return odd;
 }
 
-// Returns the flags that the tableau earns. origins[place] is where that orbital lies in the plan's order.
-template <class T> FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, int32_t *origins) {
+// With pivots among the first `end` orbitals. Returns the flags that the tableau earns. origins[place] is where that
+// orbital lies in the plan's order, by which the weights go.
+template <class T>
+FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, int end, int32_t *origins, const double *weights) {
   T *const x = s.tableau(), *const row = s.row(), *const column = s.column();
   Determinant<T> determinant;
   int32_t flags = 0;
   for (int i = 0; i < s.n; i++) {
-    const int chosen = i + find_largest(s.group, (away ? s.ld : s.n) - i, [&](int j) {
-                         return magnitude(x[i * s.ld + i + j]) / (origins[i + j] < s.n ? 1 : FDET_HOME_PREFERENCE);
-                       });
+    const auto size = [&](int j) { return magnitude(x[i * s.ld + i + j]) * weights[origins[i + j]]; };
+    const int chosen = i + find_largest(s.group, end - i, size);
     for_each(s.group, s.n, [&](int h) {
       exchange(x[h * s.ld + i], x[h * s.ld + chosen]);
       column[h] = x[h * s.ld + i];
@@ -103,11 +103,42 @@ template <class T> FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, int32_t
   return s.group.barrier_any(!finite) ? FDET_IS_BROKEN : flags;
 }
 
+// Gives the reference's orbitals their next weights, and tells whether those are worth another elimination.
+template <class T> FDET_DEVICE bool survey(const Sheet<T> &s, const int32_t *origins, double *weights) {
+  fdet_survey own{};
+  for_each(s.group, s.n, [&](int h) {
+    const T *const row = s.tableau() + h * s.ld, *const column = s.orbitals() + s.order()[h];
+    double size = 0;
+    for (int i = 0; i < s.n; i++) {
+      size = fdet_worse(size, magnitude(row[i]) * s.lengths()[i]);
+      own.cancellation += magnitude(row[i]) * magnitude(column[i * s.plan.orbitals]);
+    }
+    fdet_survey_column(&own, size, fdet_weight_of(size, false) / weights[origins[h]]);
+    weights[origins[h]] = fdet_weight_of(size, false);
+  });
+  const fdet_survey all{largest_of_all(s.group, own.size), sum_of_all(s.group, own.cancellation),
+                        1 / largest_of_all(s.group, own.least_change > 0 ? 1 / own.least_change : 0),
+                        largest_of_all(s.group, own.largest_change)};
+  return fdet_wants_balance(&all, s.job.sums.allowance);
+}
+
 // For the home, or for the reference that pivoting finds.
 template <class T> FDET_DEVICE void build_tableau(Sheet<T> &s, bool away) {
   auto *const origins = s.template in_workshop<int32_t>(s.job.workshops.origins);
-  const int32_t flags = take_orbitals(s, origins) ? eliminate(s, away, origins) : FDET_IS_BROKEN;
-  for_each(s.group, s.ld, [&](int j) { s.order()[j] = s.plan.order[origins[j]]; });
+  auto *const weights = s.template in_workshop<double>(s.job.workshops.line);
+  for_each(s.group, s.ld, [&](int j) {
+    s.order()[j] = s.plan.order[j];
+    origins[j] = j;
+    weights[j] = fdet_first_weight(j < s.n);
+  });
+  int32_t flags = 0;
+  for (int pass = 1, zero_pivots = 0;; pass++) {
+    flags = take_orbitals(s) ? eliminate(s, away, away && pass == 1 ? s.ld : s.n, origins, weights) : FDET_IS_BROKEN;
+    for_each(s.group, s.ld, [&](int j) { s.order()[j] = s.plan.order[origins[j]]; });
+    zero_pivots += flags == FDET_IS_DEFICIENT ? 1 : 0;
+    if (flags == FDET_IS_BROKEN || !fdet_may_balance(&s.plan, away, pass, zero_pivots) || !survey(s, origins, weights))
+      break;
+  }
   const int32_t kept = s.books.known & (FDET_HAS_MINORS | FDET_HAS_WEIGHTS);
   s.books.known = kept | FDET_HAS_TABLEAU | FDET_HAD_TABLEAU | flags | (away ? FDET_IS_AWAY : 0);
   if (!away && !flags) s.books.health = measure(s);
