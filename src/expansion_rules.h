@@ -110,9 +110,29 @@ FDET_INLINE int32_t fdet_noted_of(int32_t info) {
 
 /* ---- The guard -------------------------------------------------------------------------------------------------- */
 
-/* A pivot is the largest entry of its row, times its orbital's weight. At first those favour the home's orbitals, which
- * keeps the levels low when another reference is chosen. */
-FDET_INLINE double fdet_first_weight(bool of_home) { return of_home ? 1 : 0.125; }
+/* A reference is the home, the one that pivoting finds, or else the determinant of that number. */
+enum { FDET_AT_HOME = -2, FDET_BY_PIVOTING = -1 };
+
+/* A pivot is the largest entry of its row, times its orbital's weight. This is the first weight of the orbital at place
+ * j of the plan's order. Pivoting favours the home's, which keeps the levels low. */
+FDET_INLINE double fdet_first_weight(const fdet_species_plan *plan, int32_t reference, int32_t j) {
+  if (reference < 0) return j < plan->n ? 1 : 0.125;
+  for (int32_t i = 0; i < plan->n; i++)
+    if (plan->occupations[(int64_t)reference * plan->n + i] == plan->order[j]) return 1;
+  return 0;
+}
+
+/* The largest of some minors. */
+typedef struct fdet_leader {
+  int32_t determinant; /* -1 if all are zero */
+  int32_t exponent;
+} fdet_leader;
+
+/* Pivoting can find a reference that dwarfs every determinant, whose minors then cancel. The
+ * largest determinant takes its place, and that is tried a few times, since those minors may have misled. */
+FDET_INLINE bool fdet_follows_leader(fdet_leader leader, int tries) {
+  return tries < 4 && (leader.exponent < -10 || leader.exponent > 10);
+}
 
 /* Minors are kept within 2 to the power of plus or minus this, so that their products have room. */
 enum { FDET_MINOR_EXPONENT = 100 };

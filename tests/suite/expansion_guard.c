@@ -97,8 +97,8 @@ static void long_chain(test *t) {
   CHECK(t, sum_inversions(m) < MOVES * WALKERS / 10, "%ld inversions", sum_inversions(m));
 }
 
-/* Gaussian orbitals on a chain whose particles crowd to one end, which defeats plain pivoting even in long double. A
- * determinant of consecutive ones is a scaled Vandermonde determinant. */
+/* Gaussian orbitals on a chain whose particles crowd to one end, or leave a gap, which defeats plain pivoting even in
+ * long double. A determinant of consecutive ones is a scaled Vandermonde determinant. */
 static wide gaussian_determinant(const long double *places, int64_t n, int64_t first) {
   wide value = 1;
   for (int64_t i = 0; i < n; i++) {
@@ -109,15 +109,19 @@ static wide gaussian_determinant(const long double *places, int64_t n, int64_t f
 }
 
 static void localised_orbitals(test *t) {
-  const int64_t n = t->light ? 32 : 48;
-  for (int64_t count = 1; count <= 2; count++) {
+  const int64_t n = t->light ? 32 : 64;
+  for (int64_t count = 1; count <= 4; count += 3) {
     describe(t, "%ld determinants", count);
-    sum_model *m = draw_sum(t, (recipe){1, count, {{n, n + 1, count, 0}}}, 1);
+    sum_model *m = draw_sum(t, (recipe){1, count, {{n, n + 3, count, 0}}}, 1);
     long double *places = scratch(t, n, sizeof *places);
     for (int64_t i = 0; i < n; i++) {
       const int64_t rank = i * 5 % n;
-      places[i] = 0.75L * rank + 0.5L * greater(rank - n / 2, 0) + random_between(t, -0.1, 0.1);
-      for (int64_t j = 0; j <= n; j++) *at(m->orbitals[0], 0, i, j) = expl(-(places[i] - j) * (places[i] - j) / 2);
+      places[i] = 0.75L * rank +
+                  (count == 1     ? 0.5L * greater(rank - n / 2, 0)
+                   : rank < n / 2 ? 0
+                                  : n / 4) +
+                  random_between(t, -0.1, 0.1);
+      for (int64_t j = 0; j < n + 3; j++) *at(m->orbitals[0], 0, i, j) = expl(-(places[i] - j) * (places[i] - j) / 2);
       for (int64_t u = 0; u < count; u++) m->occupations[0][u * n + i] = u + i;
     }
     start_sum(m, (fdet_expansion_options){0});

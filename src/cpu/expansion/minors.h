@@ -75,11 +75,11 @@ typedef struct elimination {
   bool sloping;
 } elimination;
 
-/* Stores their minors, or adds them to the slope and the tally. Returns the largest exponent, or INT64_MIN. */
-OUTLINE int64_t eliminate_minors(const sheet *s, elimination job, tally *found, const workshop *w) {
+/* Stores their minors, or adds them to the slope and the tally. */
+OUTLINE fdet_leader eliminate_minors(const sheet *s, elimination job, tally *found, const workshop *w) {
   const int32_t n = s->plan->n;
   for (int32_t j = 0; j < n + s->plan->outer; j++) w->place[order_of(s)[j]] = j;
-  int64_t exponent = INT64_MIN;
+  fdet_leader leader = {-1, 0};
   for (int64_t e = 0; e < job.count; e++) {
     const int64_t u = job.list ? job.list[e] : e;
     if (job.sloping && is_zero(weights_of(s)[u])) continue;
@@ -95,7 +95,8 @@ OUTLINE int64_t eliminate_minors(const sheet *s, elimination job, tally *found, 
     scalar minor = factors.last;
     if (!is_zero(minor) && is_finite(minor)) {
       const cpu_product whole = product_times(factors.leading, minor);
-      exponent = fdet_max(exponent, whole.exponent + exponent_of(scalar_of(whole.re, whole.im)));
+      const int32_t exponent = (int32_t)whole.exponent + exponent_of(scalar_of(whole.re, whole.im));
+      if (leader.determinant < 0 || exponent > leader.exponent) leader = (fdet_leader){(int32_t)u, exponent};
       minor = scalar_of_product(whole, job.shift);
     }
     if (!job.sloping) {
@@ -108,7 +109,7 @@ OUTLINE int64_t eliminate_minors(const sheet *s, elimination job, tally *found, 
     found->largest = fdet_worse(found->largest, size_of(term));
     if (k && !factors.null) add_cofactors(s, w, k, ld, times(weight, scalar_of_product(factors.leading, job.shift)));
   }
-  return exponent;
+  return leader;
 }
 
 #endif

@@ -12,9 +12,9 @@ INLINE void count_inversion(cpu_sum_record *record) { record->inversions += reco
 INLINE void provide_tableau(const sheet *s, double allowance, const workshop *w) {
   if (s->books->known & FDET_HAS_TABLEAU) return;
   if (s->books->known & FDET_HAD_TABLEAU) count_inversion(s->record);
-  build_tableau(s, false, allowance, w);
+  build_tableau(s, FDET_AT_HOME, allowance, w);
   if (!fdet_can_update(s->books->known) || !fdet_trusts_home(s->plan, &s->books->health, 1, 1, allowance))
-    build_tableau(s, true, allowance, w);
+    build_tableau(s, FDET_BY_PIVOTING, allowance, w);
 }
 
 /* Of the slope's entries and the sum's terms. NaN counts as infinite. */
@@ -52,7 +52,8 @@ INLINE bool conclude_at_home(const sheet *s, bool sloping, tally found, double g
   const fdet_species_plan *plan = s->plan;
   if (!fdet_trusts_home(plan, &s->books->health, growth, 1, allowance)) return false;
   if (plan->far_count &&
-      eliminate_minors(s, (elimination){plan->far, plan->far_count, 0, sloping}, &found, w) > FDET_MINOR_EXPONENT)
+      eliminate_minors(s, (elimination){plan->far, plan->far_count, 0, sloping}, &found, w).exponent >
+          FDET_MINOR_EXPONENT)
     return false;
   if (!sloping) {
     if (!(found.largest < ldexp(1, FDET_MINOR_EXPONENT))) return false;
@@ -118,16 +119,20 @@ OUTLINE double split(const sheet *s, bool sloping, tally *found, const workshop 
   return fdet_worse(fdet_split_growth(factor, &p.tallies[0].growth), fdet_split_growth(factor, &p.tallies[1].growth));
 }
 
-OUTLINE void conclude_away(const sheet *s, bool sloping, const workshop *w) {
+OUTLINE void conclude_away(const sheet *s, bool sloping, double allowance, const workshop *w) {
   elimination job = {NULL, s->plan->determinants, 0, sloping};
   tally found = {.sum = NOT_A_NUMBER};
   if (!sloping) fill_row(minors_of(s), fdet_padded_count(s->plan->determinants), ZERO);
-  while (!(s->books->known & FDET_IS_BROKEN)) {
+  for (int tries = 0; !(s->books->known & FDET_IS_BROKEN); tries++) {
     found = (tally){.sum = ZERO};
     if (sloping) fill_row(slope_of(s), (int64_t)s->plan->n * s->plan->pitch, ZERO);
-    const int64_t exponent = eliminate_minors(s, job, &found, w);
-    if (job.shift || exponent == INT64_MIN || llabs(exponent) <= FDET_MINOR_EXPONENT) break;
-    job.shift = exponent;
+    const fdet_leader leader = eliminate_minors(s, job, &found, w);
+    if (fdet_follows_leader(leader, tries)) {
+      build_tableau(s, leader.determinant, allowance, w);
+      continue;
+    }
+    if (job.shift || abs(leader.exponent) <= FDET_MINOR_EXPONENT) break;
+    job.shift = leader.exponent;
   }
   if (sloping) {
     keep_slope(s, &found, largest_of(s, &found));
@@ -143,8 +148,8 @@ OUTLINE void conclude(const sheet *s, bool sloping, tally found, double allowanc
     if (conclude_at_home(s, sloping, found, growth, allowance, w)) return;
   }
   count_inversion(s->record);
-  build_tableau(s, true, allowance, w);
-  conclude_away(s, sloping, w);
+  build_tableau(s, FDET_BY_PIVOTING, allowance, w);
+  conclude_away(s, sloping, allowance, w);
 }
 
 typedef struct walker_group {
@@ -180,7 +185,7 @@ OUTLINE void provide(const walker_group *group, int32_t species, bool sloping, c
       s.books->known |= FDET_HAS_SLOPE | FDET_HAS_OVERFLOWED;
       s.books->line = 0;
     } else if (s.books->known & FDET_IS_AWAY) {
-      conclude_away(&s, sloping, w);
+      conclude_away(&s, sloping, state->allowance, w);
     } else {
       p.tables.of[count] = table_of(&s);
       p.weights.of[count] = weights_of(&s);

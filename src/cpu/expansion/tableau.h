@@ -150,13 +150,13 @@ OUTLINE bool survey(const sheet *s, double allowance, const workshop *w) {
   return fdet_wants_balance(&found, allowance);
 }
 
-/* For the home, or for the reference that pivoting finds. */
-OUTLINE void build_tableau(const sheet *s, bool away, double allowance, const workshop *w) {
+OUTLINE void build_tableau(const sheet *s, int32_t reference, double allowance, const workshop *w) {
+  const bool away = reference != FDET_AT_HOME;
   const fdet_species_plan *plan = s->plan;
   for (int32_t j = 0; j < plan->n + plan->outer; j++) {
     order_of(s)[j] = plan->order[j];
     origins_in(w)[j] = j;
-    weights_in(w)[j] = fdet_first_weight(j < plan->n);
+    weights_in(w)[j] = fdet_first_weight(plan, reference, j);
   }
   int32_t flags = are_finite(orbitals_of(s), (int64_t)plan->n * plan->orbitals) ? 0 : FDET_IS_BROKEN;
   for (int pass = 1, zero_pivots = 0; flags != FDET_IS_BROKEN; pass++) {

@@ -113,8 +113,9 @@ template <class T> FDET_DEVICE int place_orbitals(const Sheet<T> &s, int32_t *pl
 }
 
 // The far determinants or, away from the home, all, over 2^shift. Stores their minors, or adds them to the slope and
-// the tally. Returns the largest exponent, or 0 if all are zero.
-template <class T> FDET_DEVICE int eliminate_minors(const Sheet<T> &s, bool sloping, int shift, Tally<T> &found) {
+// the tally.
+template <class T>
+FDET_DEVICE fdet_leader eliminate_minors(const Sheet<T> &s, bool sloping, int shift, Tally<T> &found) {
   auto *const place = s.template in_workshop<int32_t>(s.job.workshops.place);
   const bool all = s.is(FDET_IS_AWAY);
   const int room = place_orbitals(s, place), count = all ? s.plan.determinants : s.plan.far_count;
@@ -125,8 +126,9 @@ template <class T> FDET_DEVICE int eliminate_minors(const Sheet<T> &s, bool slop
   char *const pool = staged ? reinterpret_cast<char *>(s.array(shops.stage)) : s.template in_workshop<char>(shops.pool);
   const int workers =
       static_cast<int>(fdet_min((staged ? shops.stage.bytes : shops.pool_bytes) / each, s.group.threads()));
-  constexpr double bias = 0x1p31; // that keeps exponents positive
-  double exponent = 0, largest = 0;
+  // A minor's rank is its exponent, made positive, and then its number.
+  constexpr double bias = 0x1p27, numbers = FDET_MAX_DETERMINANTS;
+  double rank = 0, largest = 0;
   T sum{};
   const auto take = [&](const Minor<T> &m, int u) {
     *m.level = 0;
@@ -138,7 +140,7 @@ template <class T> FDET_DEVICE int eliminate_minors(const Sheet<T> &s, bool slop
     for (int at = 0; at < k * k; at++) m.block[at] = s.table()[m.holes[at / k] * s.ld + m.particles[at % k]];
     const Product<T> leading = m.eliminate(k, excitation.negative);
     const Product<T> whole = leading.times(k ? m.block[k * k - 1] : make<T>(1));
-    if (!is_zero(whole.mantissa)) exponent = greater(exponent, whole.exponent + bias);
+    if (!is_zero(whole.mantissa)) rank = greater(rank, (whole.exponent + bias) * numbers + u);
     const T term = weight * whole.over(shift);
     sum = sum + term;
     largest = sloping ? fdet_worse(largest, magnitude(term)) : largest + magnitude(term);
@@ -156,8 +158,10 @@ template <class T> FDET_DEVICE int eliminate_minors(const Sheet<T> &s, bool slop
   found.sum = found.sum + sum_of_all(s.group, sum);
   found.largest = sloping ? fdet_worse(found.largest, largest_of_all(s.group, largest))
                           : found.largest + sum_of_all(s.group, largest);
-  exponent = largest_of_all(s.group, exponent);
-  return exponent > 0 ? static_cast<int>(exponent - bias) : 0;
+  const auto best = static_cast<int64_t>(largest_of_all(s.group, rank));
+  if (best == 0) return {-1, 0};
+  return {static_cast<int32_t>(best % FDET_MAX_DETERMINANTS),
+          static_cast<int32_t>(best / FDET_MAX_DETERMINANTS - static_cast<int64_t>(bias))};
 }
 
 } // namespace fdet::sums

@@ -12,6 +12,7 @@ public:
   // Provides the slope, or else the minors.
   FDET_DEVICE void provide(bool others_broken) {
     if (!s.is(FDET_HAS_TABLEAU) && s.is(FDET_HAD_TABLEAU)) count_inversion();
+    int tries = 0;
     for (bool done = false; !done;) {
       if (!s.is(FDET_HAS_TABLEAU) && !build()) continue;
       if (s.is(FDET_IS_BROKEN) || (sloping && others_broken)) return give_up();
@@ -22,7 +23,13 @@ public:
         pass_at_home();
       }
       const bool usable = away || trusts(1);
-      const int exponent = usable && (away || s.plan.far_count) ? eliminate_minors(s, sloping, shift, found) : 0;
+      fdet_leader leader{-1, 0};
+      if (usable && (away || s.plan.far_count)) leader = eliminate_minors(s, sloping, shift, found);
+      if (away && fdet_follows_leader(leader, tries++)) {
+        change_reference(leader.determinant);
+        continue;
+      }
+      const int exponent = leader.exponent;
       const double most = usable && sloping ? largest() : 0;
       if (away) {
         done = shift != 0 || (exponent >= -FDET_MINOR_EXPONENT && exponent <= FDET_MINOR_EXPONENT);
@@ -45,16 +52,16 @@ private:
     return fdet_trusts_home(&s.plan, &s.books.health, growth, condition, s.job.sums.allowance);
   }
 
-  FDET_DEVICE void leave_home() {
-    leaves = true;
+  FDET_DEVICE void change_reference(int32_t next) {
+    reference = next;
     s.books.known &= ~FDET_HAS_TABLEAU;
   }
 
   // Tells whether the tableau is worth using.
   FDET_DEVICE bool build() {
-    build_tableau(s, leaves);
-    if (leaves || (fdet_can_update(s.books.known) && trusts(1))) return true;
-    leave_home();
+    build_tableau(s, reference);
+    if (reference != FDET_AT_HOME || (fdet_can_update(s.books.known) && trusts(1))) return true;
+    change_reference(FDET_BY_PIVOTING);
     return false;
   }
 
@@ -110,7 +117,7 @@ private:
       return;
     }
     count_inversion();
-    leave_home();
+    change_reference(FDET_BY_PIVOTING);
   }
 
   FDET_DEVICE void keep(double most) {
@@ -134,8 +141,8 @@ private:
 
   Sheet<T> &s;
   const bool sloping;
-  bool leaves = false; // the home
-  double split = 0;    // its factor, once that is the way
+  int32_t reference = FDET_AT_HOME;
+  double split = 0; // its factor, once that is the way
   double growth = 1;
   int shift = 0;
   Tally<T> found{};

@@ -122,14 +122,14 @@ template <class T> FDET_DEVICE bool survey(const Sheet<T> &s, const int32_t *ori
   return fdet_wants_balance(&all, s.job.sums.allowance);
 }
 
-// For the home, or for the reference that pivoting finds.
-template <class T> FDET_DEVICE void build_tableau(Sheet<T> &s, bool away) {
+template <class T> FDET_DEVICE void build_tableau(Sheet<T> &s, int32_t reference) {
+  const bool away = reference != FDET_AT_HOME;
   auto *const origins = s.template in_workshop<int32_t>(s.job.workshops.origins);
   auto *const weights = s.template in_workshop<double>(s.job.workshops.line);
   for_each(s.group, s.ld, [&](int j) {
     s.order()[j] = s.plan.order[j];
     origins[j] = j;
-    weights[j] = fdet_first_weight(j < s.n);
+    weights[j] = fdet_first_weight(&s.plan, reference, j);
   });
   int32_t flags = 0;
   for (int pass = 1, zero_pivots = 0;; pass++) {
