@@ -39,7 +39,7 @@ class Expansion(State):
     Results have the kind and device of `orbitals[0]`, and the precision of the orbitals. They are complex if any
     orbitals or the coefficients are. Arguments are converted to that type.
 
-    A *proposal* lives until it is accepted. `load`, `update`, `store`, `gather`, packing, pickling and copying cancel it.
+    A *proposal* lives until it is accepted. `load`, `update`, `store`, `gather`, packing and copying cancel it.
 
     Nothing raises for one bad walker: see `info`. One whose psi is zero has `INFO_SINGULAR`, and finite ratios, so that
     it can move. One with `INFO_NOT_FINITE` gives NaN, and takes forced moves only.

@@ -45,7 +45,7 @@ static fdet_index host_lists(test *t, const int64_t *values, int64_t lists, int6
   fdet_index index = {.bits = one_in(t, 2) ? 32 : 64, .base = (int32_t)random_below(t, 2), .count = count};
   index.stride = count + random_below(t, 3);
   void *data = scratch(t, lists * index.stride + 1, (size_t)index.bits / 8);
-  for (int64_t i = 0; i < lists * count; i++) {
+  for (int64_t i = 0; values && i < lists * count; i++) {
     const int64_t place = i / count * index.stride + i % count;
     if (index.bits == 32) {
       ((int32_t *)data)[place] = (int32_t)values[i] + index.base;
