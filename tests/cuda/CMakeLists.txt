@@ -1,5 +1,5 @@
 add_executable(fermidet_cuda_tests bystanders.c memory.c streams.c suite.c support.c threads.c spin.cu
-               ../graphs/graphs.c)
+               ${graph_sources})
 target_link_libraries(fermidet_cuda_tests PRIVATE fermidet_harness CUDA::cudart_static)
 add_dependencies(fermidet_cuda_tests fermidet-cuda)
 

@@ -1,0 +1,109 @@
+// A block's tableau, built afresh by one group in its own memory. It starts from the reference's, and takes a pivot for
+// each of the reference's particles that the walker lacks: about half of them, which is a third of the work of solving.
+#pragma once
+
+#include "gpu/lattice/elimination.hpp"
+#include "gpu/lattice/walker.hpp"
+
+namespace fdet {
+
+template <class T> class Build {
+  using Wide = DoubleOf<T>;
+
+  // In place of the slot of a mode that differs from the reference, until its pivot. They keep the sign's meaning.
+  static constexpr int16_t to_fill = INT16_MAX, to_empty = INT16_MIN;
+
+public:
+  FDET_DEVICE Build(const Group &whole, const LatticeWalker<T> &of, int which, Finds<T> &room)
+      : group(whole), walker(of), block(which), plan(of.state.blocks[which]), finds(room),
+        slots(of.slots() + plan.first_mode), modes(of.state.parameters.modes + plan.first_mode) {}
+
+  // Only the signs of the slots count. A barrier must follow. The two attempts share a loop, to be inlined once.
+  FDET_DEVICE void run() const {
+    const Ledger<T> &reference = ledger_at<T>(walker.state.parameters.ledgers, block);
+    Ledger<T> ledger = reference;
+    FDET_NO_UNROLL
+    for (;; ledger.on_node = 1) {
+      ledger.determinant = reference.determinant;
+      start(ledger.on_node);
+      const bool finished = exchange(ledger);
+      const double size = finished ? largest_entry() : HUGE_VAL;
+      ledger.wear = fdet_fresh_wear(size, plan.columns);
+      if (ledger.on_node || !fdet_is_node(&walker.state.rules, size, 1)) break;
+    }
+    if (group.thread() == 0) walker.ledger(block) = ledger;
+  }
+
+private:
+  FDET_DEVICE void start(bool nudged) const {
+    const fdet_shared_parameters &parameters = walker.state.parameters;
+    const Tableau<T> tableau = walker.tableau(block);
+    group.barrier();
+    FDET_NO_UNROLL
+    for (int mode = group.thread(); mode < plan.rows + plan.columns; mode += group.threads()) {
+      const int16_t there = parameters.slots[plan.first_mode + mode];
+      const bool occupied = slots[mode] >= 0;
+      slots[mode] = occupied == (there >= 0) ? there : occupied ? to_fill : to_empty;
+      tableau.erased[mode] = 0;
+    }
+    const Wide *const reference = static_cast<const Wide *>(parameters.reference) + plan.orbitals_at;
+    const int leading = fdet_orbitals_leading(&plan), count = plan.rows * plan.columns;
+    constexpr int together = 4;
+    FDET_NO_UNROLL
+    for (int first = group.thread(); first < count; first += together * group.threads()) {
+      Wide entries[together];
+      int places[together];
+      FDET_UNROLL
+      for (int e = 0; e < together; e++) {
+        const int at = lesser(first + e * group.threads(), count - 1), h = at / plan.columns, p = at - h * plan.columns;
+        entries[e] = reference[modes[h] * leading + p];
+        if (nudged) entries[e] = entries[e] + make<Wide>(fdet_nudge_at(&walker.state.rules, modes[h], p));
+        places[e] = h * plan.leading + p;
+      }
+      FDET_UNROLL
+      for (int e = 0; e < together; e++)
+        if (first + e * group.threads() < count) tableau.table[places[e]] = convert<T>(entries[e]);
+    }
+    group.barrier();
+  }
+
+  // Returns false at a pivot that shows a node, unless that is known.
+  FDET_DEVICE bool exchange(Ledger<T> &ledger) const {
+    const fdet_tableau_rules *const rules = &walker.state.rules;
+    Tableau<T> tableau = walker.tableau(block);
+    tableau.pending = 0;
+    const auto is_open_row = [&](int h) { return slots[modes[h]] == to_fill; };
+    const auto is_open_column = [&](int p) { return slots[modes[plan.rows + p]] == to_empty; };
+    return eliminate(group, tableau, walker.state.delay, finds, is_open_row, is_open_column, [&](Pivot<T> &pivot) {
+      const double size = largest_part(pivot.ratio), least = fdet_least_pivot(rules);
+      if (!ledger.on_node && fdet_is_node(rules, 1, size)) return false;
+      if (ledger.on_node && size < least) pivot.ratio = make<T>(static_cast<RealOf<T>>(least));
+      ledger.determinant.take(convert<Wide>(pivot.ratio));
+      if (group.thread() == 0) {
+        slots[modes[pivot.h]] = static_cast<int16_t>(pivot.p);
+        slots[modes[plan.rows + pivot.p]] = static_cast<int16_t>(~pivot.h);
+      }
+      return true;
+    });
+  }
+
+  FDET_DEVICE double largest_entry() const {
+    const T *const table = walker.table + plan.table_at;
+    uint32_t size = 0;
+    each_entry(group, plan.rows, plan.columns,
+               [&](int h, int p) { size = greater(size, size_bits(table[h * plan.leading + p])); });
+    finds.post(group, size, 0);
+    group.barrier();
+    return size_from<T>(Finds<T>::largest(group, finds.first));
+  }
+
+  const Group &group;
+  const LatticeWalker<T> &walker;
+  const int block;
+  const fdet_block_plan &plan;
+  Finds<T> &finds;
+  int16_t *const slots;
+  const int16_t *const modes;
+};
+
+} // namespace fdet

@@ -1,0 +1,34 @@
+#include "gpu/lattice/tuning.h"
+
+/* By the longest line of a tableau. */
+static const struct {
+  int32_t longest, panel_delay, core_delay, complex_core_delay, core_threads;
+} sizes[] = {{40, 8, 8, 8, 32},
+             {96, 12, 16, 16, 64},
+             {200, 16, 32, 32, 128},
+             {400, 16, 56, 32, 192},
+             {INT32_MAX, 24, 64, 32, 192}};
+
+/* A thread to each of so many, in whole teams and sub-groups. */
+static int32_t threads_for(const fdet_limits *limits, int64_t count) {
+  return (int32_t)fdet_min(fdet_round_up(fdet_max(count, 1), fdet_max(limits->width, 32)), FDET_LATTICE_THREADS);
+}
+
+fdet_lattice_tuning fdet_tuned_lattice(const fdet_limits *limits, fdet_type type, const fdet_blocks *blocks) {
+  int64_t longest = 0, tallest = 0;
+  for (int b = 0; b < blocks->count; b++) {
+    const int64_t modes = fdet_block_modes(blocks, b), particles = fdet_block_particles(blocks, b);
+    longest = fdet_max(longest, fdet_max(particles, modes - particles));
+    tallest = fdet_max(tallest, modes);
+  }
+  int row = 0;
+  while (sizes[row].longest < longest) row++;
+  const int32_t core_delay = fdet_is_complex(type) ? sizes[row].complex_core_delay : sizes[row].core_delay;
+  return (fdet_lattice_tuning){.delay = fdet_is_single(type) ? sizes[row].panel_delay : core_delay,
+                               .panel_delay = sizes[row].panel_delay,
+                               .fewest_steps = 16,
+                               .is_small = row == 0,
+                               .threads = threads_for(limits, longest),
+                               .core_threads = threads_for(limits, sizes[row].core_threads),
+                               .reference_threads = threads_for(limits, 2 * tallest)};
+}
