@@ -75,6 +75,9 @@ FDET_INLINE bool fdet_skew_rows_agree(const fdet_skew *a, int32_t i, int32_t k, 
          fdet_skew_entry(a, i, j, 1) == fdet_skew_entry(a, k, j, 1);
 }
 
+/* Whether a suspect is searched for a repeated row. In single arithmetic an inversion leaves that to its second try. */
+FDET_INLINE bool fdet_skew_seeks_repeats(bool inverting, bool single) { return !inverting || !single; }
+
 /* Whether row i equals an earlier one. Its largest entry goes first, where sparse rows differ. */
 FDET_INLINE bool fdet_skew_row_repeats(const fdet_skew *a, int32_t i) {
   int32_t peak = 0;
@@ -101,9 +104,11 @@ FDET_INLINE double fdet_skew_weight(const fdet_skew *a, int32_t i, int32_t j, do
   return 2 * (second_try ? term_re * term_re + term_im * term_im : fabs(term_re) + fabs(term_im));
 }
 
-/* Whether the sum of those weights makes a matrix singular or, in single arithmetic, calls for a second try. */
+/* Whether the sum of those weights makes a matrix singular or, in single arithmetic, calls for a second try. Two rows
+ * that depend on each other lie differently in the triangle, and are rounded differently. That leaves a singular matrix
+ * less sensitive than an LU factorisation does, so the limits are lower. */
 FDET_INLINE bool fdet_skew_is_doubtful(double weight, bool single, int64_t n, bool second_try) {
-  return !(weight < (second_try ? FDET_SQUARED_SCATTER_LIMIT : fdet_sensitivity_limit(single, n)));
+  return !(weight < (second_try ? FDET_SQUARED_SCATTER_LIMIT : fdet_sensitivity_limit(single, n) / (single ? 4 : 2)));
 }
 
 #endif

@@ -86,12 +86,13 @@ static void eliminate_one(const void *argument, int64_t w, const cpu_worker *wor
   if (!of_pivots)
     of_pivots = a.rows % 2 ? (int32_t)(a.rows + 1) / 2 : eliminate_skew(&e, call->inverting, worker->threads);
   const bool suspect = !of_pivots && (job->second_try || e.least <= suspect_fraction(call) * e.most);
-  if (suspect && !call->inverting && repeats_a_row(call, w)) of_pivots = (int32_t)a.rows / 2;
+  const bool repeats = suspect && fdet_skew_seeks_repeats(call->inverting, REAL_BYTES == 4) && repeats_a_row(call, w);
+  if (repeats && !call->inverting) of_pivots = (int32_t)a.rows / 2;
   int32_t info = of_pivots;
   if (call->inverting) {
     const cpu_matrix inverse = cpu_matrix_at(&call->inverse, w);
     if (!info && !mirror_triangle(&e.matrix, range_of(a.type))) info = FDET_INFO_NOT_FINITE;
-    if (!info && suspect && is_doubtful(job, w, &e.matrix)) info = FDET_INFO_SINGULAR;
+    if (!info && suspect && (repeats || is_doubtful(job, w, &e.matrix))) info = FDET_INFO_SINGULAR;
     if (REAL_BYTES == 4 && info == FDET_INFO_SINGULAR) {
       job->wide->eliminate_one(&(cpu_skew_job){call, job->wide, true}, w, worker);
       return;

@@ -24,6 +24,6 @@ fdet_skew_way fdet_tuned_skew_way(const fdet_limits *limits, fdet_skew_work *wor
 }
 
 int32_t fdet_tuned_skew_groups(const fdet_limits *limits, int64_t n, int64_t count) {
-  const int64_t a_block_each = n * n / (32 * FDET_SKEW_PASS_THREADS) + 1;
-  return (int32_t)fdet_min(a_block_each, 16 * limits->processors / count + 1);
+  const int64_t a_block_each = n * n / 32 / FDET_SKEW_PASS_THREADS + 1;
+  return (int32_t)fdet_min(a_block_each, 16 * (int64_t)limits->processors / count + 1);
 }

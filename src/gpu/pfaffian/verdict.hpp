@@ -80,13 +80,13 @@ template <class T> struct Findings {
   bool overflowed;
 };
 
-// One member's part of a suspect's weight, or for a Pfaffian alone of its count of repeated rows.
-template <class Entry>
+// One member's part of a suspect's weight, which a repeated row makes infinite.
+template <class T, class Entry>
 FDET_DEVICE double weigh_suspect(const fdet_skew_work &work, int64_t item, int member, int members, Entry inverse) {
   const fdet_skew a = fdet_skew_of(&work.job, work.first + item);
   double weight = 0;
   for (int j = member; j < a.n; j += members) {
-    if (!work.job.inverting) weight += fdet_skew_row_repeats(&a, j);
+    if (fdet_skew_seeks_repeats(work.job.inverting, !is_double<T>) && fdet_skew_row_repeats(&a, j)) return HUGE_VAL;
     for (int i = j + 1; work.job.inverting && i < a.n; i++) {
       const auto x = inverse(i, j);
       weight += fdet_skew_weight(&a, i, j, real(x), imag(x), work.second_try);
@@ -108,7 +108,7 @@ FDET_DEVICE Fate conclude(const Jury &jury, const fdet_skew_work &work, int64_t 
   screening.fraction = static_cast<float>(fdet_suspect_fraction(!is_double<T>, n, job.inverting));
   const bool suspect = item >= 0 && info == 0 && n > 2 && (work.second_try || found.spread.is_wide(screening));
   if (jury.any_crew(suspect)) {
-    const double weight = jury.sum(suspect ? weigh_suspect(work, item, jury.member(), jury.members(), inverse) : 0);
+    const double weight = jury.sum(suspect ? weigh_suspect<T>(work, item, jury.member(), jury.members(), inverse) : 0);
     if (suspect && !job.inverting && weight > 0) info = of_pivots = n / 2;
     if (suspect && job.inverting && fdet_skew_is_doubtful(weight, !is_double<T>, n, work.second_try))
       info = FDET_INFO_SINGULAR;
