@@ -40,8 +40,18 @@ typedef struct fdet_skew_job {
   double *values;              /* and as they are; may be NULL */
 } fdet_skew_job;
 
+/* A state's pack has the sections of a Slater state's. */
 struct fdet_pfaffian_operations {
   fdet_status (*eliminate)(fdet_device *device, const fdet_skew_job *job);
+
+  /* Those of a state, as in fdet_slater_operations. All are NULL in a back end that has none. */
+  fdet_status (*create)(fdet_device *device, fdet_state_setup *setup, fdet_population **state);
+  fdet_status (*load)(fdet_population *state, const fdet_batch *a, const fdet_index *walkers, fdet_reading reading);
+  fdet_status (*read)(fdet_population *state, const fdet_contents *contents);
+  fdet_status (*move)(fdet_population *state, const fdet_move *move);
+  fdet_status (*propose_block)(fdet_population *state, const fdet_index *rows, const fdet_batch *values,
+                               const fdet_batch *ratio);
+  fdet_status (*query)(fdet_population *state, const fdet_query *query);
 };
 
 #ifdef __cplusplus

@@ -31,31 +31,33 @@ end module
 #define NUMBER real
 module fermidet_pfaffian_float32
   use, intrinsic :: iso_c_binding, only: wp => c_float
-#include "skew_matrices.inc"
+#include "pfaffian_generics.inc"
 end module
 
 module fermidet_pfaffian_float64
   use, intrinsic :: iso_c_binding, only: wp => c_double
-#include "skew_matrices.inc"
+#include "pfaffian_generics.inc"
 end module
 #undef NUMBER
 
 #define NUMBER complex
 module fermidet_pfaffian_complex64
   use, intrinsic :: iso_c_binding, only: wp => c_float
-#include "skew_matrices.inc"
+#include "pfaffian_generics.inc"
 end module
 
 module fermidet_pfaffian_complex128
   use, intrinsic :: iso_c_binding, only: wp => c_double
-#include "skew_matrices.inc"
+#include "pfaffian_generics.inc"
 end module
 
 module fermidet_pfaffian
-  use fermidet_pfaffian_c, only: FDET_INFO_NOT_SKEW
+  use fermidet_pfaffian_c, only: FDET_INFO_NOT_SKEW, fdet_pfaffian, fdet_pfaffian_options, fdet_pfaffian_shape
   use fermidet_pfaffian_float32
   use fermidet_pfaffian_float64
   use fermidet_pfaffian_complex64
   use fermidet_pfaffian_complex128
+  use fermidet_pfaffian_states
   implicit none
+  private :: begin_pfaffian
 end module

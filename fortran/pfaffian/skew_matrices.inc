@@ -1,19 +1,4 @@
-! The body of a module of the Pfaffian's functions on arrays of type NUMBER(wp).
-use, intrinsic :: iso_c_binding, only: c_double, c_int32_t, c_ptr
-use fermidet_arguments
-use fermidet_layouts
-use fermidet_pfaffian_c, only: c_slogpf => fdet_slogpf, c_pf => fdet_pf, c_skew_invert => fdet_skew_invert
-use fermidet_pfaffian_flags
-use fermidet_types
-implicit none
-private
-public :: fdet_slogpf, fdet_pf, fdet_skew_invert
-
-interface fdet_slogpf; module procedure slogpf; end interface
-interface fdet_pf; module procedure plain_pf; end interface
-interface fdet_skew_invert; module procedure skew_invert; end interface
-
-contains
+! The Pfaffians and inverses of arrays of type NUMBER(wp).
 
 integer function slogpf(context, a, sign, logabspf, info, triangle, skew_part, in_double) result(status)
   type(fdet_context), intent(in) :: context

@@ -31,7 +31,7 @@ class SkewInvertResult(NamedTuple):
 SlogpfResult.__module__ = SkewInvertResult.__module__ = "fermidet"
 
 
-def _reading(triangle: Triangle | None) -> int:
+def reading_of(triangle: Triangle | None) -> int:
     if triangle is None:
         return 0
     if not isinstance(triangle, str) or triangle.lower() not in _TRIANGLES:
@@ -62,13 +62,13 @@ def slogpf(
         SingularMatrixError: a matrix is not skew. The error's `info` is `INFO_NOT_SKEW`.
     """
     targets = (None, None) if out is None else outputs(out, 2)
-    results = _native.slogpf(kind_of(a, "a").place, a, _reading(triangle), precision, bool(check), *targets)
+    results = _native.slogpf(kind_of(a, "a").place, a, reading_of(triangle), precision, bool(check), *targets)
     return tuple.__new__(SlogpfResult, results)
 
 
 def pf(a: Array, triangle: Triangle | None = None, check: bool = True, *, precision: Precision | None = None) -> Array:
     """The Pfaffian of each matrix. The arguments are those of `slogpf`, which neither overflows nor underflows."""
-    return _native.pf(kind_of(a, "a").place, a, _reading(triangle), precision, bool(check))
+    return _native.pf(kind_of(a, "a").place, a, reading_of(triangle), precision, bool(check))
 
 
 def skew_invert(
@@ -89,5 +89,5 @@ def skew_invert(
     """
     targets = outputs(out, 4) if isinstance(out, tuple) else (out, None, None, None)
     place = kind_of(a, "a").place
-    results = _native.skew_invert(place, a, _reading(triangle), bool(transpose), precision, bool(check), targets)
+    results = _native.skew_invert(place, a, reading_of(triangle), bool(transpose), precision, bool(check), targets)
     return tuple.__new__(SkewInvertResult, results)

@@ -1,6 +1,7 @@
 // The Pfaffian's functions. fermidet/_pfaffian.py documents them. A `reading` is the C library's flag for it, or 0.
 #include "../matrix.hpp"
 #include "fermidet/pfaffian.h"
+#include "pfaffian.hpp"
 
 namespace binding {
 namespace {
@@ -56,6 +57,7 @@ void bind_pfaffian(nb::module_ &module) {
   define(module, "slogpf", &slogpf);
   define(module, "pf", &pf);
   define(module, "skew_invert", &skew_invert);
+  bind_pfaffian_state(module);
 }
 
 } // namespace binding

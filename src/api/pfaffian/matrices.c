@@ -1,20 +1,6 @@
 /* The Pfaffians and inverses of batches of skew matrices. */
 #include "api/dense/square.h"
-#include "pfaffian.h"
-
-enum { READING_FLAGS = FDET_UPPER | FDET_LOWER | FDET_SKEW_PART };
-
-static fdet_reading check_reading(fdet_call *call, uint32_t flags) {
-  switch (flags & READING_FLAGS) {
-  case FDET_UPPER: return FDET_READING_UPPER;
-  case FDET_LOWER: return FDET_READING_LOWER;
-  case FDET_SKEW_PART: return FDET_READING_SKEW_PART;
-  case 0: break;
-  default:
-    fdet_refuse(call, FDET_ERROR_ARGUMENT, "`flags` may hold only one of FDET_UPPER, FDET_LOWER and FDET_SKEW_PART");
-  }
-  return FDET_READING_CHECKED;
-}
+#include "api/pfaffian/reading.h"
 
 /* Checks the flags and the arrays of a job whose views have passed, and runs it. */
 static void run(fdet_call *call, fdet_skew_job job, uint32_t flags) {
@@ -26,7 +12,6 @@ static void run(fdet_call *call, fdet_skew_job job, uint32_t flags) {
   job.type = flags & FDET_IN_DOUBLE ? fdet_double_of(job.a.type) : job.a.type;
   fdet_check_determinants(call, FDET_WRITE, &(fdet_determinants){to->sign, NULL, to->info}, job.type, count);
   if (to->logabsdet) fdet_check_array(call, "logabspf", FDET_WRITE, to->logabsdet, count, sizeof(double));
-  if (!context->backend->pfaffian) fdet_refuse(call, FDET_ERROR_UNAVAILABLE, "this device's back end has no Pfaffians");
   if (fdet_ready(call) && count) call->status = context->backend->pfaffian->eliminate(context->device, &job);
 }
 

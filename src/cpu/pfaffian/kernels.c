@@ -1,5 +1,6 @@
 /* The kernels of Pfaffians, for one scalar type and one instruction set. */
 #include "cpu/pfaffian/lanes.h"
+#include "cpu/pfaffian/moves.h"
 
 const cpu_pfaffian_kernels CPU_TABLE(_pfaffian) = {
     .lanes = LANES,
@@ -7,4 +8,14 @@ const cpu_pfaffian_kernels CPU_TABLE(_pfaffian) = {
     .eliminate_lanes = eliminate_lanes,
     .one_scratch = one_scratch,
     .lanes_scratch = lanes_scratch,
+    .measure = measure,
+    .state_scratch = state_scratch,
+    .begin = begin_pairs,
+    .load = load_pairs,
+    .restart = restart_pairs,
+    .arrive = arrive_pairs,
+    .flush = flush_pairs,
+    .move = move_pairs,
+    .propose_block = propose_block,
+    .query = query_pairs,
 };

@@ -11,6 +11,18 @@ typedef struct cpu_skew_job {
   bool second_try;
 } cpu_skew_job;
 
+typedef struct cpu_pairs cpu_pairs;
+
+/* The arguments of a call on a state. Each task reads those that its operation has. */
+typedef struct cpu_pairs_job {
+  const cpu_pairs *state;
+  const fdet_index *rows, *walkers;
+  const fdet_batch *values, *out;
+  fdet_reading reading;
+  const fdet_move *move;
+  const fdet_query *query;
+} cpu_pairs_job;
+
 /* Scratch is in bytes. */
 typedef struct cpu_pfaffian_kernels {
   int64_t lanes;
@@ -18,8 +30,23 @@ typedef struct cpu_pfaffian_kernels {
   cpu_task *eliminate_lanes; /* an item is `lanes` matrices, of an even order from 2 */
   int64_t (*one_scratch)(const cpu_skew_job *job);
   int64_t (*lanes_scratch)(const cpu_skew_job *job);
+
+  /* For a state. The tasks take a cpu_pairs_job. */
+  void (*measure)(cpu_pairs *state);                               /* sets its `padded` and `ld` */
+  int64_t (*state_scratch)(const cpu_pairs *state, int64_t block); /* for any task, with a block move of so many rows */
+  cpu_task *begin, *load, *restart, *arrive, *flush, *move, *propose_block, *query;
 } cpu_pfaffian_kernels;
 
 const cpu_pfaffian_kernels *fdet_cpu_pfaffian_kernels_for(const cpu_device *device, fdet_type type);
+
+/* state.c */
+fdet_status fdet_cpu_create_pairs(fdet_device *device, fdet_state_setup *setup, fdet_population **handle);
+fdet_status fdet_cpu_load_pairs(fdet_population *handle, const fdet_batch *a, const fdet_index *walkers,
+                                fdet_reading reading);
+fdet_status fdet_cpu_read_pairs(fdet_population *handle, const fdet_contents *contents);
+fdet_status fdet_cpu_move_pairs(fdet_population *handle, const fdet_move *move);
+fdet_status fdet_cpu_propose_pairs(fdet_population *handle, const fdet_index *rows, const fdet_batch *values,
+                                   const fdet_batch *ratio);
+fdet_status fdet_cpu_query_pairs(fdet_population *handle, const fdet_query *query);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct lane_line {
 } lane_line;
 
 typedef struct skew_lanes {
-  lane_group group; /* the lower triangles; the row after them numbers the rows */
+  lane_group group; /* the lower triangles; the row after them numbers the rows; `entries` keeps the swaps */
   lane_line *lines;
   vector_mask bounded; /* every multiplier is */
 } skew_lanes;
@@ -67,6 +67,7 @@ INLINE pack start_lane_step(skew_lanes *s, int64_t k, int64_t extent) {
   vector distance = splat((real)last);
   for (int64_t j = 0; j < last; j++, distance -= splat(1)) consider_candidate(&pivot, get(own + j), distance);
   const pack scale = take_pivot(g, k / 2, &pivot), inverse = pack_negated(scale), first = get(own + last);
+  g->entries[k / 2].part[0] = pivot.distance;
   distance = splat((real)last);
   for (int64_t j = 0; j < last; j++, distance -= splat(1)) {
     lane_line *line = s->lines + j;
@@ -224,7 +225,51 @@ INLINE vector_mask lanes_within(const lane_group *g, real limit) {
   return within;
 }
 
-/* Each lane has its own order of the rows, so its inverse goes out element by element. */
+/* Fills in the upper triangles, and takes back the swaps of the columns. With `turned` it gives the transposes. */
+INLINE void restore_columns(const lane_group *g, bool turned) {
+  const int64_t n = g->n, ld = g->ld;
+  for (int64_t i = 0; i < n; i++) {
+    pack *row = g->matrix + i * ld, *column = g->matrix + i;
+    for (int64_t j = 0; j < i; j++, column += ld) {
+      const pack x = turned ? pack_negated(get(row + j)) : get(row + j);
+      set(row + j, x);
+      set(column, pack_negated(x));
+    }
+    set(row + i, pack_of(0));
+  }
+  for (int64_t last = 2; last < n; last += 2) {
+    const vector partner = splat((real)last) - g->entries[last / 2].part[0];
+    for (pack *row = g->matrix; row < g->matrix + n * ld; row += 2 * ld) {
+      const pack moved[2] = {get(row + last), get(row + ld + last)};
+      pack found[2] = {get(moved), get(moved + 1)};
+      vector column = splat(0);
+      for (int64_t j = 0; j < last; j++, column += splat(1)) {
+        const vector_mask mask = equal(partner, column);
+        UNROLL for (int64_t r = 0; r < 2; r++) {
+          const pack x = get_once(row + r * ld + j);
+          found[r] = pack_choose(mask, x, found[r]);
+          set(row + r * ld + j, pack_choose(mask, moved[r], x));
+        }
+      }
+      UNROLL for (int64_t r = 0; r < 2; r++) set(row + r * ld + last, found[r]);
+    }
+  }
+}
+
+/* Writes the inverses of a whole group as vectors, if they are small and have contiguous lines. */
+OUTLINE bool export_skew_group(const lane_group *g, const fdet_batch *view, int64_t first) {
+  const bool turned = view->column_stride != 1;
+  if (g->n > cpu_skew_group_order(LANES) || !suits_vectors(g->n) || view->type != SCALAR_TYPE ||
+      (turned && view->row_stride != 1))
+    return false;
+  void *matrices[LANES];
+  for (int64_t lane = 0; lane < LANES; lane++) matrices[lane] = scalars_at(view, first + lane);
+  restore_columns(g, turned);
+  export_lanes(g, turned ? view->column_stride : view->row_stride, matrices);
+  return true;
+}
+
+/* Otherwise an inverse goes out element by element, since each lane has its own order of the rows. */
 INLINE void export_lane(const lane_group *g, int64_t lane, const cpu_matrix *to, fdet_type type) {
   int64_t down[LARGEST_LANE_ORDER], along[LARGEST_LANE_ORDER];
   void *data = to->data;
@@ -262,7 +307,10 @@ static void eliminate_lanes(const void *argument, int64_t group, const cpu_worke
       continue;
     }
     store_pfaffian(call, first + lane, pfaffian_of_lane(g, &results, lane), 0, 0);
-    if (!call->inverting) continue;
+  }
+  const bool done = !call->inverting || (!again && count == LANES && export_skew_group(g, &call->inverse, first));
+  for (int64_t lane = 0; !done && lane < count; lane++) {
+    if (again >> lane & 1) continue;
     const cpu_matrix inverse = cpu_matrix_at(&call->inverse, first + lane);
     if (inverse.type == SCALAR_TYPE) {
       export_lane(g, lane, &inverse, SCALAR_TYPE);

@@ -29,4 +29,12 @@ static fdet_status eliminate(fdet_device *device, const fdet_skew_job *call) {
   return fdet_cpu_run_watched(runner, &plan, kernels->eliminate_one, &job);
 }
 
-const struct fdet_pfaffian_operations fdet_cpu_pfaffian_operations = {.eliminate = eliminate};
+const struct fdet_pfaffian_operations fdet_cpu_pfaffian_operations = {
+    .eliminate = eliminate,
+    .create = fdet_cpu_create_pairs,
+    .load = fdet_cpu_load_pairs,
+    .read = fdet_cpu_read_pairs,
+    .move = fdet_cpu_move_pairs,
+    .propose_block = fdet_cpu_propose_pairs,
+    .query = fdet_cpu_query_pairs,
+};

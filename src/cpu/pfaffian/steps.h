@@ -101,9 +101,10 @@ INLINE void update_vectors(const skew_elimination *e, int64_t k, const scalar *s
     }
   }
   UNROLL for (int i = 0; i < vectors; i++, j += SPAN) {
-    const vector x = load(stored + j) + (sums[i] - others[i]), size = sizes(open_only(e, j, x));
+    const vector x = load(stored + j) + (sums[i] - others[i]);
     store(row + j, x);
     if (!search) continue;
+    const vector size = sizes(open_only(e, j, x));
     search->starts = choose(greater(size, search->best), splat((real)j), search->starts);
     search->best = larger(size, search->best);
   }
@@ -170,7 +171,11 @@ INLINE int32_t step_alone(skew_elimination *e) {
   update_row(e, j, v, v, width, false);
   set_open(e, k - 1, false);
   take_factor(e, pivot, j == k - 1);
-  for (int64_t d = 0; d < e->pending; d++) move_scalar(e->panel + d * ld + j, e->panel + d * ld + k - 1);
+  /* Whole vectors are stored, which the next step can load at once. */
+  const vector_mask at_j = at_element(j);
+  const int64_t home = vector_start(j);
+  for (scalar *row = e->panel; row <= v; row += ld)
+    store(row + home, choose(at_j, load_repeated(row + k - 1), load(row + home)));
   e->extent = e->open;
   return 0;
 }

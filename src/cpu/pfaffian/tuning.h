@@ -8,6 +8,7 @@
 enum {
   DEEPEST_PANEL = 48,
   LARGEST_LANE_ORDER = 48,
+  GUARD_MARGIN = 4, /* a move changes a row and a column, and errs more than the guard's rules for a row expect */
   LARGEST_FETCH = 512 * 1024, /* the bytes of a matrix that is fetched while the one before it is eliminated */
 };
 
@@ -20,5 +21,11 @@ static inline int64_t cpu_skew_lane_order(int64_t span, bool inverting) {
   if (span >= 16) return inverting ? 32 : LARGEST_LANE_ORDER;
   return inverting ? 32 : 40;
 }
+
+/* Up to this order, a group's inverses go out as vectors. */
+static inline int64_t cpu_skew_group_order(int64_t lanes) { return 2 * lanes; }
+
+/* The default delay of a state. */
+static inline int64_t cpu_pairs_delay(int64_t n) { return n <= 16 ? 2 : n <= 48 ? 4 : n <= 192 ? 8 : 16; }
 
 #endif

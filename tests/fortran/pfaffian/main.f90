@@ -3,7 +3,6 @@ program pfaffians
   use, intrinsic :: iso_c_binding
   use checks
   use fermidet
-  use fermidet_pfaffian
   implicit none
   real(c_double) :: a(6, 6, 2), inverse(6, 6, 2), unit(6, 6), signs(2), logarithms(2), values(2), one
   complex(c_float) :: z(2, 2)
@@ -42,6 +41,52 @@ program pfaffians
   call ok(fdet_skew_invert(context, z, sign=phase, transpose_inverse=.true.))
   call assert(abs(phase - (0, 1)) < 1d-14 .and. abs(z(1, 2) - (0, -0.5)) < 1e-7, 'in place, complex and transposed')
 
+  call check_state()
   call fdet_context_destroy(context)
   if (failures > 0) error stop 1
+
+contains
+
+  ! Walker 1 has the Pfaffian -6, and walker 2 has 12.
+  subroutine check_state()
+    type(fdet_pfaffian) :: state
+    type(fdet_pfaffian_shape) :: held
+    real(c_double) :: rows(6, 2), ratios(2), block(2, 6, 2), table(6, 1, 2), copy(6, 6, 2)
+    integer(c_int8_t), allocatable :: buffer(:)
+    integer(c_size_t) :: bytes
+    logical :: committed(2)
+    call ok(fdet_pfaffian_create(context, FDET_FLOAT64, 6, 2, state, fdet_pfaffian_options(delay=3)))
+    call ok(fdet_pfaffian_load(state, a, triangle='U'))
+    rows = 0
+    rows(3, :) = 3
+    call ok(fdet_pfaffian_propose(state, 1, rows, ratios))
+    call assert(all(abs(ratios - 1.5d0) < 1d-14), 'the ratios of a proposal')
+    call ok(fdet_pfaffian_accept(state, [.true., .false.], committed))
+    call ok(fdet_pfaffian_pending(state, info))
+    call assert(all(committed .eqv. [.true., .false.]) .and. all(info == [1, 0]), 'what was committed')
+    call ok(fdet_pfaffian_ratios(state, 1, rows, ratios, walkers=[2, 1]))
+    call assert(all(abs(ratios - [1.5d0, 1d0]) < 1d-14), 'the ratios of listed walkers')
+    call ok(fdet_pfaffian_update(state, [1, 1], rows, mask=[.false., .true.]))
+    call ok(fdet_pfaffian_inverse_row(state, 1, rows))
+    call ok(fdet_pfaffian_inverse(state, inverse))
+    call assert(all(abs(rows - inverse(:, 1, :)) < 1d-14) .and. abs(3 * rows(3, 1) - 1) < 1d-14, 'the inverse')
+    call ok(fdet_pfaffian_matrix(state, copy))
+    call ok(fdet_pfaffian_row_ratios(state, copy, table))
+    call assert(all(abs(table - 1) < 1d-14), 'the ratios of the rows themselves')
+    block = 2 * copy([2, 5], :, :)
+    call ok(fdet_pfaffian_propose_rows(state, [2, 5], block, ratios))
+    call assert(all(abs(ratios - 4) < 1d-13), 'the ratios of a block')
+
+    call ok(fdet_pfaffian_packed_bytes(state, 2, bytes))
+    allocate (buffer(bytes))
+    call ok(fdet_pfaffian_pack(state, buffer, [2, 1]))
+    call ok(fdet_pfaffian_gather(state, [1]))
+    call ok(fdet_pfaffian_unpack(state, buffer))
+    call ok(fdet_pfaffian_describe(state, held))
+    call ok(fdet_pfaffian_slogpf(state, signs, logarithms))
+    call assert(held%walkers == 2 .and. all(abs(signs * exp(logarithms) - [18, -9]) < 1d-13), 'a pack')
+    call refused(fdet_pfaffian_slogpf(state, phase), '`sign`')
+    call fdet_pfaffian_destroy(state)
+    call refused(fdet_pfaffian_info(state, info), 'has not been created')
+  end subroutine
 end program

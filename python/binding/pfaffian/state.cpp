@@ -1,0 +1,150 @@
+// The state Pfaffian. fermidet/_pfaffian_state.py documents its methods.
+#include "../state.hpp"
+
+#include "fermidet/pfaffian.h"
+#include "pfaffian.hpp"
+
+namespace binding {
+namespace {
+
+struct Pfaffian final : StateOf<fdet_pfaffian, fdet_pfaffian_destroy> {
+  Pfaffian(const Place &where, fdet_type scalar, int64_t order, int64_t count, const fdet_pfaffian_options &options)
+      : StateOf(where, scalar, 0), n(order) {
+    create([&](fdet_context *own, fdet_pfaffian **made) {
+      return fdet_pfaffian_create(own, type, n, count, &options, made);
+    });
+  }
+
+  void describe() override {
+    fdet_pfaffian_shape shape{};
+    shape.size = sizeof shape;
+    check(fdet_pfaffian_describe(handle, &shape));
+    walkers = shape.walkers;
+    capacity = shape.capacity;
+    delay = shape.delay;
+    tolerance = shape.tolerance;
+  }
+
+  const int64_t n;
+};
+
+void load(Pfaffian &state, nb::handle a, nb::handle walkers, uint32_t reading) {
+  StateCall call(state);
+  const auto list = call.list(walkers, "walkers");
+  const fdet_batch matrices = call.view(a, "a", state.type, call.batch(call.length(list)), {state.n, state.n});
+  call.apply(fdet_pfaffian_load, &matrices, pointer(list), reading);
+}
+
+std::unique_ptr<Pfaffian> from_matrices(const Place &place, nb::handle a, uint32_t reading, int64_t delay,
+                                        int64_t capacity, double tolerance) {
+  const Call call(place);
+  const Array array = call.read(a, "a");
+  if (array.rank() != 3 || array.from_end(1) != array.from_end(2) || array.from_end(1) % 2)
+    array.refuse_shape("(walkers, n, n), with an even n");
+  const fdet_pfaffian_options options{sizeof options, delay, capacity, tolerance};
+  auto state =
+      std::make_unique<Pfaffian>(place, call.scalar_type_of(array), array.from_end(1), array.from_end(3), options);
+  load(*state, array.source, nb::none(), reading);
+  return state;
+}
+
+std::unique_ptr<Pfaffian> without_walkers(const Place &place, int type, int64_t n, int64_t delay, int64_t capacity,
+                                          double tolerance) {
+  const fdet_pfaffian_options options{sizeof options, delay, capacity, tolerance};
+  return std::make_unique<Pfaffian>(place, static_cast<fdet_type>(type), n, 0, options);
+}
+
+nb::object propose(Pfaffian &state, nb::handle row, nb::handle values, nb::handle accept, nb::handle out) {
+  StateCall call(state, accept.is_none() ? Effect::proposes : Effect::commits_and_proposes);
+  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
+  const auto where = call.mask(accept, "accept", call.walkers);
+  call.apply(fdet_pfaffian_propose, &offer.row, &offer.values, &offer.ratios.view, pointer(where));
+  return call.give(offer.ratios.array);
+}
+
+nb::object update(Pfaffian &state, nb::handle row, nb::handle values, nb::handle mask, bool force, nb::handle out) {
+  StateCall call(state);
+  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
+  const auto where = call.mask(mask, "mask", call.walkers);
+  call.apply(fdet_pfaffian_update, &offer.row, &offer.values, &offer.ratios.view, pointer(where), nullptr,
+             force ? FDET_FORCE : 0);
+  return call.give(offer.ratios.array);
+}
+
+nb::object propose_rows(Pfaffian &state, nb::handle rows, nb::handle values, nb::handle out) {
+  StateCall call(state, Effect::proposes);
+  Array array = call.read(rows, "rows");
+  array.expect(array.rank() <= 1 ? Shape{-1} : Shape{call.walkers, -1});
+  const fdet_index index = call.indices(std::move(array), true);
+  const fdet_batch block = call.view(values, "values", state.type, call.batch(), {index.count, state.n});
+  const auto ratio = call.scalars(out, call.batch(), call.batch());
+  call.apply(fdet_pfaffian_propose_rows, &index, &block, &ratio.view);
+  return call.give(ratio.array);
+}
+
+nb::object ratios(Pfaffian &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
+  StateCall call(state, Effect::keeps);
+  const auto list = call.list(walkers, "walkers");
+  const Offer offer(call, row, values, call.length(list), state.n, state.n, out);
+  call.apply(fdet_pfaffian_ratios, &offer.row, &offer.values, &offer.ratios.view, pointer(list));
+  return call.give(offer.ratios.array);
+}
+
+nb::object row_ratios(Pfaffian &state, nb::handle values, nb::handle out) {
+  StateCall call(state);
+  const Shape batch = call.batch();
+  const Array array = call.read(values, "values");
+  array.expect(extended(batch, {state.n, -1, state.n}));
+  const auto result = call.scalars(out, batch, extended(batch, {state.n, array.from_end(2)}));
+  const fdet_batch vectors = call.view(array, state.type, batch.size());
+  call.apply(fdet_pfaffian_row_ratios, &vectors, &result.view);
+  return call.give(result.array);
+}
+
+nb::object inverse_row(Pfaffian &state, nb::handle row, nb::handle out) {
+  StateCall call(state, Effect::keeps);
+  const fdet_index index = call.row(row, call.walkers, state.n);
+  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n}));
+  call.apply(fdet_pfaffian_inverse_row, &index, &result.view);
+  return call.give(result.array);
+}
+
+nb::object matrix(Pfaffian &state, nb::handle out) {
+  StateCall call(state);
+  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
+  call.apply(fdet_pfaffian_matrix, &result.view);
+  return call.give(result.array);
+}
+
+nb::object inverse(Pfaffian &state, bool transpose, nb::handle out) {
+  StateCall call(state);
+  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
+  call.apply(fdet_pfaffian_inverse, &result.view, transpose ? FDET_TRANSPOSE : 0);
+  return call.give(result.array);
+}
+
+} // namespace
+
+void bind_pfaffian_state(nb::module_ &module) {
+  auto type = bind_kind<Pfaffian, fdet_pfaffian_info, fdet_pfaffian_inversions, fdet_pfaffian_gather,
+                        fdet_pfaffian_packed_bytes, fdet_pfaffian_pack, fdet_pfaffian_unpack>(module, "Pfaffian");
+  type.def_ro("n", &Pfaffian::n);
+  type.def_prop_ro("type", [](const Pfaffian &state) { return static_cast<int>(state.type); });
+  define(module, "pfaffian_from_matrices", &from_matrices);
+  define(module, "pfaffian_without_walkers", &without_walkers);
+  define(type, "load", &load);
+  define(type, "propose", &propose);
+  define(type, "update", &update);
+  define(type, "propose_rows", &propose_rows);
+  define(type, "accept", &accept<Pfaffian, fdet_pfaffian_accept>);
+  define(type, "ratios", &ratios);
+  define(type, "row_ratios", &row_ratios);
+  define(type, "inverse_row", &inverse_row);
+  define(type, "matrix", &matrix);
+  define(type, "inverse", &inverse);
+  define(type, "slogpf", &sign_and_logarithm<Pfaffian, fdet_pfaffian_slogpf>);
+  define(type, "pending", &integers<Pfaffian, fdet_pfaffian_pending>);
+  define(type, "flush", &plain<Pfaffian, fdet_pfaffian_flush>);
+}
+
+} // namespace binding
