@@ -33,6 +33,7 @@ from fermidet._matrix import (
     slogdet,
 )
 from fermidet._pfaffian import SkewInvertResult, SlogpfResult, pf, skew_invert, slogpf
+from fermidet._pfaffian_state import Pfaffian
 from fermidet._slater import Slater
 from fermidet._state import SlogpsiResult
 
@@ -53,6 +54,7 @@ __all__ = [
     "Expansion",
     "InvertResult",
     "Lattice",
+    "Pfaffian",
     "SingularMatrixError",
     "SkewInvertResult",
     "Slater",
