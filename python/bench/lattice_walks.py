@@ -3,6 +3,7 @@
 The wave function is the Fermi sea of a half-filled square lattice, with two spins and a Gutzwiller factor, in double.
 Everybody starts from the same settled walkers and gets the same hops and thresholds, and must end in the same place.
 The spins take turns, which spares the scans a choice between their two inverses. Times are for each accepted hop.
+With --paired the sea is a Pfaffian, which a little noise keeps from being a determinant, and the peer is lrux.
 """
 
 import argparse
@@ -26,8 +27,8 @@ SETTLING_SWEEPS = 8
 
 
 class Problem:
-    def __init__(self, side: int, walkers: int, steps: int) -> None:
-        self.sites, self.rng = side**2, np.random.default_rng(side)
+    def __init__(self, side: int, walkers: int, steps: int, paired: bool) -> None:
+        self.sites, self.paired, self.rng = side**2, paired, np.random.default_rng(side)
         site, hopping = np.arange(self.sites).reshape(side, side), np.zeros((self.sites, self.sites))
         hopping[site, np.roll(site, 1, 0)] = hopping[site, np.roll(site, 1, 1)] = -1
         hopping[site[:, 0], site[:, -1]] = 1  # antiperiodic along one axis, which closes the shell
@@ -38,6 +39,10 @@ class Problem:
             "orbitals": [jnp.asarray(self.orbitals)] * 2,
             "jastrow": jnp.asarray(jastrow),
         }
+        if paired:
+            noise = self.rng.normal(size=jastrow.shape) * 0.1 / self.sites
+            upper = np.kron([[0, 1], [0, 0]], self.orbitals @ self.orbitals.T) + noise
+            self.parameters |= {"orbitals": None, "pairing": jnp.asarray(upper - upper.T)}
         black = (np.add.outer(np.arange(side), np.arange(side)) % 2 == 0).ravel()
         lattice = fermidet.Lattice(jnp.asarray(np.tile(np.r_[black, ~black], (walkers, 1))), **self.parameters)
         for _ in range(SETTLING_SWEEPS):
@@ -48,6 +53,22 @@ class Problem:
     def draw(self, walkers: int, steps: int) -> tuple[Array, Array]:
         choices = self.rng.integers(len(self.bonds), size=(walkers, steps)) + np.arange(steps) % 2 * len(self.bonds)
         return jnp.asarray(choices.astype(np.int32)), jnp.asarray(np.log(self.rng.random((walkers, steps))))
+
+    def change(self, source: Array, target: Array, modes: Array) -> Any:
+        """What a hop adds to a row of the matrix. `modes` has the mode of each row."""
+        if self.paired:
+            return self.parameters["pairing"][target, modes] - self.parameters["pairing"][source, modes]
+        return self.parameters["orbitals"][0][target % self.sites] - self.parameters["orbitals"][0][source % self.sites]
+
+    def start(self) -> tuple[list[Array], tuple[Array, Array]]:
+        """The matrices, of each spin or of both; each mode's row in its matrix, or -1; and the mode of each row."""
+        walkers = len(self.occupied)
+        parts = np.asarray(self.occupied).reshape(walkers, 1 if self.paired else 2, -1)
+        rows, modes = np.where(parts, parts.cumsum(-1) - 1, -1), parts.nonzero()[2].reshape(*parts.shape[:2], -1)
+        places = jnp.asarray(rows.reshape(walkers, -1), np.int32), jnp.asarray(modes[:, 0], np.int32)
+        if self.paired:
+            return [self.parameters["pairing"][places[1][:, :, None], places[1][:, None]]], places
+        return [self.parameters["orbitals"][0][modes[:, spin]] for spin in range(2)], places
 
 
 # ---- The peers. Each keeps one matrix's inverse, while row `row` changes by `change`, the `k`th time since a flush.
@@ -98,44 +119,60 @@ DELAYED_LRUX = Updates(
     lambda kept: lrux.merge_det_delays(kept).Ainv,
     unrolled=True,
 )
+PAIRED_LRUX = SCAN._replace(
+    ratio=lambda inverse, row, change, k: lrux.pf_lru(inverse, (change, row)),
+    update=lambda inverse, row, change, k: lrux.pf_lru(inverse, (change, row), True)[1],
+)
+DELAYED_PAIRED_LRUX = Updates(
+    lambda inverse, delay: lrux.PfCarrier(inverse, jnp.zeros((delay, len(inverse), 2)), jnp.zeros((delay, 2, 2))),
+    lambda kept, row, change, k: lrux.pf_lru_delayed(kept, (change, row), False, k),
+    lambda kept, row, change, k: lrux.pf_lru_delayed(kept, (change, row), True, k)[1],
+    lambda kept: lrux.merge_pf_delays(kept).Ainv,
+    unrolled=True,
+)
+PEERS = {"lrux": (LRUX, DELAYED_LRUX), "scan": (SCAN, DELAYED_SCAN)}
+PAIRED_PEERS = {"lrux": (PAIRED_LRUX, DELAYED_PAIRED_LRUX)}
 
 
-def scan(problem: Problem, updates: Updates, delay: int, inverses: Any, rows: Array, *steps: Array) -> Any:
-    """One walker's walk. `rows` has each mode's row in its spin's matrix, or -1 if it is empty."""
-    orbitals, sites = problem.parameters["orbitals"][0], problem.sites
+def scan(problem: Problem, updates: Updates, delay: int, inverses: Any, places: Any, *steps: Array) -> Any:
+    """One walker's walk."""
+    sites = problem.sites
 
-    def hop(kept: Any, rows: Array, k: Any, choice: Array, threshold: Array) -> Any:
-        a, b = problem.moves[choice]
+    def hop(kept: Any, places: Any, k: Any, choice: Array, threshold: Array) -> Any:
+        (a, b), (rows, modes) = problem.moves[choice], places
         source, target = jnp.where(rows[a] < 0, b, a), jnp.where(rows[a] < 0, a, b)
-        row, change = jnp.maximum(rows[source], 0), orbitals[target % sites] - orbitals[source % sites]
+        row, change = jnp.maximum(rows[source], 0), problem.change(source, target, modes)
         left, met = (jnp.where(rows[(mode + sites) % (2 * sites)] < 0, 0, GUTZWILLER) for mode in (source, target))
         logarithm = jnp.log(abs(updates.ratio(kept, row, change, k))) + left - met
         taken = ((rows[a] < 0) != (rows[b] < 0)) & (2 * logarithm > threshold)
-        rows = (
-            rows.at[source].set(jnp.where(taken, -1, rows[source])).at[target].set(jnp.where(taken, row, rows[target]))
-        )
-        return updates.update(kept, row, jnp.where(taken, change, 0), k), rows, taken
+        at_source, at_target = jnp.where(taken, -1, rows[source]), jnp.where(taken, row, rows[target])
+        rows = rows.at[source].set(at_source).at[target].set(at_target)
+        if problem.paired:
+            modes = modes.at[row].set(jnp.where(taken, target, modes[row]))
+        return updates.update(kept, row, jnp.where(taken, change, 0), k), (rows, modes), taken
 
-    def both_spins(carry: Any, given: Any) -> Any:
-        (down, up), rows = carry
-        k, choices, thresholds = given
-        down, rows, first = hop(down, rows, k, choices[0], thresholds[0])
-        up, rows, second = hop(up, rows, k, choices[1], thresholds[1])
-        return ((down, up), rows), first.astype(np.int32) + second
+    def each_matrix(carry: Any, given: Any) -> Any:
+        (kept, places), (k, choices, thresholds) = carry, given
+        kept, count = list(kept), 0
+        for i in range(len(kept)):
+            kept[i], places, taken = hop(kept[i], places, k, choices[i], thresholds[i])
+            count += taken.astype(np.int32)
+        return (kept, places), count
 
     def window(carry: Any, given: Any) -> Any:
-        carry = tuple(updates.open(inverse, delay) for inverse in carry[0]), carry[1]
+        carry = [updates.open(inverse, delay) for inverse in carry[0]], carry[1]
         if updates.unrolled or delay == 1:
             taken = 0
             for k in range(delay):
-                carry, more = both_spins(carry, (k, given[0][k], given[1][k]))
+                carry, more = each_matrix(carry, (k, given[0][k], given[1][k]))
                 taken += more
         else:
-            carry, taken = jax.lax.scan(both_spins, carry, (jnp.arange(delay), *given))
-        return (tuple(map(updates.flush, carry[0])), carry[1]), jnp.sum(taken)
+            carry, taken = jax.lax.scan(each_matrix, carry, (jnp.arange(delay), *given))
+        return (list(map(updates.flush, carry[0])), carry[1]), jnp.sum(taken)
 
-    (inverses, rows), taken = jax.lax.scan(window, (inverses, rows), [x.reshape(-1, delay, 2) for x in steps])
-    return inverses, rows, taken.sum()
+    windows = [x.reshape(-1, delay, len(inverses)) for x in steps]
+    (inverses, places), taken = jax.lax.scan(window, (inverses, places), windows)
+    return inverses, places[0], taken.sum()
 
 
 # ---- The race
@@ -145,19 +182,16 @@ class Race:
     def __init__(self, shape: str, options: argparse.Namespace, compilers: ThreadPoolExecutor) -> None:
         side, walkers = map(int, shape.split("x"))
         self.label, self.rounds, self.clock = f"{side} x {side}, {walkers} walkers", options.rounds, options.clock
-        self.problem = problem = Problem(side, walkers, 4 * side**2)
+        self.problem = problem = Problem(side, walkers, 4 * side**2, options.paired)
         # The scans take as long for every step, so a few tell their time.
         self.few = [jnp.asarray(x) for x in problem.draw(walkers, options.peer_steps)]
-        peers = {"lrux": (LRUX, 1), "scan": (SCAN, 1)}
-        for delay in options.delays:
-            peers |= {f"lrux, delay {delay}": (DELAYED_LRUX, delay), f"scan, delay {delay}": (DELAYED_SCAN, delay)}
-        matrices = jax.ShapeDtypeStruct((walkers, problem.sites // 2, problem.sites // 2), np.float64)
-        start = (matrices, matrices), jax.ShapeDtypeStruct(problem.occupied.shape, np.int32)
+        start = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), problem.start())
         self.programs = {}
-        for name, peer in peers.items():
-            if name.partition(",")[0] in options.peers:
-                program = jax.jit(jax.vmap(functools.partial(scan, problem, *peer)), donate_argnums=0)
-                self.programs[name] = compilers.submit(program.lower(*start, *self.few).compile)
+        for name, (at_once, delayed) in (PAIRED_PEERS if options.paired else PEERS).items():
+            for delay in [1, *options.delays] if name in options.peers else []:
+                walk = functools.partial(scan, problem, delayed if delay > 1 else at_once, delay)
+                program = jax.jit(jax.vmap(walk), donate_argnums=0).lower(*start, *self.few)
+                self.programs[f"{name}, delay {delay}"] = compilers.submit(program.compile)
 
     def best_of(self, rounds: int, work: Callable[..., Any], prepare: Callable[[], Any]) -> tuple[float, Any]:
         seconds = []
@@ -180,7 +214,8 @@ class Race:
         with_state, accepted = self.best_of(
             2 * self.rounds, lambda _: lattice.walk(problem.moves, *problem.steps), restart
         )
-        pure = functools.partial(fermidet.jax.lattice_walk, problem.occupied, problem.moves, **problem.parameters)
+        arguments = {"particles": problem.sites if problem.paired else None, **problem.parameters}
+        pure = functools.partial(fermidet.jax.lattice_walk, problem.occupied, problem.moves, **arguments)
         without, result = self.best_of(2 * self.rounds, lambda steps: pure(*steps), lambda: problem.steps)
         assert np.array_equal(result.occupied, lattice.occupied())
         count = np.asarray(accepted).sum()
@@ -190,16 +225,14 @@ class Race:
         problem = self.problem
         lattice = fermidet.Lattice(problem.occupied, **problem.parameters)
         lattice.walk(problem.moves, *self.few)
-        by_spin = np.asarray(problem.occupied).reshape(-1, 2, problem.sites)
-        rows = jnp.asarray(np.where(by_spin, by_spin.cumsum(-1) - 1, -1).reshape(len(by_spin), -1).astype(np.int32))
-        sites = by_spin.nonzero()[2].reshape(len(by_spin), 2, -1)
-        inverses = tuple(fermidet.invert(jnp.asarray(problem.orbitals[sites[:, s]])).inverse for s in range(2))
+        matrices, places = problem.start()
+        inverses = [fermidet.invert(own).inverse for own in matrices]
         times = {}
         for name, program in self.programs.items():
             seconds, (_, ends, accepted) = self.best_of(
                 self.rounds,
-                lambda own, run=program.result(): run(own, rows, *self.few),  # noqa: B008
-                lambda: tuple(map(jnp.copy, inverses)),
+                lambda own, run=program.result(): run(own, places, *self.few),  # noqa: B008
+                lambda: list(map(jnp.copy, inverses)),
             )
             assert np.array_equal(np.asarray(ends) >= 0, lattice.occupied()), f"{name} ends elsewhere"
             times[name] = seconds / np.asarray(accepted).sum()
@@ -210,7 +243,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", help="side x walkers, such as 8x256")
     parser.add_argument("--device", choices=SHAPES, default="cpu")
-    parser.add_argument("--peers", nargs="*", choices=["lrux", "scan"], default=["lrux", "scan"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--paired", action="store_true")
     parser.add_argument("--delays", nargs="*", type=int, default=[8], help="the peers'")
     parser.add_argument("--peer-steps", type=int, default=128, help="a multiple of twice each delay")
     parser.add_argument("--rounds", type=int, default=3)

@@ -28,30 +28,40 @@ def blocks_of(orbitals: Any) -> list[Array]:
     return list(orbitals) if are_blocks(orbitals) else [orbitals]
 
 
-def _refuse_pairing(pairing: object) -> None:
-    if pairing is not None:
-        raise NotImplementedError("`pairing` is given, but a Lattice can only be a determinant: give `orbitals`")
+def check_one_of(orbitals: object, pairing: object) -> None:
+    if (orbitals is None) == (pairing is None):
+        raise TypeError("exactly one of `orbitals` and `pairing` must be given")
+
+
+def _count_particles(kind: Kind, occupied: Array) -> int:
+    """Those of the first walker."""
+    occupied = kind.take(occupied, "occupied")
+    if occupied.ndim != 2 or not len(occupied):
+        wanted = "(walkers, modes), with a walker to tell the number of paired particles"
+        raise ValueError(f"`occupied` has shape {tuple(occupied.shape)}, and must have {wanted}")
+    return int((occupied[0] != 0).sum())
 
 
 class Lattice(State):
     """The configurations of W walkers on M *modes* (site and spin), under Monte Carlo moves.
 
-    The amplitude of a configuration x is `det(orbitals[x]) * exp(x @ jastrow @ x / 2)`. Each walker keeps a *tableau*
-    of the ratio of every hop, so a ratio is a look-up, and only an accepted move costs work.
+    The amplitude of a configuration x is `det(orbitals[x])` or `pf(pairing[x][:, x])`, times the Jastrow factor
+    `exp(x @ jastrow @ x / 2)`. Each walker keeps a *tableau* of the ratio of every hop, so a ratio is a look-up, and
+    only an accepted move costs work.
 
     A *move* is 1 to 4 pairs of modes, padded with (-1, -1). It applies where every pair holds one particle, and then
     swaps each pair's two modes. So one pair is a hop, two are a spin exchange, and every move is its own reverse. Its
     *ratio* is `<x| hops |psi> / <x|psi>`, with the hops' fermionic signs, or 0 where it does not apply.
 
-    Results have the kind and device of `occupied`, and the type of `orbitals`. An array with wrong contents raises
-    `ValueError`, and changes nothing. A GPU meets them later: then `synchronize` raises, or the next call that finds
-    the device has got there.
+    Results have the kind and device of `occupied`, and the type of `orbitals` or `pairing`. An array with wrong
+    contents raises `ValueError`, and changes nothing. A GPU meets them later: then `synchronize` raises, or the next
+    call that finds the device has got there.
 
     Args:
         occupied: (W, M): booleans, or integers or floats that are 0 or 1. It is copied, as the parameters are.
         orbitals: (M, n), or a list of blocks over consecutive modes, one for each spin. Every walker has as many
             particles in a block as the block has columns.
-        pairing: must be None.
+        pairing: (M, M), skew, in place of `orbitals`. Every walker has the same, even number of particles.
         jastrow: (M, M), real and symmetric.
         delay: the most hops that are applied to a tableau at once. None lets the library choose.
         capacity: walkers to reserve room for, in its copies and pickles too.
@@ -60,7 +70,7 @@ class Lattice(State):
     """
 
     __module__ = "fermidet"
-    _OWN = ("_in_blocks", "_with_jastrow")
+    _OWN = ("_in_blocks", "_paired", "_with_jastrow")
     _state: _native.Lattice
 
     def __init__(
@@ -73,16 +83,17 @@ class Lattice(State):
         capacity: int | None = None,
         tolerance: float | None = None,
     ) -> None:
-        _refuse_pairing(pairing)
-        if occupied is None or orbitals is None:
-            raise TypeError(f"`{'occupied' if occupied is None else 'orbitals'}` is None, and must be an array")
+        check_one_of(orbitals, pairing)
+        if occupied is None:
+            raise TypeError("`occupied` is None, and must be an array")
         self._kind, self._asked = kind_of(occupied, "occupied"), size_option("capacity", capacity, 0)
-        self._make(occupied, orbitals, jastrow, size_option("delay", delay, 1), tolerance_option(tolerance))
+        self._paired = None if pairing is None else _count_particles(self._kind, occupied)
+        self._make(occupied, orbitals, pairing, jastrow, size_option("delay", delay, 1), tolerance_option(tolerance))
 
-    def _make(self, occupied: Array, orbitals: Any, jastrow: Array | None, delay: int, tolerance: float) -> None:
+    def _make(self, occupied: Array, orbitals: Any, pairing: Any, jastrow: Any, delay: int, tolerance: float) -> None:
         self._in_blocks, self._with_jastrow = are_blocks(orbitals), jastrow is not None
-        options = delay, self._asked, tolerance
-        self._state = _native.make_lattice(self._kind.place, occupied, blocks_of(orbitals), jastrow, *options)
+        blocks, options = blocks_of(orbitals) if pairing is None else [pairing], (delay, self._asked, tolerance)
+        self._state = _native.make_lattice(self._kind.place, occupied, blocks, jastrow, self._paired, *options)
         self.synchronize()
 
     def _as_given(self, blocks: list[Array]) -> Array | list[Array]:
@@ -105,7 +116,7 @@ class Lattice(State):
         """(W,) int32: 0, or an `INFO_` code.
 
         With `INFO_SINGULAR` the walker is on a *node*: its amplitude is zero to working precision. Its ratios are those
-        of slightly perturbed orbitals, so that a walk takes it off the node, and the code then goes. `INFO_REFUSED`
+        of slightly perturbed parameters, so that a walk takes it off the node, and the code then goes. `INFO_REFUSED`
         leaves a walker usable, and stays until a `load`. So does `INFO_BAD_INDEX`, which every walker gets when a GPU
         has met wrong contents.
         """
@@ -126,7 +137,8 @@ class Lattice(State):
     def log_derivatives(self) -> Array | list[Array]:
         """The derivatives of log psi by the orbitals, with no conjugate: (W, M, n), or a list with one for each block.
 
-        Those by the Jastrow matrix are `x[i] * x[j] / 2`.
+        Those by a pairing, (W, M, M), are by its skew part, so an entry and its mirror image have half each. Those by
+        the Jastrow matrix are `x[i] * x[j] / 2`.
         """
         return self._as_given(self._state.log_derivatives())
 
@@ -173,8 +185,8 @@ class Lattice(State):
     def accept(self, mask: Array | None = None, *, out: Array | None = None) -> Array:
         """Commits the live proposal where `mask`, (W,), is true or None. Returns where it did, (W,) bool.
 
-        A move that does not apply, or whose determinant's ratio is 0, is refused: the walker stays, and gets
-        `INFO_REFUSED`.
+        A move that does not apply, or whose determinant or Pfaffian has a ratio of 0, is refused: the walker stays,
+        and gets `INFO_REFUSED`.
 
         Raises:
             RuntimeError: no proposal is live, or another thread's has replaced this thread's.
@@ -192,25 +204,31 @@ class Lattice(State):
     ) -> None:
         """Copies in what is given, keeps the rest, and resets `info` and `inversions`.
 
-        `occupied` may have any number of walkers. The orbitals keep their shapes, and are converted to `dtype`.
+        `occupied` may have any number of walkers. The orbitals or the pairing keep their shapes, and are converted to
+        `dtype`.
         """
-        _refuse_pairing(pairing)
-        self._state.load(occupied, None if orbitals is None else blocks_of(orbitals), jastrow)
+        if (pairing if self._paired is None else orbitals) is not None:
+            raise TypeError("a Lattice keeps whichever of `orbitals` and `pairing` it was made with")
+        blocks = None if orbitals is None else blocks_of(orbitals)
+        self._state.load(occupied, blocks if pairing is None else [pairing], jastrow)
         self._with_jastrow |= jastrow is not None
 
     # A pack holds no parameters.
     def _stored(self) -> dict[str, Any]:
         to_host = self._kind.to_host
+        matrices = self._as_given([to_host(block) for block in self._state.orbitals()])
         return {
-            "orbitals": self._as_given([to_host(block) for block in self._state.orbitals()]),
+            "orbitals" if self._paired is None else "pairing": matrices,
+            "paired": self._paired,
             "jastrow": to_host(self._state.jastrow(self._kind.has_double())) if self._with_jastrow else None,
             "delay": self.delay,
         }
 
     def _open(self, kind: Kind, stored: dict[str, Any]) -> None:
-        blocks = blocks_of(stored["orbitals"])
+        orbitals, pairing, self._paired = stored.get("orbitals"), stored.get("pairing"), stored["paired"]
+        blocks = blocks_of(orbitals if pairing is None else pairing)
         if np.finfo(blocks[0].dtype).bits == 64 and not kind.has_double():
-            raise TypeError(f"the pickled orbitals have type {blocks[0].dtype}, for which JAX needs jax_enable_x64")
+            raise TypeError(f"the pickled lattice has type {blocks[0].dtype}, for which JAX needs jax_enable_x64")
         nobody = np.zeros((0, sum(map(len, blocks))), bool)
-        self._make(nobody, stored["orbitals"], stored["jastrow"], stored["delay"], stored["tolerance"])
+        self._make(nobody, orbitals, pairing, stored["jastrow"], stored["delay"], stored["tolerance"])
         self._state.unpack(as_bytes(stored["packed"]), None)

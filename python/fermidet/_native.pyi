@@ -64,7 +64,15 @@ class Lattice(State):
     def jastrow(self, in_double: bool, /) -> Array: ...
 
 def make_lattice(
-    place: Place, occupied: Array, orbitals: list[Array], jastrow: Array, delay: int, capacity: int, tolerance: float, /
+    place: Place,
+    occupied: Array,
+    orbitals: list[Array],
+    jastrow: Array,
+    paired: int | None,
+    delay: int,
+    capacity: int,
+    tolerance: float,
+    /,
 ) -> Lattice: ...
 def configure(threads: int, workspace_limit: int, provider: int, /) -> None: ...
 def device_count(back_end: str, /) -> int: ...

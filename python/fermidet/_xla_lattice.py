@@ -21,7 +21,7 @@ from jax.typing import ArrayLike
 
 from fermidet import _native
 from fermidet._ffi import inexact, lower_call
-from fermidet._lattice import blocks_of
+from fermidet._lattice import blocks_of, check_one_of
 from fermidet._state import size_option, tolerance_option
 
 
@@ -204,16 +204,34 @@ def _real(argument: ArrayLike, name: str) -> Array:
     return array
 
 
-def _arguments(occupied: ArrayLike, moves: ArrayLike, orbitals: Any, jastrow: ArrayLike | None) -> list[Array]:
-    """The configurations, and what they share."""
+def _blocks(orbitals: Any, pairing: ArrayLike | None, particles: int | None) -> list[Array]:
+    check_one_of(orbitals, pairing)
+    if (pairing is None) != (particles is None):
+        raise TypeError("`particles` must be given with `pairing`, and only with it")
+    if pairing is not None:
+        pairing = inexact(pairing, "pairing")
+        if pairing.ndim != 2 or pairing.shape[0] != pairing.shape[1]:
+            raise ValueError(f"`pairing` has shape {pairing.shape}, and must have (modes, modes)")
+        return [pairing]
     blocks = [inexact(block, "orbitals") for block in blocks_of(orbitals)]
     for block in blocks:
         if block.ndim != 2 or block.shape[1] > block.shape[0]:
             wanted = "(modes, particles), with no more particles than modes, or be a list of such blocks"
             raise ValueError(f"`orbitals` has shape {block.shape}, and must have {wanted}")
+    return blocks
+
+
+def _options(jastrow: object, particles: int | None, delay: int | None, tolerance: float | None) -> tuple[float, ...]:
+    """They travel as doubles. Past 2**31, neither integer changes its meaning."""
+    paired = -1 if particles is None else min(size_option("particles", particles, 0), 2**31)
+    return jastrow is not None, paired, min(size_option("delay", delay, 1), 2**31), tolerance_option(tolerance)
+
+
+def _arguments(occupied: ArrayLike, moves: ArrayLike, blocks: list[Array], jastrow: ArrayLike | None) -> list[Array]:
+    """The configurations, and what they share."""
     modes, dtype = sum(map(len, blocks)), jnp.result_type(*(block.dtype for block in blocks))
     if modes > _native.MAX_MODES:
-        raise ValueError(f"`orbitals` has {modes} modes, and must have at most {_native.MAX_MODES}")
+        raise ValueError(f"the lattice has {modes} modes, and must have at most {_native.MAX_MODES}")
 
     occupied = jnp.asarray(occupied)
     if occupied.shape[-1:] != (modes,):
@@ -237,7 +255,9 @@ def lattice_walk(
     choices: ArrayLike,
     thresholds: ArrayLike,
     *,
-    orbitals: ArrayLike | Sequence[ArrayLike],
+    orbitals: ArrayLike | Sequence[ArrayLike] | None = None,
+    pairing: ArrayLike | None = None,
+    particles: int | None = None,
     jastrow: ArrayLike | None = None,
     power: float = 2,
     delay: int | None = None,
@@ -256,12 +276,14 @@ def lattice_walk(
         choices: (..., steps) or (sweeps, ..., steps), integers from 0 to K - 1.
         thresholds: real, in the shape of `choices`.
         orbitals: (M, n), or a list of blocks over consecutive modes.
+        pairing: (M, M), skew, in place of `orbitals`.
+        particles: with `pairing`, how many each walker has. It is static.
         jastrow: (M, M), real and symmetric.
         power: finite and positive. It is static: to trace it, divide the thresholds by it, and give 1.
         delay: as for `Lattice`.
         tolerance: as for `Lattice`.
     """
-    occupied, *shared = _arguments(occupied, moves, orbitals, jastrow)
+    occupied, *shared = _arguments(occupied, moves, _blocks(orbitals, pairing, particles), jastrow)
     choices, thresholds = _indices(choices, "choices"), _real(thresholds, "thresholds")
     walkers = occupied.shape[:-1]
     if choices.ndim == 0 or walkers not in (choices.shape[:-1], choices.shape[1:-1]):
@@ -271,7 +293,7 @@ def lattice_walk(
         raise ValueError(f"`thresholds` has shape {thresholds.shape}, and must have {choices.shape}")
     if not 0 < power < math.inf:
         raise ValueError(f"`power` is {power}, and must be finite and positive")
-    options = jastrow is not None, min(size_option("delay", delay, 1), 2**31), tolerance_option(tolerance), float(power)
+    options = *_options(jastrow, particles, delay, tolerance), float(power)
     result: WalkResult = _jitted_walk(options, occupied, choices, thresholds, *shared)
     return result
 
@@ -280,12 +302,15 @@ def lattice_ratios(
     occupied: ArrayLike,
     moves: ArrayLike,
     *,
-    orbitals: ArrayLike | Sequence[ArrayLike],
+    orbitals: ArrayLike | Sequence[ArrayLike] | None = None,
+    pairing: ArrayLike | None = None,
+    particles: int | None = None,
     jastrow: ArrayLike | None = None,
 ) -> Array:
     """`fermidet.Lattice.ratios` as a pure function: (..., K) for `occupied` of shape (..., M).
 
     The arguments and errors are those of `lattice_walk`. A configuration on a node has no ratios, and gets NaN.
     """
-    ratios: Array = _jitted_ratios((jastrow is not None, 0, 0), *_arguments(occupied, moves, orbitals, jastrow))
+    arrays = _arguments(occupied, moves, _blocks(orbitals, pairing, particles), jastrow)
+    ratios: Array = _jitted_ratios(_options(jastrow, particles, None, None), *arrays)
     return ratios

@@ -69,6 +69,27 @@ class Problem:
         return ends, accepted, applied
 
 
+def pfaffian(a):
+    """The sum over matchings."""
+    if not len(a):
+        return 1
+    others = [np.delete(np.arange(len(a)), [0, j]) for j in range(1, len(a))]
+    return sum((-1) ** j * a[0, j + 1] * pfaffian(a[np.ix_(rest, rest)]) for j, rest in enumerate(others))
+
+
+class PairedProblem(Problem):
+    def __init__(self, rng, modes=10, particles=4, dtype=np.float64, **options):
+        super().__init__(rng, [(modes, particles)], dtype, **options)
+        entries = random(rng, (modes, modes), dtype)
+        self.pairing = entries - entries.T
+
+    def parameters(self, xp=np.asarray):
+        return super().parameters(xp) | {"orbitals": None, "pairing": xp(self.pairing)}
+
+    def psi(self, x):
+        return pfaffian(wide(self.pairing)[x][:, x]) * (1 if self.jastrow is None else np.exp(x @ self.jastrow @ x / 2))
+
+
 def assert_within_tolerance(actual, expected, dtype=np.float64):
     """What the guard promises by default."""
     tolerance = 1e-8 if np.finfo(dtype).bits == 64 else 1e-3

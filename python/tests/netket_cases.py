@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from fermidet.netket._fallback import fall_back
 from frameworks import need, random
-from lattices import assert_frequencies, assert_within_tolerance
+from lattices import assert_frequencies, assert_within_tolerance, pfaffian
 
 pytestmark = pytest.mark.filterwarnings("error::fermidet.netket.FallbackWarning", "ignore::UserWarning:netket")
 
@@ -28,6 +28,7 @@ MODELS = {
     "unrestricted": nk.models.Slater2nd(UNEQUAL, restricted=False, param_dtype=complex),
     "generalised": nk.models.Slater2nd(MIXED, generalized=True, restricted=False, param_dtype=complex),
     "jastrow": ours.JastrowSlater(HILBERT, GRAPH, d_max=2, param_dtype=complex),
+    "pfaffian": ours.JastrowPfaffian(HILBERT, GRAPH),
 }
 
 
@@ -132,24 +133,42 @@ def test_the_jastrow_factor_is_as_documented():
     assert_within_tolerance(np.exp(jax.jit(model.apply)({"params": parameters}, every)), np.exp(expected))
 
 
-@pytest.mark.parametrize("name, power", [("jastrow", 2), ("generalised", 1)])
+def test_the_pfaffian_is_as_documented_and_has_derivatives():
+    model, every = MODELS["pfaffian"], np.asarray(HILBERT.all_states(), bool)
+    entries, upper = variables_of(model)["params"]["pairing"], np.zeros((10, 10))
+    upper[np.triu_indices(10, 1)] = entries
+
+    def amplitudes(own):
+        return jax.numpy.exp(model.apply({"params": {"pairing": own, "jastrow": np.zeros(2)}}, every))
+
+    # Scaling the pairing of four particles scales the Pfaffian by the square.
+    expected = np.array([pfaffian((upper - upper.T)[x][:, x]) for x in every])
+    assert_same_trees(jax.jit(lambda own: jax.jvp(amplitudes, (own,), (own,)))(entries), (expected, 2 * expected))
+
+
+@pytest.mark.parametrize("name, power", [("jastrow", 2), ("generalised", 1), ("pfaffian", 2)])
 def test_sampled_frequencies_and_counts(name, power):
     model = MODELS[name]
-    hops = {"graph": GRAPH} if name == "jastrow" else {"clusters": [(a, b) for a in range(10) for b in range(a + 1)]}
+    hops = (
+        {"graph": GRAPH} if name != "generalised" else {"clusters": [(a, b) for a in range(10) for b in range(a + 1)]}
+    )
     options = {"n_chains": 2000, "sweep_size": 150, "machine_pow": power, **hops}
     sampler, variables, every = (
         ours.MetropolisFermionHop(model.hilbert, **options),
         variables_of(model),
         model.hilbert.all_states(),
     )
-    # So many steps take several rounds of random numbers, and a shorter one.
-    (samples, log_probabilities), state = sampler.sample(
-        model, variables, state=sampler.init_state(model, variables, 1), chain_length=19, return_log_probabilities=True
-    )
+    # So many steps take several rounds of random numbers, and a shorter one. The first pass only settles the chains.
+    state = sampler.init_state(model, variables, 1)
+    for _ in range(2):
+        state = sampler.reset(model, variables, state)
+        (samples, log_probabilities), state = sampler.sample(
+            model, variables, state=state, chain_length=19, return_log_probabilities=True
+        )
     assert samples.shape == (2000, 19, 10) and samples.dtype == np.int8 and np.array_equal(samples[:, -1], state.σ)
     logarithms = power * np.asarray(jax.jit(model.apply)(variables, every).real)
     assert_within_tolerance(log_probabilities, logarithms[model.hilbert.states_to_numbers(samples)])
-    assert_frequencies(samples[:, 2::2], np.asarray(every), np.exp(logarithms))
+    assert_frequencies(samples[:, ::9], np.asarray(every), np.exp(logarithms))
 
     # In equilibrium, a hop between x and y is tried as often as x is met, and taken as often as the rarer of the two.
     every, pairs = np.asarray(every), np.asarray(sampler.rule.clusters)
@@ -274,5 +293,7 @@ def test_bad_input_is_named():
         ours.MetropolisFermionHop(HILBERT, clusters=[(0, 10)])
     with pytest.raises(ValueError, match="`graph` has 4 nodes"):
         ours.JastrowSlater(HILBERT, nk.graph.Chain(4))
+    with pytest.raises(ValueError, match="even number"):
+        ours.JastrowPfaffian(UNEQUAL)
     with pytest.raises(NotImplementedError, match="hilbert"):
         state_of(MODELS["unrestricted"]).expect(HUBBARD)

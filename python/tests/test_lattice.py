@@ -176,8 +176,8 @@ def test_wrong_shapes_and_types_are_named(rng):
     lattice, occupied, orbitals = make(np.asarray, problem), problem.occupied, problem.orbitals
     steps, hop = np.zeros((5, 3), int), [[0, 1]]
     for error, cause, call in [
-        (TypeError, "`orbitals` is None", lambda: fermidet.Lattice(occupied)),
-        (NotImplementedError, "`pairing`", lambda: fermidet.Lattice(occupied, pairing=np.zeros((13, 13)))),
+        (TypeError, "exactly one of", lambda: fermidet.Lattice(occupied)),
+        (TypeError, "was made with", lambda: lattice.load(pairing=np.zeros((13, 13)))),
         (ValueError, "`occupied` has shape", lambda: fermidet.Lattice(occupied[0], orbitals)),
         (ValueError, "`occupied` has shape", lambda: fermidet.Lattice(occupied, orbitals[0])),
         (TypeError, "`occupied` has type", lambda: fermidet.Lattice(occupied + 0j, orbitals)),

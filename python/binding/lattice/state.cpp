@@ -11,7 +11,7 @@ struct Lattice final : StateOf<fdet_lattice, fdet_lattice_destroy> {
   Lattice(const Place &where, fdet_type scalar, Shape each_modes, Shape each_particles,
           const fdet_lattice_options &options)
       : StateOf(where, scalar, 0), block_modes(std::move(each_modes)), block_particles(std::move(each_particles)),
-        modes(std::accumulate(block_modes.begin(), block_modes.end(), int64_t{0})) {
+        modes(std::accumulate(block_modes.begin(), block_modes.end(), int64_t{0})), paired(options.paired != 0) {
     create([&](fdet_context *own, fdet_lattice **made) {
       const auto blocks = static_cast<int64_t>(block_modes.size());
       return fdet_lattice_create(own, type, blocks, block_modes.data(), block_particles.data(), 0, &options, made);
@@ -28,8 +28,12 @@ struct Lattice final : StateOf<fdet_lattice, fdet_lattice_destroy> {
     tolerance = shape.tolerance;
   }
 
+  // A pairing takes the place of the one block's orbitals.
+  int64_t columns(size_t block) const { return paired ? modes : block_particles[block]; }
+
   const Shape block_modes, block_particles;
   const int64_t modes;
+  const bool paired;
 };
 
 // First raises for the wrong contents that a GPU has met since the last call.
@@ -90,9 +94,9 @@ void load(Lattice &state, nb::handle occupied, nb::handle orbitals, nb::handle j
       const nb::str text("`orbitals` has {} blocks, and must have {}");
       throw nb::value_error(text.format(nb::len(orbitals), state.block_modes.size()).c_str());
     }
+    const char *const name = state.paired ? "pairing" : "orbitals";
     for (size_t b = 0; b < state.block_modes.size(); b++)
-      blocks.push_back(
-          call.view(orbitals[b], "orbitals", state.type, {}, {state.block_modes[b], state.block_particles[b]}));
+      blocks.push_back(call.view(orbitals[b], name, state.type, {}, {state.block_modes[b], state.columns(b)}));
   }
   call.run([&](fdet_lattice *lattice, fdet_context * /*context*/) {
     const fdet_batch *const views = blocks.empty() ? nullptr : blocks.data();
@@ -102,22 +106,26 @@ void load(Lattice &state, nb::handle occupied, nb::handle orbitals, nb::handle j
   });
 }
 
+// With a number of `paired` particles, `orbitals` holds the pairing.
 std::unique_ptr<Lattice> make(const Place &place, nb::handle occupied, nb::handle orbitals, nb::handle jastrow,
-                              int64_t delay, int64_t capacity, double tolerance) {
+                              nb::handle paired, int64_t delay, int64_t capacity, double tolerance) {
   const Call call(place);
+  const bool is_paired = !paired.is_none();
   Shape modes, particles;
   fdet_type type = FDET_FLOAT32;
   nb::list blocks;
   for (const nb::handle block : orbitals) {
-    const Array array = call.read(block, "orbitals");
+    const Array array = call.read(block, is_paired ? "pairing" : "orbitals");
+    if (is_paired && (array.rank() != 2 || array.from_end(1) != array.from_end(2)))
+      array.refuse_shape("(modes, modes)");
     if (array.rank() != 2 || array.from_end(1) > array.from_end(2))
       array.refuse_shape("(modes, particles), with no more particles than modes, or be a list of such blocks");
     modes.push_back(array.from_end(2));
-    particles.push_back(array.from_end(1));
+    particles.push_back(is_paired ? nb::cast<int64_t>(paired) : array.from_end(1));
     type = call.common_type(array, type);
     blocks.append(array.source);
   }
-  const fdet_lattice_options options{sizeof options, delay, capacity, tolerance, 0};
+  const fdet_lattice_options options{sizeof options, delay, capacity, tolerance, is_paired};
   auto state = std::make_unique<Lattice>(place, type, modes, particles, options);
   load(*state, occupied, blocks, jastrow);
   return state;
@@ -177,7 +185,7 @@ nb::object occupied(Lattice &state, nb::handle out) {
 struct Blocks {
   Blocks(const StateCall<Lattice> &call, const Shape &leading) {
     for (size_t b = 0; b < call.state.block_modes.size(); b++) {
-      const Shape shape = extended(leading, {call.state.block_modes[b], call.state.block_particles[b]});
+      const Shape shape = extended(leading, {call.state.block_modes[b], call.state.columns(b)});
       auto [array, view] = call.scalars(nb::none(), leading, shape);
       arrays.push_back(std::move(array));
       views.push_back(view);

@@ -1,7 +1,7 @@
 // Walks and ratios on a lattice for XLA, which keeps no state: each call loads one, works on it and reads it out.
 //
-// Every array starts with the same axes, which count *groups*. A group has its own moves, Jastrow matrix and orbitals:
-// they are the last operands, in that order. The other arrays go on with (sweeps, walkers, entries).
+// Every array starts with the same axes, which count *groups*. A group has its own moves, Jastrow matrix and orbitals
+// or pairing: they are the last operands, in that order. The other arrays go on with (sweeps, walkers, entries).
 #include "../xla.hpp"
 
 #include <algorithm>
@@ -12,8 +12,8 @@
 namespace binding {
 namespace {
 
-// The order of the options in fermidet/_xla_lattice.py.
-enum Option : uint8_t { with_jastrow, delay, tolerance, power };
+// The order of the options in fermidet/_xla_lattice.py. A determinant has -1 paired particles.
+enum Option : uint8_t { with_jastrow, paired_particles, delay, tolerance, power };
 
 // Walkers are taken in chunks. On the CPU a thread's tableaus should stay in its cache.
 constexpr int64_t cached_bytes = int64_t{1} << 19, least_for_a_thread = 4, device_bytes = int64_t{1} << 31;
@@ -22,7 +22,7 @@ constexpr int64_t cached_bytes = int64_t{1} << 19, least_for_a_thread = 4, devic
 struct Plan {
   fdet_type type;
   Shape modes, particles;
-  std::array<double, 3> options;
+  std::array<double, power> options;
 
   bool operator==(const Plan &other) const {
     return std::tie(type, modes, particles, options) ==
@@ -41,7 +41,7 @@ fdet_lattice *lattice_for(const XlaCall &call, const Plan &plan) {
   if (!slot || !(static_cast<Kept *>(slot.get())->plan == plan)) {
     slot.reset();
     const fdet_lattice_options options{sizeof options, static_cast<int64_t>(plan.options[delay]), 0,
-                                       plan.options[tolerance], 0};
+                                       plan.options[tolerance], plan.options[paired_particles] >= 0};
     fdet_lattice *made = nullptr;
     check(fdet_lattice_create(call.context, plan.type, static_cast<int64_t>(plan.modes.size()), plan.modes.data(),
                               plan.particles.data(), 0, &options, &made));
@@ -52,7 +52,8 @@ fdet_lattice *lattice_for(const XlaCall &call, const Plan &plan) {
 
 int64_t chunk_length(const XlaCall &call, const Plan &plan, int64_t walkers) {
   int64_t entries = 1;
-  for (size_t b = 0; b < plan.modes.size(); b++) entries += plan.modes[b] * (plan.particles[b] + 1);
+  for (size_t b = 0; b < plan.modes.size(); b++)
+    entries += plan.modes[b] * (1 + (plan.options[paired_particles] < 0 ? plan.particles[b] : plan.modes[b]));
   const int64_t bytes = entries * call.operands.back().bits / 8;
   const auto [threads, limit, provider] = call.owner.options;
   int64_t most = (limit ? static_cast<int64_t>(limit) : device_bytes) / bytes;
@@ -93,10 +94,12 @@ struct Chunk {
 template <class Work> void for_each_chunk(const XlaCall &call, size_t shared, Work &&work) {
   const Buffer &occupied = call.operands[0], &moves = call.operands[shared];
   const size_t first_block = shared + (call.options[with_jastrow] != 0 ? 2 : 1);
-  Plan plan{call.operands.back().scalar_type(), {}, {}, {call.options[0], call.options[1], call.options[2]}};
+  Plan plan{call.operands.back().scalar_type(), {}, {}, {}};
+  std::copy_n(call.options.begin(), plan.options.size(), plan.options.begin());
+  const auto paired = static_cast<int64_t>(plan.options[paired_particles]);
   for (size_t i = first_block; i < call.operands.size(); i++) {
     plan.modes.push_back(call.operands[i].from_end(2));
-    plan.particles.push_back(call.operands[i].from_end(1));
+    plan.particles.push_back(paired < 0 ? call.operands[i].from_end(1) : paired);
   }
   fdet_lattice *const lattice = lattice_for(call, plan);
   const int64_t groups = product({occupied.shape.begin(), occupied.shape.end() - 3});

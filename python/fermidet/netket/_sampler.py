@@ -100,7 +100,7 @@ class MetropolisFermionHop(nk.sampler.MetropolisSampler):
     @functools.partial(jax.jit, static_argnums=(1, 4))
     def _walk(self, served: Served, variables: Any, state: Any, length: int) -> tuple[tuple[Array, Array], Any]:
         """The samples (chains, length, M) with their log-probabilities, and the state after them."""
-        parameters, hops = served.parameters(variables), self.rule.clusters
+        parameters, hops = {"particles": served.particles, **served.parameters(variables)}, self.rule.clusters
         steps = math.ceil(self.sweep_size / self._share)
 
         def advance(state: Any, sweeps: int) -> tuple[Any, tuple[Array, Array]]:

@@ -44,7 +44,8 @@ def _as_netket_does(log_psi: Any, chunk_size: int | None, variables: Any, x: Arr
 def _from_tableaus(
     served: Served, chunk_size: int | None, variables: Any, x: Array, terms: Terms, operator: Any
 ) -> Any:
-    in_chunks = nk.jax.apply_chunked(local_values, in_axes=(None, 0, None), chunk_size=chunk_size)
+    values = functools.partial(local_values, particles=served.particles)
+    in_chunks = nk.jax.apply_chunked(values, in_axes=(None, 0, None), chunk_size=chunk_size)
     return in_chunks(terms, x, served.parameters(variables))
 
 

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -97,11 +98,11 @@ def compile_terms(products: Iterable[tuple[Product, Any]], modes: int, dtype: An
     return Terms(jnp.array(table), weights, conditional)
 
 
-def local_values(terms: Terms, x: Array, parameters: dict[str, Any]) -> Array:
+def local_values(terms: Terms, x: Array, parameters: dict[str, Any], particles: int | None) -> Array:
     """`<x| operator |psi> / <x|psi>` for the configurations (W, M)."""
-    ratios = (
-        jnp.ones((len(x), 1), np.float32) if len(terms.moves) == 1 else lattice_ratios(x, terms.moves, **parameters)
-    )
+    ratios = jnp.ones((len(x), 1), np.float32)
+    if len(terms.moves) > 1:
+        ratios = lattice_ratios(x, terms.moves, particles=particles, **parameters)
     total = jnp.sum(ratios * terms.weights, axis=-1)
     holds = jnp.concatenate([x != 0, x == 0], axis=-1)
     for moves, conditions, weights in terms.conditional:
@@ -109,4 +110,4 @@ def local_values(terms: Terms, x: Array, parameters: dict[str, Any]) -> Array:
         for further in conditions[1:]:
             counts &= holds[:, further]
         total += jnp.sum(jnp.where(counts, ratios[:, moves] * weights, 0), axis=-1)
-    return total.astype(jnp.result_type(total, *parameters["orbitals"], np.complex64))
+    return total.astype(jnp.result_type(total, *jax.tree.leaves(parameters), np.complex64))
