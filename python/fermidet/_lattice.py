@@ -229,6 +229,13 @@ class Lattice(State):
         blocks = blocks_of(orbitals if pairing is None else pairing)
         if np.finfo(blocks[0].dtype).bits == 64 and not kind.has_double():
             raise TypeError(f"the pickled lattice has type {blocks[0].dtype}, for which JAX needs jax_enable_x64")
+
+        def on_device(given: Any) -> Any:
+            if isinstance(given, list):
+                return list(map(kind.from_host, given))
+            return None if given is None else kind.from_host(given)
+
         nobody = np.zeros((0, sum(map(len, blocks))), bool)
-        self._make(nobody, orbitals, pairing, stored["jastrow"], stored["delay"], stored["tolerance"])
+        nobody, orbitals, pairing, jastrow = map(on_device, (nobody, orbitals, pairing, stored["jastrow"]))
+        self._make(nobody, orbitals, pairing, jastrow, stored["delay"], stored["tolerance"])
         self._state.unpack(as_bytes(stored["packed"]), None)

@@ -128,4 +128,5 @@ class Family:
         return [value, cofactors, guide], [of_value, of_cofactors, no_tangent(guide)]
 
 
-DETERMINANTS, PFAFFIANS = Family(skew=False), Family(skew=True)
+DETERMINANTS = Family(skew=False)
+PFAFFIANS = Family(skew=True)

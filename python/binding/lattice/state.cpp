@@ -186,9 +186,8 @@ struct Blocks {
   Blocks(const StateCall<Lattice> &call, const Shape &leading) {
     for (size_t b = 0; b < call.state.block_modes.size(); b++) {
       const Shape shape = extended(leading, {call.state.block_modes[b], call.state.columns(b)});
-      auto [array, view] = call.scalars(nb::none(), leading, shape);
-      arrays.push_back(std::move(array));
-      views.push_back(view);
+      arrays.push_back(call.result(nb::none(), type_of(call.state.type), shape));
+      views.push_back(Call::result_view(arrays.back(), leading.size()));
     }
   }
 
