@@ -1,0 +1,86 @@
+"""The state `Pfaffian`, against Pfaffians computed afresh."""
+
+import pickle
+
+import fermidet
+import numpy as np
+import pytest
+from frameworks import assert_close, random, regular, wide
+from skew import by_definition, regular_skew
+
+
+@pytest.fixture
+def on_cpu(xp):
+    if xp.device != "cpu":
+        with pytest.raises(fermidet.UnavailableError, match="no Pfaffian states"):
+            fermidet.Pfaffian(xp(np.zeros((1, 2, 2))))
+        pytest.skip("only the CPU has Pfaffian states")
+    return xp
+
+
+def replaced(a, row, values):
+    b = a.copy()
+    b[:, row], b[:, :, row] = values, -values
+    b[:, row, row] = 0
+    return b
+
+
+def test_moves(on_cpu, rng, dtype):
+    xp, a = on_cpu, regular_skew(rng, (3, 6, 6), dtype)
+    state = fermidet.Pfaffian(xp(a), delay=4)
+    assert (state.shape, state.delay, len(state)) == ((3, 6, 6), 4, 3)
+    for row in (0, 3, 0):
+        values, mask = a[:, row] + random(rng, (3, 6), dtype) / 8, np.array([True, False, True])
+        b = replaced(a, row, values)
+        exact = by_definition(wide(b)) / by_definition(wide(a))
+        assert_close((xp.host(state.inverse_row(row)) * values).sum(-1), exact)
+        assert_close(xp.host(state.propose(row, xp(values))), exact)
+        assert_close(xp.host(state.ratios(row, xp(values[[2]]), [2])), exact[[2]])
+        assert xp.host(state.accept(xp(mask))).tolist() == mask.tolist()
+        a = np.where(mask[:, None, None], b, a)
+    sign, logabspf = map(xp.host, state.slogpf())
+    assert_close(sign * np.exp(logabspf), by_definition(wide(a)))
+    assert_close(xp.host(state.row_ratios(xp(a[:, :, None]))), np.ones((3, 6, 1)))
+    np.testing.assert_array_equal(xp.host(state.matrix()), a)
+    assert_close(xp.host(state.inverse()), np.linalg.inv(wide(a)))
+    b = regular_skew(rng, a.shape, dtype)
+    assert_close(xp.host(state.propose_rows(list(range(6)), xp(b))), by_definition(wide(b)) / by_definition(wide(a)))
+
+
+def test_a_pairing_of_orbitals_walks_as_their_determinant(rng):
+    u, j = regular(rng, (4, 8, 8)), np.kron(np.eye(4), [[0, 1], [-1, 0]])
+    slater, pairs = fermidet.Slater(u), fermidet.Pfaffian(u @ j @ u.swapaxes(1, 2))
+    for step in range(200):
+        orbitals = random(rng, (4, 8)) / 3
+        ratio = slater.propose(step % 8, orbitals)
+        np.testing.assert_allclose(pairs.propose(step % 8, np.einsum("wi,ij,wkj->wk", orbitals, j, u)), ratio, 1e-8)
+        mask = ratio**2 > rng.random(4)
+        assert (slater.accept(mask) == pairs.accept(mask)).all()
+        u[mask, step % 8] = orbitals[mask]
+    np.testing.assert_allclose(pairs.slogpf(), slater.slogdet(), 1e-9)
+
+
+def test_branching_and_pickles(rng):
+    a = regular_skew(rng, (2, 4, 4), np.complex64)
+    state = fermidet.Pfaffian(np.triu(a), 3, 7, 1e-2, triangle="upper")
+    state.gather([1, 1, 0])
+    state.label = "mine"
+    copy = pickle.loads(pickle.dumps(state))
+    assert (copy.shape, copy.dtype, copy.delay, copy.capacity) == ((3, 4, 4), np.complex64, 3, 7)
+    assert (copy.tolerance, copy.label) == (1e-2, "mine")
+    np.testing.assert_array_equal(copy.matrix(), a[[1, 1, 0]])
+    np.testing.assert_array_equal(copy.inverse(), state.inverse())
+    with pytest.raises(ValueError, match="kind"):
+        copy.unpack(fermidet.Slater(a).pack())
+
+
+def test_bad_input(rng):
+    with pytest.raises(ValueError, match="even n"):
+        fermidet.Pfaffian(np.zeros((1, 3, 3)))
+    state = fermidet.Pfaffian(np.stack([np.ones((2, 2)), [[0, 2], [-2, 0]]]))
+    assert state.info.tolist() == [fermidet.INFO_NOT_SKEW, 0]
+    np.testing.assert_array_equal(state.update(0, [[0, 1], [0, 1]]), [np.nan, 0.5])
+    state.unpack(state.pack())
+    assert state.info.tolist() == [fermidet.INFO_NOT_FINITE, 0]
+    with pytest.raises(RuntimeError, match="no live proposal"):
+        state.accept()
