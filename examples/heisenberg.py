@@ -20,6 +20,7 @@ Array: TypeAlias = NDArray[Any]
 SIDE = 4
 SITES = SIDE**2
 STEP, SHIFT = 0.1, 0.1  # of stochastic reconfiguration
+LONGEST_STEP = 0.03  # as a share of f, since one walker near a node can make the force huge
 SETTLING_SWEEPS, FINAL_SWEEPS = 20, 100
 
 GRID = np.arange(SITES).reshape(SIDE, SIDE)
@@ -121,7 +122,8 @@ def optimise(iterations: int, count: int, seed: int) -> tuple[Array, tuple[float
         covariance = np.cov(energies, basis @ walkers.log_derivatives().T)
         metric, force = covariance[1:, 1:], covariance[0, 1:]
         metric += SHIFT * metric.diagonal().mean() * np.eye(len(basis))
-        f = f - STEP * (np.linalg.solve(metric, force) @ basis).reshape(f.shape)
+        step = STEP * (np.linalg.solve(metric, force) @ basis).reshape(f.shape)
+        f = f - step * min(1, LONGEST_STEP * np.linalg.norm(f) / np.linalg.norm(step))
         walkers.lattice.load(pairing=pairing(f))
     print(file=sys.stderr)
 
