@@ -43,6 +43,7 @@ public:
   static FDET_DEVICE void run(const Group &group, const Hopping &hopping) {
     if (hopping.work.walkers.parameters.status->skip) return;
     CoreWalk self(group, hopping);
+    if (hopping.work.resumes && self.home().head().resume == hopping.work.choices.count) return;
     self.open();
     FDET_NO_UNROLL
     for (;;) {
@@ -226,7 +227,7 @@ fdet_status fdet_launch_core_walk(fdet_port *port, const fdet_lattice_work *work
   using namespace fdet;
   const fdet_lattice_walkers &walkers = work->walkers;
   const double largest_entry = std::fmin(std::fmax(std::pow(walkers.rules.budget, 0.25) / 8, 2), 1024);
-  Hopping hopping{*work, 0, largest_entry, std::fmin(largest_entry * largest_entry, 4096),
+  Hopping hopping{*work, 0, largest_entry, std::fmin(largest_entry * largest_entry, 1024),
                   2 / std::log(2.0) / work->power};
   const auto bytes = static_cast<size_t>(fdet_core_walk_scratch_bytes(&walkers));
   return by_type(port, walkers.type, [&](auto tag) {

@@ -16,6 +16,7 @@ extern "C" {
 enum {
   FDET_LATTICE_THREADS = 512, /* the most in a group */
   FDET_LEAST_PANEL = 8,       /* a flush reads so many rows of a panel, whatever the delay */
+  FDET_SMALL_LINE = 32,       /* every panel of a small lattice has room for so many */
   FDET_REFERENCE_DELAY = 24,
   FDET_DEEPEST_CORE = 64,
   FDET_NEIGHBOURS = 16,
@@ -151,6 +152,7 @@ typedef enum fdet_lattice_task {
   FDET_TASK_ARRIVE, /* at `occupied`, with the info of a pack */
   FDET_TASK_DEPART, /* where it is */
   FDET_TASK_FLUSH,
+  FDET_TASK_MEND, /* builds what the guard has condemned, in mid-walk */
   FDET_TASK_COMMIT,
   FDET_TASK_WALK
 } fdet_lattice_task;
@@ -172,7 +174,7 @@ typedef struct fdet_lattice_work {
   fdet_batch thresholds;
   double power;
   int32_t *accepted, *applied;
-  bool resumes; /* whether a walk goes on from where one of the next two left each walker */
+  bool resumes; /* whether a walk goes on from where an earlier launch left each walker */
 } fdet_lattice_work;
 
 int64_t fdet_lattice_scratch_bytes(const fdet_lattice_walkers *walkers, fdet_nearness nearness);
@@ -186,7 +188,8 @@ FDET_INLINE int32_t fdet_core_capacity(int32_t delay) {
   return delay <= 16 ? 16 : delay <= 32 ? 32 : FDET_DEEPEST_CORE;
 }
 
-/* Walks of single hops in double precision, as far as the guard lets each walker go. The first needs FDET_PANELS_NEAR.
+/* Walks of single hops in double precision, as far as the guard lets each walker go. The first needs a small lattice,
+ * with FDET_PANELS_NEAR.
  */
 fdet_status fdet_launch_panel_walk(fdet_port *port, const fdet_lattice_work *work);
 int64_t fdet_core_walk_scratch_bytes(const fdet_lattice_walkers *walkers);

@@ -104,6 +104,15 @@ static fdet_status inspect_moves(const fdet_lattice_state *state, const fdet_mov
   return fdet_launch_lattice_inspection(port_of(state), &inspection);
 }
 
+/* The slowest walker sets the time. So one that the guard stops is mended, and gets a second turn. */
+static fdet_status walk_with_cores(const fdet_lattice_state *state, fdet_lattice_work work) {
+  FDET_TRY(fdet_launch_core_walk(port_of(state), &work, state->tuning.core_threads));
+  work.resumes = true;
+  work.task = FDET_TASK_MEND;
+  FDET_TRY(fdet_gpu_lattice_work(state, &work));
+  return fdet_launch_core_walk(port_of(state), &work, state->tuning.core_threads);
+}
+
 static fdet_status walk(fdet_lattice_state *state, const fdet_walk *steps) {
   FDET_TRY(inspect_moves(state, steps->moves, steps->choices));
   fdet_lattice_work work = fdet_gpu_lattice_task(state, FDET_TASK_WALK);
@@ -116,7 +125,7 @@ static fdet_status walk(fdet_lattice_state *state, const fdet_walk *steps) {
   const bool hops = steps->moves->pairs == 1 && steps->choices->count >= state->tuning.fewest_steps;
   const fdet_hopping hopping = hops ? state->hopping : FDET_NO_HOPPING;
   if (hopping == FDET_WITH_PANELS) FDET_TRY(fdet_launch_panel_walk(port_of(state), &work));
-  if (hopping == FDET_WITH_CORES) FDET_TRY(fdet_launch_core_walk(port_of(state), &work, state->tuning.core_threads));
+  if (hopping == FDET_WITH_CORES) FDET_TRY(walk_with_cores(state, work));
   work.resumes = hopping != FDET_NO_HOPPING;
   return fdet_gpu_lattice_work(state, &work);
 }

@@ -11,7 +11,7 @@ template <class T> class PanelWalk : Stepper<T> {
   using Base::group, Base::work, Base::state, Base::walker;
 
 public:
-  static constexpr int threads = 2 * team_threads, registers = is_complex<T> ? 128 : 96;
+  static constexpr int threads = 2 * team_threads, registers = 128; // more walkers at once would overflow the cache
 
   static FDET_DEVICE void run(const Group &group, const fdet_lattice_work &work) {
     if (work.walkers.parameters.status->skip) return;
@@ -23,7 +23,7 @@ public:
       group.barrier();
       const int block = group.shuffle(self.due(), 0);
       if (block == Progress::guard) break;
-      self.walker.tableau(block).flush(group);
+      self.tableau_of(block).flush(group);
       if (group.thread() == 0) self.walker.ledger(block).pending = 0;
       group.barrier();
     }
@@ -37,6 +37,14 @@ private:
   }
 
   FDET_DEVICE int &due() const { return *static_cast<int *>(group.scratch()); }
+
+  FDET_DEVICE Tableau<T, true> tableau_of(int block) const {
+    const Tableau<T> any = walker.tableau(block);
+    constexpr int stride = FDET_SMALL_LINE + pad_across<T>;
+    const int at = block * depth * stride;
+    return {any.table,   walker.u + at, walker.v + at, any.erased, any.rows,
+            any.columns, any.leading,   stride,        stride,     any.pending};
+  }
 
   FDET_DEVICE void open() const {
     carry_walker<true>(group, walker, this->home(), FDET_PANELS_NEAR);
@@ -64,7 +72,7 @@ private:
     bool wanted = open && progress.applies && step.is_hop;
     T ratio{};
     if (wanted) {
-      ratio = walker.tableau(step.block).corrected(step.stale, h, p);
+      ratio = tableau_of(step.block).corrected(step.stale, h, p);
       wanted = passes(ratio, exponent, work.power, step.threshold);
     }
     const int turn = first_lane(group, wanted);
@@ -77,7 +85,7 @@ private:
   }
 
   FDET_DEVICE int commit(int block, const Pivot<T> &pivot, const typename Base::Change &change) const {
-    Tableau<T> tableau = walker.tableau(block);
+    Tableau<T, true> tableau = tableau_of(block);
     tableau.pending = group.shuffle(tableau.pending, 0);
     Ledger<T> &ledger = walker.ledger(block);
     double wear = ledger.wear;

@@ -93,7 +93,7 @@ static const fdet_gpu_kind lattice_kind = {destroy, admit, flush, prepare, recou
 
 /* ---- Memory ---- */
 
-static void plan_walkers(fdet_lattice_walkers *s, const fdet_blocks *blocks) {
+static void plan_walkers(fdet_lattice_walkers *s, const fdet_blocks *blocks, bool small) {
   const int64_t scalar = fdet_scalar_bytes(s->type);
   const int32_t depth = (int32_t)fdet_max(s->delay, FDET_LEAST_PANEL);
   const int64_t core_depth = fdet_is_single(s->type) ? 0 : fdet_core_capacity(s->core_delay);
@@ -103,8 +103,8 @@ static void plan_walkers(fdet_lattice_walkers *s, const fdet_blocks *blocks) {
     plan->first_mode = blocks->first_mode[b];
     plan->columns = fdet_block_particles(blocks, b);
     plan->rows = fdet_block_modes(blocks, b) - plan->columns;
-    plan->u_stride = fdet_u_stride(scalar, plan->rows);
-    plan->v_stride = fdet_v_stride(scalar, plan->columns);
+    plan->u_stride = fdet_u_stride(scalar, small ? FDET_SMALL_LINE : plan->rows);
+    plan->v_stride = fdet_v_stride(scalar, small ? FDET_SMALL_LINE : plan->columns);
     plan->leading = (int32_t)fdet_gpu_leading(s->type, plan->columns);
     plan->table_at = table;
     plan->u_at = u;
@@ -126,11 +126,12 @@ static void plan_walkers(fdet_lattice_walkers *s, const fdet_blocks *blocks) {
 
 static void plan(fdet_lattice_state *state, const fdet_limits *limits) {
   fdet_lattice_walkers *s = &state->walkers;
-  plan_walkers(s, &state->blocks);
+  const bool small = state->tuning.is_small && s->core_delay <= FDET_LEAST_PANEL;
+  plan_walkers(s, &state->blocks, small);
   state->nearness = FDET_PANELS_NEAR;
   while (fdet_lattice_scratch_bytes(s, state->nearness) > limits->scratch_bytes) state->nearness--;
   if (fdet_is_single(s->type)) return;
-  if (s->core_delay == s->delay && state->tuning.is_small && state->nearness == FDET_PANELS_NEAR)
+  if (small && state->nearness == FDET_PANELS_NEAR)
     state->hopping = FDET_WITH_PANELS;
   else if (fdet_core_walk_scratch_bytes(s) <= limits->scratch_bytes)
     state->hopping = FDET_WITH_CORES;

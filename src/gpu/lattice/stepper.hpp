@@ -43,7 +43,7 @@ protected:
 
   // Once the books have come. A barrier must follow.
   FDET_DEVICE void open_books() const {
-    if (group.thread() != 0) return;
+    if (group.thread() != 0 || work.resumes) return;
     walker.head().resume = 0;
     walker.head().worn = 0;
     if (work.accepted) work.accepted[group.index()] = 0;
@@ -134,10 +134,20 @@ protected:
   Walker walker;
 
 private:
+  FDET_DEVICE void prefetch_choice([[maybe_unused]] int64_t index) const {
+#ifdef FDET_PREFETCH
+    const fdet_index &choices = work.choices;
+    if (choices.data && index < choices.count)
+      FDET_PREFETCH(static_cast<const char *>(choices.data) +
+                    ((group.index() * choices.stride + index) * (choices.bits == 32 ? 4 : 8)));
+#endif
+  }
+
   FDET_DEVICE Step<T> fetch(int64_t index) const {
     Step<T> step{};
     step.threshold = fdet_real_at(&work.thresholds, group.index(), 0, index);
     const int64_t choice = fdet_index_at(&work.choices, group.index(), index, work.moves.count);
+    prefetch_choice(index + 2 * width);
     const int stored = fdet_end_at(&work.moves, choice, 0, 0);
     const int one = greater(stored, 0), other = greater(fdet_end_at(&work.moves, choice, 0, 1), 0);
     step.is_padding = stored < 0;

@@ -65,7 +65,8 @@ template <class T> struct Pivot {
   T ratio;
 };
 
-template <class T> struct Tableau {
+// With `Small`, the compiler knows that no line is longer than FDET_SMALL_LINE, nor the delay than FDET_LEAST_PANEL.
+template <class T, bool Small = false> struct Tableau {
   T *table, *u, *v;
   uint8_t *erased; // the rows, and then the columns
   int rows, columns, leading, u_stride, v_stride, pending;
@@ -74,8 +75,7 @@ template <class T> struct Tableau {
 
   FDET_DEVICE T corrected(T entry, int h, int p) const {
     T sum{};
-    FDET_UNROLL_4
-    for (int k = 0; k < pending; k++) sum = multiply_add(u[k * u_stride + h], v[k * v_stride + p], sum);
+    each_pending([&](int k) { sum = multiply_add(u[k * u_stride + h], v[k * v_stride + p], sum); });
     return choose((erased[h] | erased[rows + p]) != 0, T{}, entry) - sum;
   }
 
@@ -87,17 +87,19 @@ template <class T> struct Tableau {
   FDET_DEVICE void extend(int thread, int count, const Pivot<T> &pivot, T inverse, Visit visit) const {
     const int h = pivot.h, p = pivot.p;
     FDET_NO_UNROLL
-    for (int at = thread; at < greater(rows, columns); at += count) {
+    for (int first = 0; first < (Small ? FDET_SMALL_LINE : greater(rows, columns) - thread); first += count) {
+      const int at = first + thread;
       const int i = lesser(at, rows - 1), j = lesser(at, columns - 1);
-      const T stale_column = stale(i, p), stale_row = stale(h, j);
+      T stale_column{}, stale_row{};
+      if ((erased[i] | erased[rows + p]) == 0) stale_column = stale(i, p);
+      if ((erased[h] | erased[rows + j]) == 0) stale_row = stale(h, j);
       T column{}, row{};
-      FDET_UNROLL_4
-      for (int k = 0; k < pending; k++) {
+      each_pending([&](int k) {
         column = multiply_add(u[k * u_stride + i], v[k * v_stride + p], column);
         row = multiply_add(u[k * u_stride + h], v[k * v_stride + j], row);
-      }
-      column = choose((erased[i] | erased[rows + p]) != 0, T{}, stale_column) - column;
-      row = choose((erased[h] | erased[rows + j]) != 0, T{}, stale_row) - row;
+      });
+      column = stale_column - column;
+      row = stale_row - row;
       visit(at, column, row);
       if (at < rows) u[pending * u_stride + at] = choose(at == h, inverse, column * inverse);
       if (at < columns) v[pending * v_stride + at] = choose(at == p, make<T>(-1), row);
@@ -110,6 +112,7 @@ template <class T> struct Tableau {
     for (int k = group.thread(); k < pending; k += width) {
       u[k * u_stride + pivot.h] = T{};
       v[k * v_stride + pivot.p] = T{};
+      if (Small) break;
     }
     if (group.thread() != 0) return;
     erased[pivot.h] = 1;
@@ -136,6 +139,19 @@ template <class T> struct Tableau {
 
 private:
   static_assert(depth == FDET_LEAST_PANEL);
+
+  template <class Visit> FDET_DEVICE void each_pending(Visit visit) const {
+    if constexpr (Small) {
+      FDET_UNROLL
+      for (int k = 0; k < depth; k++) {
+        if (k == depth / 2 && pending <= k) break;
+        if (k < pending) visit(k);
+      }
+    } else {
+      FDET_UNROLL_4
+      for (int k = 0; k < pending; k++) visit(k);
+    }
+  }
 
   // The last product overlaps the one before it, so that a panel needs no rows past the delay.
   template <int Tiles> FDET_DEVICE void update(const Group &group, int top, int left, int bottom) const {

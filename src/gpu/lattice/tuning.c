@@ -3,11 +3,9 @@
 /* By the longest line of a tableau. */
 static const struct {
   int32_t longest, panel_delay, core_delay, complex_core_delay, core_threads;
-} sizes[] = {{40, 8, 8, 8, 32},
-             {96, 12, 16, 16, 64},
-             {200, 16, 32, 32, 128},
-             {400, 16, 56, 32, 192},
-             {INT32_MAX, 24, 64, 32, 192}};
+} sizes[] = {{FDET_SMALL_LINE, 8, 8, 8, 32}, {48, 8, 16, 16, 32},    {96, 12, 16, 16, 64},
+             {200, 16, 32, 32, 128},         {300, 16, 32, 32, 128}, {400, 16, 56, 32, 192},
+             {INT32_MAX, 24, 56, 32, 192}};
 
 /* A thread to each of so many, in whole teams and sub-groups. */
 static int32_t threads_for(const fdet_limits *limits, int64_t count) {
@@ -27,7 +25,7 @@ fdet_lattice_tuning fdet_tuned_lattice(const fdet_limits *limits, fdet_type type
   return (fdet_lattice_tuning){.delay = fdet_is_single(type) ? sizes[row].panel_delay : core_delay,
                                .panel_delay = sizes[row].panel_delay,
                                .fewest_steps = 16,
-                               .is_small = row == 0,
+                               .is_small = row == 0 && blocks->count <= 4, /* more would waste their padding */
                                .threads = threads_for(limits, longest),
                                .core_threads = threads_for(limits, sizes[row].core_threads),
                                .reference_threads = threads_for(limits, 2 * tallest)};

@@ -79,6 +79,7 @@ public:
     if (work.task == FDET_TASK_WALK) scout.report();
     if (group.thread() != 0) return;
     walker.head().age = age;
+    walker.head().worn = 0;
     work.walkers.info[w] = walker.is_on_node() ? FDET_INFO_SINGULAR : walker.head().noted;
   }
 
@@ -215,13 +216,15 @@ template <class T, bool Near> struct Work {
       return !wanted;
     }
     if (work.sources) return work.sources[w] >= 0;
-    if ((work.task == FDET_TASK_LOAD || work.task == FDET_TASK_WALK) && work.walkers.parameters.status->skip) {
+    if ((work.task == FDET_TASK_LOAD || work.task == FDET_TASK_MEND || work.task == FDET_TASK_WALK) &&
+        work.walkers.parameters.status->skip) {
       if (group.thread() == 0 && work.accepted) work.accepted[w] = -1;
       if (group.thread() == 0 && work.applied) work.applied[w] = -1;
       return true;
     }
     const Walker walker = Walker::at(work.walkers, w);
     const Head &head = walker.head();
+    if (work.task == FDET_TASK_MEND) return !head.worn;
     return work.resumes && head.resume == work.choices.count && !head.worn && head.age < walker.oldest();
   }
 
