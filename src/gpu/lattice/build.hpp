@@ -5,7 +5,7 @@
 #include "gpu/lattice/elimination.hpp"
 #include "gpu/lattice/walker.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 template <class T> class Build {
   using Wide = DoubleOf<T>;
@@ -106,4 +106,4 @@ private:
   const int16_t *const modes;
 };
 
-} // namespace fdet
+} // namespace fdet::lattice

@@ -8,7 +8,7 @@
 
 #include "gpu/lattice/stepper.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 // A hop as a core sees it. A mode's *place* is its position in H or P, from 1; or 0 if it has not changed.
 struct CoreHop {
@@ -191,4 +191,4 @@ private:
   T row[each], column[each], x[each], y[each]; // x = core . column, and y = row . core
 };
 
-} // namespace fdet
+} // namespace fdet::lattice

@@ -10,7 +10,7 @@
 
 #include "gpu/lattice/core.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 template <class T, int Capacity> class CoreFlush {
   static constexpr int layers = Capacity / depth, block_entries = depth * tile_columns;
@@ -71,7 +71,9 @@ private:
         for (int k = 0; k < depth; k += 2) store_pair(to + k, entry(k), entry(k + 1));
       };
       if (i >= 0) store(walker.u, i, [&](int k) { return -entries[k]; });
-      store(walker.v, p, [&](int k) { return choose(i < 0, entries[k], make<T>(layer * depth + k == i ? -1 : 0)); });
+      // Converting an integer that is -1 or 0 gave the wrong sign on SYCL's CPU device.
+      store(walker.v, p,
+            [&](int k) { return choose(i < 0, entries[k], choose(layer * depth + k == i, make<T>(-1), T{})); });
       FDET_UNROLL
       for (int k = 0; k < depth; k++) bits = greater(bits, size_bits(entries[k]));
     }
@@ -211,4 +213,4 @@ private:
   const int size;
 };
 
-} // namespace fdet
+} // namespace fdet::lattice

@@ -2,7 +2,7 @@
 // apply one by one. A core's flush is the only pass over the table.
 #include "gpu/lattice/core_flush.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 namespace {
 
 // Products with a core cancel by as much as the entries that they take from the table. So the core is flushed before it
@@ -212,10 +212,8 @@ template <class T, int Capacity> int64_t scratch_bytes(const fdet_lattice_walker
 }
 
 } // namespace
-} // namespace fdet
 
-int64_t fdet_core_walk_scratch_bytes(const fdet_lattice_walkers *walkers) {
-  using namespace fdet;
+extern "C" int64_t fdet_core_walk_scratch_bytes(const fdet_lattice_walkers *walkers) {
   return by_capacity(walkers->core_delay, [&](auto capacity) {
     constexpr int size = decltype(capacity)::value;
     return fdet_is_complex(walkers->type) ? scratch_bytes<Complex<double>, size>(*walkers)
@@ -223,8 +221,7 @@ int64_t fdet_core_walk_scratch_bytes(const fdet_lattice_walkers *walkers) {
   });
 }
 
-fdet_status fdet_launch_core_walk(fdet_port *port, const fdet_lattice_work *work, int32_t threads) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_core_walk(fdet_port *port, const fdet_lattice_work *work, int32_t threads) {
   const fdet_lattice_walkers &walkers = work->walkers;
   const double largest_entry = std::fmin(std::fmax(std::pow(walkers.rules.budget, 0.25) / 8, 2), 1024);
   Hopping hopping{*work, 0, largest_entry, std::fmin(largest_entry * largest_entry, 1024),
@@ -240,3 +237,5 @@ fdet_status fdet_launch_core_walk(fdet_port *port, const fdet_lattice_work *work
     });
   });
 }
+
+} // namespace fdet::lattice

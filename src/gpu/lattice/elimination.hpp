@@ -6,7 +6,7 @@
 
 #include "gpu/lattice/tableau.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 template <class T> struct Found {
   int at;
@@ -85,4 +85,4 @@ FDET_DEVICE bool eliminate(const Group &group, Tableau<T> &tableau, int delay, F
   }
 }
 
-} // namespace fdet
+} // namespace fdet::lattice

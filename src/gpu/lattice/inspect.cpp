@@ -4,7 +4,7 @@
 #include "gpu/lattice/launches.h"
 #include "gpu/primitives/common.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 namespace {
 
 using Inspection = fdet_lattice_inspection;
@@ -122,13 +122,13 @@ struct Inspect {
 };
 
 } // namespace
-} // namespace fdet
 
-fdet_status fdet_launch_lattice_inspection(fdet_port *port, const fdet_lattice_inspection *inspection) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_lattice_inspection(fdet_port *port, const fdet_lattice_inspection *inspection) {
   const Items items = Items::of(*inspection);
   const int64_t count = items.configurations + items.orbital_rows + items.jastrow_rows + items.runs + items.choosers;
   const int64_t groups = fdet_max(pieces(count, Inspect::items), 1);
   const fdet_status status = port::launch<Inspect>(port, groups, Inspect::threads, 0, Pass{*inspection, false});
   return status ? status : port::launch<Inspect>(port, 1, port::widest, 0, Pass{*inspection, true});
 }
+
+} // namespace fdet::lattice

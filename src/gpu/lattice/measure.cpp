@@ -2,7 +2,7 @@
 #include "gpu/lattice/walker.hpp"
 #include "gpu/primitives/slots.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 namespace {
 
 struct Asking {
@@ -142,27 +142,25 @@ fdet_status launch_in_pieces(fdet_port *port, int64_t groups, Arguments argument
 }
 
 } // namespace
-} // namespace fdet
 
-fdet_status fdet_launch_lattice_ratios(fdet_port *port, const fdet_lattice_walkers *walkers, const fdet_moves *moves,
-                                       const fdet_batch *ratios, bool proposing) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_lattice_ratios(fdet_port *port, const fdet_lattice_walkers *walkers,
+                                                  const fdet_moves *moves, const fdet_batch *ratios, bool proposing) {
   const int64_t groups = pieces(walkers->count * (proposing ? 1 : moves->count), Ratios<float>::threads);
   return launch_in_pieces<Ratios>(port, groups,
                                   Asking{*walkers, *moves, ratios ? *ratios : fdet_batch{}, proposing, 0});
 }
 
-fdet_status fdet_launch_lattice_read(fdet_port *port, const fdet_lattice_walkers *walkers,
-                                     const fdet_lattice_contents *contents) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_lattice_read(fdet_port *port, const fdet_lattice_walkers *walkers,
+                                                const fdet_lattice_contents *contents) {
   const Reading reading{*walkers, contents->occupied ? *contents->occupied : fdet_occupations{}, contents->amplitudes,
                         contents->inversions};
   return launch_typed<Read>(port, walkers->type, pieces(walkers->count, Read<float>::threads / port::widest), reading);
 }
 
-fdet_status fdet_launch_lattice_shares(fdet_port *port, const fdet_lattice_walkers *walkers, int32_t block,
-                                       int64_t first, const fdet_batch *out) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_lattice_shares(fdet_port *port, const fdet_lattice_walkers *walkers, int32_t block,
+                                                  int64_t first, const fdet_batch *out) {
   return launch_in_pieces<Shares>(port, out->count * pieces(out->rows, Shares<float>::rows),
                                   Sharing{*walkers, block, first, 0, *out});
 }
+
+} // namespace fdet::lattice

@@ -3,7 +3,7 @@
 // own.
 #include "gpu/lattice/stepper.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 namespace {
 
 template <class T> class PanelWalk : Stepper<T> {
@@ -114,10 +114,8 @@ private:
 };
 
 } // namespace
-} // namespace fdet
 
-fdet_status fdet_launch_panel_walk(fdet_port *port, const fdet_lattice_work *work) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_panel_walk(fdet_port *port, const fdet_lattice_work *work) {
   const fdet_lattice_walkers &walkers = work->walkers;
   const auto bytes = static_cast<size_t>(16 + walkers.books.bytes + walkers.u_used + walkers.v_used);
   return by_type(port, walkers.type, [&](auto tag) {
@@ -125,3 +123,5 @@ fdet_status fdet_launch_panel_walk(fdet_port *port, const fdet_lattice_work *wor
     return port::launch<PanelWalk<DoubleOf<typename decltype(tag)::Type>>>(port, work->count, threads, bytes, *work);
   });
 }
+
+} // namespace fdet::lattice

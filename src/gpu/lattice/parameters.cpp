@@ -2,7 +2,7 @@
 #include "gpu/lattice/elimination.hpp"
 #include "gpu/lattice/walker.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 namespace {
 
 // A group to each row of a matrix.
@@ -226,18 +226,16 @@ fdet_status copy_jastrow(fdet_port *port, const JastrowCopy &copy) {
 }
 
 } // namespace
-} // namespace fdet
 
-fdet_status fdet_launch_store_orbitals(fdet_port *port, const fdet_lattice_walkers *walkers, int32_t block,
-                                       const fdet_batch *orbitals) {
-  const fdet::OrbitalsCopy copy{walkers->parameters.status, orbitals ? *orbitals : fdet_batch{},
-                                fdet_block_matrix(walkers, block, walkers->parameters.orbitals)};
-  return fdet::launch_typed<fdet::StoreOrbitals>(port, walkers->type, copy.to.rows, copy);
+extern "C" fdet_status fdet_launch_store_orbitals(fdet_port *port, const fdet_lattice_walkers *walkers, int32_t block,
+                                                  const fdet_batch *orbitals) {
+  const OrbitalsCopy copy{walkers->parameters.status, orbitals ? *orbitals : fdet_batch{},
+                          fdet_block_matrix(walkers, block, walkers->parameters.orbitals)};
+  return launch_typed<StoreOrbitals>(port, walkers->type, copy.to.rows, copy);
 }
 
-fdet_status fdet_launch_find_references(fdet_port *port, const fdet_lattice_walkers *walkers, bool identity,
-                                        int32_t threads) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_find_references(fdet_port *port, const fdet_lattice_walkers *walkers, bool identity,
+                                                   int32_t threads) {
   return by_type(port, walkers->type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
     return port::launch<FindReference<T>>(port, walkers->block_count, threads, sizeof(Finds<DoubleOf<T>>),
@@ -245,11 +243,14 @@ fdet_status fdet_launch_find_references(fdet_port *port, const fdet_lattice_walk
   });
 }
 
-fdet_status fdet_launch_store_jastrow(fdet_port *port, fdet_lattice_status *status, const fdet_batch *jastrow,
-                                      double *room) {
-  return fdet::copy_jastrow(port, {status, *jastrow, room});
+extern "C" fdet_status fdet_launch_store_jastrow(fdet_port *port, fdet_lattice_status *status,
+                                                 const fdet_batch *jastrow, double *room) {
+  return copy_jastrow(port, {status, *jastrow, room});
 }
 
-fdet_status fdet_launch_read_jastrow(fdet_port *port, fdet_lattice_status *status, const fdet_batch *jastrow) {
-  return fdet::copy_jastrow(port, {status, *jastrow, nullptr});
+extern "C" fdet_status fdet_launch_read_jastrow(fdet_port *port, fdet_lattice_status *status,
+                                                const fdet_batch *jastrow) {
+  return copy_jastrow(port, {status, *jastrow, nullptr});
 }
+
+} // namespace fdet::lattice

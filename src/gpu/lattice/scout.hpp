@@ -4,7 +4,7 @@
 
 #include "gpu/lattice/walker.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 template <class T> class Scout {
   using Wide = DoubleOf<T>;
@@ -95,4 +95,4 @@ private:
   T stale{};
 };
 
-} // namespace fdet
+} // namespace fdet::lattice

@@ -6,7 +6,7 @@
 
 #include "gpu/lattice/walker.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 // A mode's row or column. The offsets of one of each add up to their entry's, among all of a walker's tables.
 struct alignas(8) Line {
@@ -178,4 +178,4 @@ private:
   }
 };
 
-} // namespace fdet
+} // namespace fdet::lattice

@@ -10,7 +10,7 @@
 #include "gpu/lattice/launches.h"
 #include "gpu/primitives/tile.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 // The leading bits of a scalar's largest part, which order as sizes do. Those of NaN come last.
 template <class T> FDET_DEVICE uint32_t size_bits(T x) {
@@ -207,4 +207,4 @@ template <class Visit> FDET_DEVICE void each_entry(const Group &group, int rows,
   }
 }
 
-} // namespace fdet
+} // namespace fdet::lattice

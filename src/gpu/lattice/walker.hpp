@@ -9,7 +9,7 @@
 #include "gpu/primitives/copies.hpp"
 #include "gpu/primitives/determinant.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 
 // Up to four modes, in one register.
 class Modes {
@@ -292,4 +292,4 @@ FDET_DEVICE void carry_walker(const Group &group, const LatticeWalker<T> &to, co
   if constexpr (In) close_copies(group);
 }
 
-} // namespace fdet
+} // namespace fdet::lattice

@@ -8,7 +8,7 @@
 #include "gpu/lattice/scout.hpp"
 #include "gpu/primitives/slots.hpp"
 
-namespace fdet {
+namespace fdet::lattice {
 namespace {
 
 enum class Verb { hop, flush, build, sum_field, stop };
@@ -300,19 +300,17 @@ template <class T, bool Near> struct Work {
 };
 
 } // namespace
-} // namespace fdet
 
-int64_t fdet_lattice_scratch_bytes(const fdet_lattice_walkers *walkers, fdet_nearness nearness) {
+extern "C" int64_t fdet_lattice_scratch_bytes(const fdet_lattice_walkers *walkers, fdet_nearness nearness) {
   const int64_t parts[] = {
-      fdet::for_any_type(walkers->type, [](auto scalar) { return int64_t{sizeof(fdet::Desk<decltype(scalar)>)}; }),
+      for_any_type(walkers->type, [](auto scalar) { return int64_t{sizeof(Desk<decltype(scalar)>)}; }),
       walkers->books.bytes, walkers->u_used + walkers->v_used};
   int64_t bytes = 0;
   for (int part = 0; part <= nearness; part++) bytes += parts[part];
   return bytes;
 }
 
-fdet_status fdet_launch_lattice_work(fdet_port *port, const fdet_lattice_work *work, int32_t threads) {
-  using namespace fdet;
+extern "C" fdet_status fdet_launch_lattice_work(fdet_port *port, const fdet_lattice_work *work, int32_t threads) {
   if (work->count == 0) return FDET_OK;
   const auto bytes = static_cast<size_t>(fdet_lattice_scratch_bytes(&work->walkers, work->nearness));
   return by_type(port, work->walkers.type, [&](auto tag) {
@@ -322,3 +320,5 @@ fdet_status fdet_launch_lattice_work(fdet_port *port, const fdet_lattice_work *w
     return port::launch<Work<T, false>>(port, work->count, threads, bytes, *work);
   });
 }
+
+} // namespace fdet::lattice
