@@ -65,10 +65,16 @@ enum {
   FDET_IS_AWAY = 1 << 6,
   FDET_IS_DEFICIENT = 1 << 7, /* a pivot was zero, and a small one stands in */
   FDET_IS_BROKEN = 1 << 8,
+  FDET_IS_APART = 1 << 9, /* each determinant had its own, and only the sum of their duals is left */
 
   /* Of the slope. */
-  FDET_HAS_VANISHED = 1 << 9,
-  FDET_HAS_OVERFLOWED = 1 << 10,
+  FDET_HAS_VANISHED = 1 << 10,
+  FDET_HAS_OVERFLOWED = 1 << 11,
+
+  /* Of the minors: each had its own inverse, so that the small ones are right too. */
+  FDET_ARE_FINE = 1 << 12,
+
+  FDET_OUTLIVES_TABLEAU = FDET_HAS_MINORS | FDET_ARE_FINE | FDET_HAS_WEIGHTS | FDET_HAD_TABLEAU,
 };
 
 /* For a call that needs every species up to date. */
@@ -84,7 +90,9 @@ FDET_INLINE int32_t fdet_without_slope(int32_t known) {
 }
 
 /* What is left when another species has changed, and when this one has. */
-FDET_INLINE int32_t fdet_after_other(int32_t known) { return fdet_without_slope(known) & ~FDET_HAS_WEIGHTS; }
+FDET_INLINE int32_t fdet_after_other(int32_t known) {
+  return (known & FDET_IS_APART ? known & FDET_OUTLIVES_TABLEAU : fdet_without_slope(known)) & ~FDET_HAS_WEIGHTS;
+}
 FDET_INLINE int32_t fdet_after_own(int32_t known) { return known & (FDET_HAS_WEIGHTS | FDET_HAD_TABLEAU); }
 
 /* Whether a move can update the tableau. Any other is built afresh, which tries the home first. */
@@ -122,10 +130,21 @@ FDET_INLINE double fdet_first_weight(const fdet_species_plan *plan, int32_t refe
   return 0;
 }
 
+/* Puts a determinant's orbitals first, by their first weights. `origins` starts as the plan's order, 0, 1, 2... */
+FDET_INLINE void fdet_bring_forward(const fdet_species_plan *plan, const double *weights, int32_t *origins) {
+  for (int32_t j = 0, next = plan->n; j < plan->n; j++) {
+    if (weights[j] > 0) continue;
+    while (weights[next] == 0) next++;
+    origins[j] = next;
+    origins[next++] = j;
+  }
+}
+
 /* The largest of some minors. */
 typedef struct fdet_leader {
   int32_t determinant; /* -1 if all are zero */
   int32_t exponent;
+  double cofactor; /* about the largest of any, weighted and scaled as the terms are */
 } fdet_leader;
 
 /* Pivoting can find a reference that dwarfs every determinant, whose minors then cancel. The
@@ -226,6 +245,42 @@ FDET_INLINE bool fdet_may_split(const fdet_species_plan *plan, const fdet_health
                                 double allowance) {
   return growth->worst[1] > 1 && growth->worst[0] <= DBL_MAX &&
          fdet_trusts_home(plan, health, growth->worst[0], 1, allowance);
+}
+
+/* Whether some determinant lacks the orbital at place j of the plan's order. */
+FDET_INLINE bool fdet_may_be_hole(const fdet_species_plan *plan, int32_t j) { return j < plan->active || j >= plan->n; }
+
+/* Whether results away from the home are good enough. A row of the table errs by epsilon times the size of that row of
+ * the inverse, however small its own entries are. `size` is the largest such of any hole, and reaches the `terms`
+ * through a cofactor. Up to the reference's `cancellation`, an inverse for each determinant would do no better. */
+FDET_INLINE bool fdet_trusts_away(double size, double cancellation, double cofactor, double terms, double allowance) {
+  const double error = size * fdet_condition_of(terms, cofactor);
+  return !(terms > 0 && error > 16 * cancellation && 64 * error > allowance);
+}
+
+/* A sum that had to be taken apart may rest on small minors, which a table does not get right. So a walker with both
+ * these doubts, in any of its species, is settled again. */
+enum { FDET_SLOPE_APART = 1, FDET_COARSE_MINORS = 2, FDET_PAST_HELP = 4 };
+
+FDET_INLINE int fdet_doubts_of(int32_t known) {
+  return ((known & FDET_IS_APART) && (known & FDET_HAS_SLOPE) ? FDET_SLOPE_APART : 0) |
+         ((known & FDET_HAS_MINORS) && !(known & FDET_ARE_FINE) ? FDET_COARSE_MINORS : 0) |
+         (known & FDET_IS_BROKEN ? FDET_PAST_HELP : 0);
+}
+
+FDET_INLINE bool fdet_settles_again(int doubts) { return doubts == (FDET_SLOPE_APART | FDET_COARSE_MINORS); }
+
+FDET_INLINE int32_t fdet_after_doubt(int32_t known) {
+  const int32_t minors = known & FDET_ARE_FINE ? FDET_HAS_MINORS | FDET_ARE_FINE : 0;
+  return minors | FDET_HAS_TABLEAU | FDET_HAD_TABLEAU | FDET_IS_AWAY | FDET_IS_APART;
+}
+
+/* Determinants that are taken apart are summed over the largest so far, whose logarithm is `top`. Takes in the next,
+ * and returns the factor for what has been summed. */
+FDET_INLINE double fdet_raise_top(double *top, double logarithm) {
+  const double former = *top;
+  *top = logarithm > former ? logarithm : former;
+  return exp(former - *top);
 }
 
 /* Whether a sum is lost in the rounding of its largest term. */

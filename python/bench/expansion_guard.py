@@ -3,6 +3,9 @@
 Every move is accepted. In a hard chain, every other one goes from 1 to 1e-17 of a node of the reference, or takes a
 particle to where the reference's orbitals are that small. Ratios are compared with direct sums in long double. One
 misses if its error is past the tolerance, and past 8 times that of a direct sum in double.
+
+Then particles are strewn over a chain of Gaussian orbitals, and ratios are compared with a Slater state's for each
+determinant.
 """
 
 import argparse
@@ -74,6 +77,22 @@ def chain(shape: tuple[int, ...], hard: bool, tolerance: float, walkers: int, mo
     return np.concatenate(found, axis=1)
 
 
+def strewn(n: int, walkers: int) -> NDArray[Any]:
+    """Each walker's largest error in the ratios of short moves, with four determinants of consecutive orbitals."""
+    rng, occupations = np.random.default_rng(1), np.arange(n) + np.arange(4)[:, None]
+    places = rng.uniform(1.5, n + 0.5, (walkers, n, 1))
+    a, moved = (np.exp(-((x - np.arange(n + 3)) ** 2) / 2) for x in (places, rng.normal(places, 0.3)))
+    states = [fermidet.Slater(a[:, :, own]) for own in occupations]
+    signs, logarithms = np.array([state.slogdet() for state in states]).swapaxes(0, 1)
+    terms = signs * np.exp(logarithms - logarithms.max(axis=0))
+    e, errors = fermidet.Expansion([a], [occupations], np.arange(4)[:, None], np.ones(4)), []
+    for row in range(n):
+        each = [state.ratios(row, moved[:, row, own]) for state, own in zip(states, occupations, strict=True)]
+        expected = (terms * each).sum(axis=0) / terms.sum(axis=0)
+        errors.append(abs(e.ratios(0, row, moved[:, row]) - expected) / np.maximum(1, abs(expected)))
+    return np.asarray(np.max(errors, axis=0))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--walkers", type=int, default=100)
@@ -86,6 +105,8 @@ def main() -> None:
             f"{'hard' if hard else 'plain'} chains, tolerance {tolerance}: {(errors > 1).sum()} of {len(errors)} miss, "
             f"where psi is at most {sizes[errors > 1].max(initial=0):.0e}; {inversions.mean():.1%} of the moves invert"
         )
+    errors = strewn(64, 1000)
+    print(f"strewn: {(errors > TOLERANCE).sum()} of {len(errors)} walkers differ, by at most {errors.max():.0e}")
 
 
 if __name__ == "__main__":

@@ -97,43 +97,6 @@ static void long_chain(test *t) {
   CHECK(t, sum_inversions(m) < MOVES * WALKERS / 10, "%ld inversions", sum_inversions(m));
 }
 
-/* Gaussian orbitals on a chain whose particles crowd to one end, or leave a gap, which defeats plain pivoting even in
- * long double. A determinant of consecutive ones is a scaled Vandermonde determinant. */
-static wide gaussian_determinant(const long double *places, int64_t n, int64_t first) {
-  wide value = 1;
-  for (int64_t i = 0; i < n; i++) {
-    value *= expl(places[i] * first - (places[i] * places[i] + (i + first) * (i + first)) / 2);
-    for (int64_t k = 0; k < i; k++) value *= expl(places[i]) - expl(places[k]);
-  }
-  return value;
-}
-
-static void localised_orbitals(test *t) {
-  const int64_t n = t->light ? 32 : 64;
-  for (int64_t count = 1; count <= 4; count += 3) {
-    describe(t, "%ld determinants", count);
-    sum_model *m = draw_sum(t, (recipe){1, count, {{n, n + 3, count, 0}}}, 1);
-    long double *places = scratch(t, n, sizeof *places);
-    for (int64_t i = 0; i < n; i++) {
-      const int64_t rank = i * 5 % n;
-      places[i] = 0.75L * rank +
-                  (count == 1     ? 0.5L * greater(rank - n / 2, 0)
-                   : rank < n / 2 ? 0
-                                  : n / 4) +
-                  random_between(t, -0.1, 0.1);
-      for (int64_t j = 0; j < n + 3; j++) *at(m->orbitals[0], 0, i, j) = expl(-(places[i] - j) * (places[i] - j) / 2);
-      for (int64_t u = 0; u < count; u++) m->occupations[0][u * n + i] = u + i;
-    }
-    start_sum(m, (fdet_expansion_options){0});
-    wide psi = 0;
-    for (int64_t u = 0; u < count; u++) psi += m->coefficients[u] * gaussian_determinant(places, n, u);
-    const determinant_arrays found = output_determinants(t, 1);
-    OK(t, fdet_expansion_slogpsi(m->state, found.sign, found.logabsdet));
-    check_determinant(t, 0, get_determinants(t, found)[0], (determinant){psi / cabsl(psi), logl(cabsl(psi))},
-                      m->tolerance);
-  }
-}
-
 static void check_codes(const sum_model *m, const int32_t *want) {
   const int32_t *info = sum_info(m);
   for (int64_t w = 0; w < m->walkers; w++)
@@ -222,12 +185,10 @@ static void refused_and_forced(test *t) {
   check_sum(m);
 }
 
-const test_case expansion_guard_cases[] = {
-    {"expansion/moves_to_nodes", moves_to_nodes, ALL_TYPES, AUTO},
-    {"expansion/vanishing_orbitals", vanishing_orbitals, ALL_TYPES, AUTO},
-    {"expansion/distant_particle", distant_particle, ALL_TYPES, AUTO},
-    {"expansion/localised_orbitals", localised_orbitals, FLOAT64 | COMPLEX128, AUTO},
-    {"expansion/long_chain", long_chain, FLOAT64 | COMPLEX64, AUTO},
-    {"expansion/singular_walkers_move", singular_walkers_move, ALL_TYPES, AUTO},
-    {"expansion/refused_and_forced", refused_and_forced, ALL_TYPES, AUTO},
-    {0}};
+const test_case expansion_guard_cases[] = {{"expansion/moves_to_nodes", moves_to_nodes, ALL_TYPES, AUTO},
+                                           {"expansion/vanishing_orbitals", vanishing_orbitals, ALL_TYPES, AUTO},
+                                           {"expansion/distant_particle", distant_particle, ALL_TYPES, AUTO},
+                                           {"expansion/long_chain", long_chain, FLOAT64 | COMPLEX64, AUTO},
+                                           {"expansion/singular_walkers_move", singular_walkers_move, ALL_TYPES, AUTO},
+                                           {"expansion/refused_and_forced", refused_and_forced, ALL_TYPES, AUTO},
+                                           {0}};

@@ -75,11 +75,15 @@ typedef struct elimination {
   bool sloping;
 } elimination;
 
+INLINE void place_orbitals(const sheet *s, const workshop *w) {
+  for (int32_t j = 0; j < s->plan->n + s->plan->outer; j++) w->place[order_of(s)[j]] = j;
+}
+
 /* Stores their minors, or adds them to the slope and the tally. */
 OUTLINE fdet_leader eliminate_minors(const sheet *s, elimination job, tally *found, const workshop *w) {
   const int32_t n = s->plan->n;
-  for (int32_t j = 0; j < n + s->plan->outer; j++) w->place[order_of(s)[j]] = j;
-  fdet_leader leader = {-1, 0};
+  place_orbitals(s, w);
+  fdet_leader leader = {-1, 0, 0};
   for (int64_t e = 0; e < job.count; e++) {
     const int64_t u = job.list ? job.list[e] : e;
     if (job.sloping && is_zero(weights_of(s)[u])) continue;
@@ -96,18 +100,22 @@ OUTLINE fdet_leader eliminate_minors(const sheet *s, elimination job, tally *fou
     if (!is_zero(minor) && is_finite(minor)) {
       const cpu_product whole = product_times(factors.leading, minor);
       const int32_t exponent = (int32_t)whole.exponent + exponent_of(scalar_of(whole.re, whole.im));
-      if (leader.determinant < 0 || exponent > leader.exponent) leader = (fdet_leader){(int32_t)u, exponent};
+      if (leader.determinant < 0 || exponent > leader.exponent)
+        leader = (fdet_leader){(int32_t)u, exponent, leader.cofactor};
       minor = scalar_of_product(whole, job.shift);
     }
+    const scalar weight = job.sloping ? weights_of(s)[u] : ONE;
+    const scalar cofactor = times(weight, scalar_of_product(factors.leading, job.shift));
+    leader.cofactor = fdet_worse(leader.cofactor, size_of(cofactor));
     if (!job.sloping) {
       minors_of(s)[u] = minor;
       found->largest += size_of(minor);
       continue;
     }
-    const scalar weight = weights_of(s)[u], term = times(weight, minor);
+    const scalar term = times(weight, minor);
     found->sum = sum_of(found->sum, term);
     found->largest = fdet_worse(found->largest, size_of(term));
-    if (k && !factors.null) add_cofactors(s, w, k, ld, times(weight, scalar_of_product(factors.leading, job.shift)));
+    if (k && !factors.null) add_cofactors(s, w, k, ld, cofactor);
   }
   return leader;
 }

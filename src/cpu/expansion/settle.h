@@ -1,20 +1,20 @@
 /* Brings walkers' minors, weights and slopes up to date. Each walker takes the first way that the guard trusts: the
- * graph, the graph on a split, or another reference. */
+ * graph, the graph on a split, another reference, or an inverse for each determinant. */
 #ifndef FDET_CPU_EXPANSION_SETTLE_H
 #define FDET_CPU_EXPANSION_SETTLE_H
 
 #include <stdlib.h>
 
-#include "cpu/expansion/minors.h"
+#include "cpu/expansion/apart.h"
 
 INLINE void count_inversion(cpu_sum_record *record) { record->inversions += record->inversions < INT32_MAX; }
 
 INLINE void provide_tableau(const sheet *s, double allowance, const workshop *w) {
   if (s->books->known & FDET_HAS_TABLEAU) return;
   if (s->books->known & FDET_HAD_TABLEAU) count_inversion(s->record);
-  build_tableau(s, FDET_AT_HOME, allowance, w);
+  build_tableau(s, FDET_AT_HOME, false, allowance, w);
   if (!fdet_can_update(s->books->known) || !fdet_trusts_home(s->plan, &s->books->health, 1, 1, allowance))
-    build_tableau(s, FDET_BY_PIVOTING, allowance, w);
+    build_tableau(s, FDET_BY_PIVOTING, false, allowance, w);
 }
 
 /* Of the slope's entries and the sum's terms. NaN counts as infinite. */
@@ -43,7 +43,9 @@ INLINE void keep_slope(const sheet *s, const tally *found, real most) {
     return;
   }
   if (fdet_sum_vanishes(size, found->largest)) s->books->known |= FDET_HAS_VANISHED;
-  divide_row(slope_of(s), slope_rows(s) * s->plan->pitch, size > 0 ? found->sum : scalar_of(fdet_least_sum(most), 0));
+  const scalar divisor = size > 0 ? found->sum : scalar_of(fdet_least_sum(most), 0);
+  divide_row(slope_of(s), slope_rows(s) * s->plan->pitch, divisor);
+  if (s->books->known & FDET_IS_APART) divide_row(tableau_of(s), s->plan->n * s->own->ld, divisor);
 }
 
 /* Adds the far determinants to what the graph has found, and keeps the result if it can be trusted. */
@@ -123,16 +125,24 @@ OUTLINE void conclude_away(const sheet *s, bool sloping, double allowance, const
   elimination job = {NULL, s->plan->determinants, 0, sloping};
   tally found = {.sum = NOT_A_NUMBER};
   if (!sloping) fill_row(minors_of(s), fdet_padded_count(s->plan->determinants), ZERO);
-  for (int tries = 0; !(s->books->known & FDET_IS_BROKEN); tries++) {
+  bool apart = s->books->known & FDET_IS_APART;
+  for (int tries = 0; !apart && !(s->books->known & FDET_IS_BROKEN); tries++) {
     found = (tally){.sum = ZERO};
     if (sloping) fill_row(slope_of(s), (int64_t)s->plan->n * s->plan->pitch, ZERO);
     const fdet_leader leader = eliminate_minors(s, job, &found, w);
     if (fdet_follows_leader(leader, tries)) {
-      build_tableau(s, leader.determinant, allowance, w);
+      build_tableau(s, leader.determinant, false, allowance, w);
       continue;
     }
-    if (job.shift || abs(leader.exponent) <= FDET_MINOR_EXPONENT) break;
+    if (job.shift || abs(leader.exponent) <= FDET_MINOR_EXPONENT) {
+      apart = !trusts_away(s, leader.cofactor, found.largest, allowance, w);
+      break;
+    }
     job.shift = leader.exponent;
+  }
+  if (apart) {
+    job.shift = 0;
+    found = take_apart(s, sloping, allowance, w);
   }
   if (sloping) {
     keep_slope(s, &found, largest_of(s, &found));
@@ -148,7 +158,7 @@ OUTLINE void conclude(const sheet *s, bool sloping, tally found, double allowanc
     if (conclude_at_home(s, sloping, found, growth, allowance, w)) return;
   }
   count_inversion(s->record);
-  build_tableau(s, FDET_BY_PIVOTING, allowance, w);
+  build_tableau(s, FDET_BY_PIVOTING, false, allowance, w);
   conclude_away(s, sloping, allowance, w);
 }
 
@@ -202,6 +212,19 @@ OUTLINE void provide(const walker_group *group, int32_t species, bool sloping, c
   for (int l = 0; l < count; l++) conclude(&at_home[l], sloping, p.tallies[l], state->allowance, w);
 }
 
+OUTLINE void settle_group(const walker_group *group, int32_t species, const workshop *w) {
+  const cpu_sum *state = group->state;
+  for (int32_t s = 0; s < state->plan->species; s++)
+    if (s != species) provide(group, s, false, w);
+  for (int32_t s = 0; s < state->plan->species; s++) {
+    if (s != species && species != FDET_EVERY_SPECIES) continue;
+    const walker_group some = those_lacking(group, s, FDET_HAS_WEIGHTS);
+    if (some.count) weigh(state, s, some.records, some.count, w->packs);
+    for (int l = 0; l < some.count; l++) some.records[l]->of[s].known |= FDET_HAS_WEIGHTS;
+    provide(group, s, true, w);
+  }
+}
+
 static void settle(const void *argument, int64_t item, const cpu_worker *worker) {
   const cpu_sum_job *job = argument;
   const cpu_sum *state = job->state;
@@ -209,15 +232,17 @@ static void settle(const void *argument, int64_t item, const cpu_worker *worker)
   walker_group group = {.state = state};
   for (int64_t e = item * job->each; e < fdet_min((item + 1) * job->each, job->count); e++)
     group.records[group.count++] = cpu_sum_record_at(state, job->stale[e]);
-  for (int32_t s = 0; s < state->plan->species; s++)
-    if (s != job->species) provide(&group, s, false, &w);
-  for (int32_t s = 0; s < state->plan->species; s++) {
-    if (s != job->species && job->species != FDET_EVERY_SPECIES) continue;
-    const walker_group some = those_lacking(&group, s, FDET_HAS_WEIGHTS);
-    if (some.count) weigh(state, s, some.records, some.count, w.packs);
-    for (int l = 0; l < some.count; l++) some.records[l]->of[s].known |= FDET_HAS_WEIGHTS;
-    provide(&group, s, true, &w);
+  settle_group(&group, job->species, &w);
+  walker_group again = {.state = state};
+  for (int l = 0; l < group.count; l++) {
+    cpu_books *books = group.records[l]->of;
+    int doubts = 0;
+    for (int32_t s = 0; s < state->plan->species; s++) doubts |= fdet_doubts_of(books[s].known);
+    if (!fdet_settles_again(doubts)) continue;
+    for (int32_t s = 0; s < state->plan->species; s++) books[s].known = fdet_after_doubt(books[s].known);
+    again.records[again.count++] = group.records[l];
   }
+  if (again.count) settle_group(&again, job->species, &w);
 }
 
 #endif

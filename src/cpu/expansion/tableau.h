@@ -94,27 +94,42 @@ INLINE int64_t find_pivot(const sheet *s, int64_t i, int64_t end, const workshop
   return found;
 }
 
-/* With pivots among the first `end` orbitals. Returns the flags that the tableau earns. */
-OUTLINE int32_t eliminate_orbitals(const sheet *s, bool away, int64_t end, const workshop *w) {
+/* With pivots among the first `end` orbitals. Returns the flags that the tableau earns. If `exact`, a row with no pivot
+ * is left to the last, and the determinant times the inverse is then the adjugate, with no trace of the stand-in. */
+OUTLINE int32_t eliminate_orbitals(const sheet *s, bool away, bool exact, int64_t end, const workshop *w) {
   const fdet_species_plan *plan = s->plan;
   const int64_t n = plan->n, ld = s->own->ld;
   scalar *rows = tableau_of(s);
   int32_t *origins = origins_in(w), flags = 0;
   for (int64_t i = 0; i < n; i++) take_row(s, i, rows + i * ld);
   cpu_product determinant = {1, 0, 0};
+  int64_t last = n - 1;
   for (int64_t i = 0; i < n; i++) {
-    const int64_t j = find_pivot(s, i, end, w);
+    int64_t j = find_pivot(s, i, end, w);
+    if (exact && i < last && last == n - 1 && is_zero(rows[i * ld + j])) {
+      swap_rows(rows + i * ld, rows + last * ld, ld);
+      determinant = (cpu_product){-determinant.re, -determinant.im, determinant.exponent};
+      last = i;
+      j = find_pivot(s, i, end, w);
+    }
     if (j != i) swap_columns(rows, ld, n, i, j < n ? j : j - n + s->own->width);
     swap_indices(origins, i, j);
     scalar *pivot = rows + i * ld + i;
     if (is_zero(*pivot)) {
       *pivot = scalar_of(fdet_least_pivot(lengths_of(s)[i]), 0);
       flags = FDET_IS_DEFICIENT;
+      for (int64_t h = 0; exact && h < i; h++)
+        for (int64_t c = 0; c < i; c++) rows[h * ld + c] = ZERO;
+      if (exact && i < n - 1) { /* two ranks are lost, and the adjugate is 0 */
+        fill_row(rows, n * ld, ZERO);
+        break;
+      }
     }
     if (!is_finite(*pivot)) return FDET_IS_BROKEN;
     determinant = product_times(determinant, *pivot);
     exchange(rows, ld, n, i, w->column);
   }
+  if (last < n - 1) swap_columns(rows, ld, n, last, n - 1);
   for (int64_t h = 0; !away && h < n; h++) {
     while (origins[h] != h) {
       swap_rows(rows + h * ld, rows + origins[h] * ld, ld);
@@ -134,37 +149,47 @@ INLINE bool are_finite(const scalar *values, int64_t count) {
   return !has_excess(excess);
 }
 
+/* The size of row h of the inverse. Adds its part to the cancellation. */
+INLINE real size_of_row(const sheet *s, int64_t h, double *cancellation) {
+  const scalar *row = tableau_of(s) + h * s->own->ld, *column = orbitals_of(s) + order_of(s)[h];
+  real size = 0;
+  for (int64_t i = 0; i < s->plan->n; i++) {
+    size = fdet_worse(size, size_of(row[i]) * lengths_of(s)[i]);
+    *cancellation += size_of(row[i]) * size_of(column[i * s->plan->orbitals]);
+  }
+  return size;
+}
+
 /* Gives the reference's orbitals their next weights, and tells whether those are worth another elimination. */
 OUTLINE bool survey(const sheet *s, double allowance, const workshop *w) {
   fdet_survey found = {0};
   for (int64_t h = 0; h < s->plan->n; h++) {
-    const scalar *row = tableau_of(s) + h * s->own->ld, *column = orbitals_of(s) + order_of(s)[h];
-    real size = 0, *weight = weights_in(w) + origins_in(w)[h];
-    for (int64_t i = 0; i < s->plan->n; i++) {
-      size = fdet_worse(size, size_of(row[i]) * lengths_of(s)[i]);
-      found.cancellation += size_of(row[i]) * size_of(column[i * s->plan->orbitals]);
-    }
+    const real size = size_of_row(s, h, &found.cancellation);
+    real *weight = weights_in(w) + origins_in(w)[h];
     fdet_survey_column(&found, size, fdet_weight_of(size, false) / *weight);
     *weight = fdet_weight_of(size, false);
   }
   return fdet_wants_balance(&found, allowance);
 }
 
-OUTLINE void build_tableau(const sheet *s, int32_t reference, double allowance, const workshop *w) {
+OUTLINE void build_tableau(const sheet *s, int32_t reference, bool apart, double allowance, const workshop *w) {
   const bool away = reference != FDET_AT_HOME;
   const fdet_species_plan *plan = s->plan;
   for (int32_t j = 0; j < plan->n + plan->outer; j++) {
-    order_of(s)[j] = plan->order[j];
     origins_in(w)[j] = j;
     weights_in(w)[j] = fdet_first_weight(plan, reference, j);
   }
+  if (reference >= 0) fdet_bring_forward(plan, weights_in(w), origins_in(w));
+  for (int32_t j = 0; j < plan->n + plan->outer; j++) order_of(s)[j] = plan->order[origins_in(w)[j]];
   int32_t flags = are_finite(orbitals_of(s), (int64_t)plan->n * plan->orbitals) ? 0 : FDET_IS_BROKEN;
   for (int pass = 1, zero_pivots = 0; flags != FDET_IS_BROKEN; pass++) {
-    flags = eliminate_orbitals(s, away, plan->n + (away && pass == 1 ? plan->outer : 0), w);
+    flags =
+        eliminate_orbitals(s, away, false, plan->n + (reference == FDET_BY_PIVOTING && pass == 1 ? plan->outer : 0), w);
     zero_pivots += flags == FDET_IS_DEFICIENT;
     if (flags == FDET_IS_BROKEN || !fdet_may_balance(plan, away, pass, zero_pivots) || !survey(s, allowance, w)) break;
   }
-  const int32_t kept = s->books->known & (FDET_HAS_MINORS | FDET_HAS_WEIGHTS);
+  if (apart && flags == FDET_IS_DEFICIENT) flags |= eliminate_orbitals(s, away, true, plan->n, w);
+  const int32_t kept = s->books->known & FDET_OUTLIVES_TABLEAU;
   s->books->known = kept | FDET_HAS_TABLEAU | FDET_HAD_TABLEAU | flags | (away ? FDET_IS_AWAY : 0);
   if (away || flags) return;
   for (int64_t i = 0; i < plan->n; i++) note_sizes(s, i);

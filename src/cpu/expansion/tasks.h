@@ -45,6 +45,11 @@ OUTLINE void find_line(const sheet *s, int64_t i, scalar *restrict line, const w
   const int32_t *order = order_of(s);
   scalar *x = w->column, *minus_y = w->row, *change = w->other_row;
   for (int64_t h = 0; h < n; h++) x[h] = inverse[h * ld + i];
+  if (s->books->known & FDET_IS_APART) {
+    for (int64_t h = 0; h < n; h++) line[s->plan->order[h]] = x[h];
+    for (int64_t p = 0; p < s->plan->outer; p++) line[s->plan->order[n + p]] = slope_of(s)[i * pitch + p];
+    return;
+  }
   if (!pitch) {
     for (int64_t h = 0; h < n; h++) line[order[h]] = x[h];
     return;

@@ -128,7 +128,7 @@ FDET_DEVICE fdet_leader eliminate_minors(const Sheet<T> &s, bool sloping, int sh
       static_cast<int>(fdet_min((staged ? shops.stage.bytes : shops.pool_bytes) / each, s.group.threads()));
   // A minor's rank is its exponent, made positive, and then its number.
   constexpr double bias = 0x1p27, numbers = FDET_MAX_DETERMINANTS;
-  double rank = 0, largest = 0;
+  double rank = 0, largest = 0, cofactor = 0;
   T sum{};
   const auto take = [&](const Minor<T> &m, int u) {
     *m.level = 0;
@@ -143,6 +143,7 @@ FDET_DEVICE fdet_leader eliminate_minors(const Sheet<T> &s, bool sloping, int sh
     if (!is_zero(whole.mantissa)) rank = greater(rank, (whole.exponent + bias) * numbers + u);
     const T term = weight * whole.over(shift);
     sum = sum + term;
+    cofactor = fdet_worse(cofactor, magnitude(weight * leading.over(shift)));
     largest = sloping ? fdet_worse(largest, magnitude(term)) : largest + magnitude(term);
     if (!sloping) s.minors()[u] = term;
     if (!sloping || k == 0 || is_zero(leading.mantissa)) return;
@@ -159,9 +160,10 @@ FDET_DEVICE fdet_leader eliminate_minors(const Sheet<T> &s, bool sloping, int sh
   found.largest = sloping ? fdet_worse(found.largest, largest_of_all(s.group, largest))
                           : found.largest + sum_of_all(s.group, largest);
   const auto best = static_cast<int64_t>(largest_of_all(s.group, rank));
-  if (best == 0) return {-1, 0};
+  cofactor = largest_of_all(s.group, cofactor);
+  if (best == 0) return {-1, 0, cofactor};
   return {static_cast<int32_t>(best % FDET_MAX_DETERMINANTS),
-          static_cast<int32_t>(best / FDET_MAX_DETERMINANTS - static_cast<int64_t>(bias))};
+          static_cast<int32_t>(best / FDET_MAX_DETERMINANTS - static_cast<int64_t>(bias)), cofactor};
 }
 
 } // namespace fdet::sums

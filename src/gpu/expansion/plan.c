@@ -184,7 +184,7 @@ static void lay_out_workshops(fdet_gpu_sum *state, const fdet_limits *limits) {
     entries = fdet_max(entries, (int64_t)own->n * own->orbitals);
     nodes = fdet_max(nodes, own->nodes);
     determinants = fdet_max(determinants, own->determinants);
-    pool = fdet_max(pool, pool_bytes(own, scalar));
+    pool = fdet_max(pool, fdet_max(pool_bytes(own, scalar), scalar * own->n * own->n));
   }
   fdet_sum_workshops w = {.threads = threads_for(entries, FDET_SUM_THREADS), .scratch_bytes = FDET_PARTIAL_BYTES};
   w.row = take(&w.bytes_each, plan->most_orbitals, scalar);

@@ -1,6 +1,7 @@
 // Brings a walker's minors, weights and slopes up to date. It takes the first way that the guard trusts: the graph, the
-// graph on a split, or another reference. The ways are rounds of one loop, so that the kernel holds each step once.
-#include "gpu/expansion/minors.hpp"
+// graph on a split, another reference, or an inverse for each determinant. The ways are rounds of one loop, so that the
+// kernel holds each step once.
+#include "gpu/expansion/apart.hpp"
 
 namespace fdet::sums {
 namespace {
@@ -16,6 +17,10 @@ public:
     for (bool done = false; !done;) {
       if (!s.is(FDET_HAS_TABLEAU) && !build()) continue;
       if (s.is(FDET_IS_BROKEN) || (sloping && others_broken)) return give_up();
+      if (apart || s.is(FDET_IS_APART)) {
+        done = step_apart();
+        continue;
+      }
       const bool away = s.is(FDET_IS_AWAY);
       if (away) {
         clear();
@@ -23,7 +28,7 @@ public:
         pass_at_home();
       }
       const bool usable = away || trusts(1);
-      fdet_leader leader{-1, 0};
+      fdet_leader leader{-1, 0, 0};
       if (usable && (away || s.plan.far_count)) leader = eliminate_minors(s, sloping, shift, found);
       if (away && fdet_follows_leader(leader, tries++)) {
         change_reference(leader.determinant);
@@ -34,11 +39,12 @@ public:
       if (away) {
         done = shift != 0 || (exponent >= -FDET_MINOR_EXPONENT && exponent <= FDET_MINOR_EXPONENT);
         if (!done) shift = exponent;
+        if (done && !trusts_away(s, leader.cofactor, found.largest)) done = step_apart();
       } else {
         done = usable && exponent <= FDET_MINOR_EXPONENT && is_in_order(most);
         if (!done) take_next_way();
       }
-      if (done) keep(most);
+      if (done && !apart) keep(most);
     }
   }
 
@@ -59,7 +65,7 @@ private:
 
   // Tells whether the tableau is worth using.
   FDET_DEVICE bool build() {
-    build_tableau(s, reference);
+    build_tableau(s, reference, apart);
     if (reference != FDET_AT_HOME || (fdet_can_update(s.books.known) && trusts(1))) return true;
     change_reference(FDET_BY_PIVOTING);
     return false;
@@ -73,6 +79,28 @@ private:
   FDET_DEVICE void clear() {
     found = {T{}, 0, fdet_no_growth()};
     for_each(s.group, sloping ? s.n * s.outer : 0, [&](int at) { s.slope()[at] = T{}; });
+  }
+
+  // Takes in the determinant that is the reference, or starts, and asks for the next. Tells whether all is done.
+  FDET_DEVICE bool step_apart() {
+    int next = 0;
+    if (apart) {
+      add_apart(s, reference, sloping, top, found);
+      next = reference + 1;
+    } else {
+      apart = true;
+      shift = 0;
+      found = {T{}, 0, fdet_no_growth()};
+      for_each(s.group, sloping ? s.n * s.ld : 0, [&](int at) { dual_at(s, at % s.n, at / s.n) = T{}; });
+    }
+    while (sloping && next < s.plan.determinants && is_zero(s.weights()[next])) next++;
+    if (next < s.plan.determinants) {
+      change_reference(next);
+      return false;
+    }
+    finish_apart(s, sloping, top);
+    keep(sloping ? largest() : 0);
+    return true;
   }
 
   FDET_DEVICE void pass_at_home() {
@@ -137,6 +165,7 @@ private:
     if (fdet_sum_vanishes(size, found.largest)) s.books.known |= FDET_HAS_VANISHED;
     const auto divisor = Divisor<T>::of(choose(size > 0, found.sum, make<T>(fdet_least_sum(most))));
     for_each(s.group, s.slope_rows() * s.outer, [&](int at) { s.slope()[at] = divisor.divide(s.slope()[at]); });
+    if (apart) for_each(s.group, s.n * s.ld, [&](int at) { s.tableau()[at] = divisor.divide(s.tableau()[at]); });
   }
 
   Sheet<T> &s;
@@ -145,18 +174,33 @@ private:
   double split = 0; // its factor, once that is the way
   double growth = 1;
   int shift = 0;
+  bool apart = false;
+  double top = -DBL_MAX;
   Tally<T> found{};
 };
 
 template <class T> struct Settle {
   static constexpr int threads = FDET_SETTLE_THREADS, registers = 128;
 
-  // All the minors that are needed come first, and then the slopes.
   static FDET_DEVICE void run(const Group &group, const fdet_sum_job &job) {
     const int64_t w = job.workshops.first + group.index();
+    fdet_gpu_books *const books = books_of(job.sums, w);
+    if (job.species != FDET_EVERY_SPECIES && books[job.species].known & FDET_HAS_SLOPE) return;
+    FDET_NO_UNROLL
+    for (bool again = false;; again = true) {
+      settle(group, job, w);
+      int doubts = 0;
+      for (int s = 0; s < job.sums.species; s++) doubts |= fdet_doubts_of(books[s].known);
+      if (again || !fdet_settles_again(doubts)) return;
+      group.barrier();
+      for_each(group, job.sums.species, [&](int s) { books[s].known = fdet_after_doubt(books[s].known); });
+    }
+  }
+
+  // All the minors that are needed come first, and then the slopes.
+  static FDET_DEVICE void settle(const Group &group, const fdet_sum_job &job, int64_t w) {
     const int count = job.sums.species;
     const bool every = job.species == FDET_EVERY_SPECIES;
-    if (!every && books_of(job.sums, w)[job.species].known & FDET_HAS_SLOPE) return;
     FDET_NO_UNROLL
     for (int step = 0; step < 2 * count; step++) {
       const bool sloping = step >= count;

@@ -72,13 +72,15 @@ template <class T> FDET_DEVICE bool restore_order(const Sheet<T> &s, int32_t *or
 }
 
 // With pivots among the first `end` orbitals. Returns the flags that the tableau earns. origins[place] is where that
-// orbital lies in the plan's order, by which the weights go.
+// orbital lies in the plan's order, by which the weights go. If `exact`, a row with no pivot is left to the last, and
+// the determinant times the inverse is then the adjugate, with no trace of the stand-in.
 template <class T>
-FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, int end, int32_t *origins, const double *weights) {
+FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, bool exact, int end, int32_t *origins, const double *weights) {
   T *const x = s.tableau(), *const row = s.row(), *const column = s.column();
   Determinant<T> determinant;
   int32_t flags = 0;
-  for (int i = 0; i < s.n; i++) {
+  int last = s.n - 1;
+  for (int i = 0; i < s.n;) {
     const auto size = [&](int j) { return magnitude(x[i * s.ld + i + j]) * weights[origins[i + j]]; };
     const int chosen = i + find_largest(s.group, end - i, size);
     for_each(s.group, s.n, [&](int h) {
@@ -87,15 +89,27 @@ FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, int end, int32_t *origins,
       if (h == 0) exchange(origins[i], origins[chosen]);
     });
     T pivot = column[i];
+    if (exact && is_zero(pivot) && i < last && last == s.n - 1) {
+      for_each(s.group, s.ld, [&](int j) { exchange(x[i * s.ld + j], x[last * s.ld + j]); });
+      determinant.take(make<T>(-1));
+      last = i;
+      continue;
+    }
     if (is_zero(pivot)) {
       pivot = make<T>(fdet_least_pivot(s.lengths()[i]));
       flags = FDET_IS_DEFICIENT;
+      const bool null = exact && i < s.n - 1; // two ranks are lost, and the adjugate is 0
+      for_each(s.group, exact ? s.n * s.ld : 0,
+               [&](int at) { x[at] = choose(null || (at / s.ld < i && at % s.ld < i), T{}, x[at]); });
+      if (null) break;
     }
     determinant.take(pivot);
     const auto divisor = Divisor<T>::of(pivot);
     for_each(s.group, s.ld, [&](int j) { row[j] = divisor.divide(x[i * s.ld + j]); });
     subtract_outer(s, i, divisor.reciprocal(), i);
+    i++;
   }
+  if (last < s.n - 1) for_each(s.group, s.n, [&](int h) { exchange(x[h * s.ld + last], x[h * s.ld + s.n - 1]); });
   if (!away && restore_order(s, origins)) determinant.take(make<T>(-1));
   s.books.reference = value_of(determinant);
   bool finite = determinant.info() == 0;
@@ -103,16 +117,22 @@ FDET_DEVICE int32_t eliminate(Sheet<T> &s, bool away, int end, int32_t *origins,
   return s.group.barrier_any(!finite) ? FDET_IS_BROKEN : flags;
 }
 
+// The size of row h of the inverse. Adds its part to the cancellation.
+template <class T> FDET_DEVICE double size_of_row(const Sheet<T> &s, int h, double &cancellation) {
+  const T *const row = s.tableau() + h * s.ld, *const column = s.orbitals() + s.order()[h];
+  double size = 0;
+  for (int i = 0; i < s.n; i++) {
+    size = fdet_worse(size, magnitude(row[i]) * s.lengths()[i]);
+    cancellation += magnitude(row[i]) * magnitude(column[i * s.plan.orbitals]);
+  }
+  return size;
+}
+
 // Gives the reference's orbitals their next weights, and tells whether those are worth another elimination.
 template <class T> FDET_DEVICE bool survey(const Sheet<T> &s, const int32_t *origins, double *weights) {
   fdet_survey own{};
   for_each(s.group, s.n, [&](int h) {
-    const T *const row = s.tableau() + h * s.ld, *const column = s.orbitals() + s.order()[h];
-    double size = 0;
-    for (int i = 0; i < s.n; i++) {
-      size = fdet_worse(size, magnitude(row[i]) * s.lengths()[i]);
-      own.cancellation += magnitude(row[i]) * magnitude(column[i * s.plan.orbitals]);
-    }
+    const double size = size_of_row(s, h, own.cancellation);
     fdet_survey_column(&own, size, fdet_weight_of(size, false) / weights[origins[h]]);
     weights[origins[h]] = fdet_weight_of(size, false);
   });
@@ -122,24 +142,30 @@ template <class T> FDET_DEVICE bool survey(const Sheet<T> &s, const int32_t *ori
   return fdet_wants_balance(&all, s.job.sums.allowance);
 }
 
-template <class T> FDET_DEVICE void build_tableau(Sheet<T> &s, int32_t reference) {
+template <class T> FDET_DEVICE void build_tableau(Sheet<T> &s, int32_t reference, bool apart) {
   const bool away = reference != FDET_AT_HOME;
   auto *const origins = s.template in_workshop<int32_t>(s.job.workshops.origins);
   auto *const weights = s.template in_workshop<double>(s.job.workshops.line);
   for_each(s.group, s.ld, [&](int j) {
-    s.order()[j] = s.plan.order[j];
     origins[j] = j;
     weights[j] = fdet_first_weight(&s.plan, reference, j);
   });
+  if (reference >= 0) for_each(s.group, 1, [&](int /*first*/) { fdet_bring_forward(&s.plan, weights, origins); });
+  for_each(s.group, s.ld, [&](int j) { s.order()[j] = s.plan.order[origins[j]]; });
   int32_t flags = 0;
+  bool exact = false;
   for (int pass = 1, zero_pivots = 0;; pass++) {
-    flags = take_orbitals(s) ? eliminate(s, away, away && pass == 1 ? s.ld : s.n, origins, weights) : FDET_IS_BROKEN;
+    const int end = reference == FDET_BY_PIVOTING && pass == 1 ? s.ld : s.n;
+    flags = take_orbitals(s) ? eliminate(s, away, exact, end, origins, weights) : FDET_IS_BROKEN;
     for_each(s.group, s.ld, [&](int j) { s.order()[j] = s.plan.order[origins[j]]; });
     zero_pivots += flags == FDET_IS_DEFICIENT ? 1 : 0;
-    if (flags == FDET_IS_BROKEN || !fdet_may_balance(&s.plan, away, pass, zero_pivots) || !survey(s, origins, weights))
-      break;
+    if (exact) flags |= FDET_IS_DEFICIENT;
+    if (flags == FDET_IS_BROKEN || exact) break;
+    if (fdet_may_balance(&s.plan, away, pass, zero_pivots) && survey(s, origins, weights)) continue;
+    exact = apart && flags == FDET_IS_DEFICIENT;
+    if (!exact) break;
   }
-  const int32_t kept = s.books.known & (FDET_HAS_MINORS | FDET_HAS_WEIGHTS);
+  const int32_t kept = s.books.known & FDET_OUTLIVES_TABLEAU;
   s.books.known = kept | FDET_HAS_TABLEAU | FDET_HAD_TABLEAU | flags | (away ? FDET_IS_AWAY : 0);
   if (!away && !flags) s.books.health = measure(s);
 }

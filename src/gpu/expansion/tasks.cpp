@@ -12,6 +12,11 @@ template <class T> FDET_DEVICE const T *find_line(const Sheet<T> &s, int64_t i) 
   for_each(s.group, s.plan.orbitals, [&](int j) { line[j] = choose(broken, not_a_number<T>(), T{}); });
   if (broken) return line;
   const T *const x = s.tableau() + i, *const slope = s.slope(), *const table = s.table();
+  if (s.is(FDET_IS_APART)) {
+    for_each(s.group, s.ld,
+             [&](int j) { line[s.plan.order[j]] = j < s.n ? x[j * s.ld] : slope[i * s.outer + j - s.n]; });
+    return line;
+  }
   const int32_t *const order = s.order();
   for_dots(
       s.group, s.outer, s.slope_rows(), 1, [&](int p, int h) { return x[h * s.ld] * slope[h * s.outer + p]; },
