@@ -1,4 +1,5 @@
-/** fermidet: determinants, inverses and delayed updates for quantum Monte Carlo. This header is the reference manual.
+/** fermidet: determinants, inverses and delayed updates for quantum Monte Carlo. This header, with those that
+ * it includes at its end, is the reference manual.
  *
  * Memory. Descriptors (views, indices, masks, options) are host structs, read during the call only. The arrays that
  * they point to, and every other array argument, are in the context's memory unless a function says "host": any memory
@@ -514,5 +515,9 @@ FDET_API fdet_status fdet_slater_next_move(fdet_slater *slater, int64_t row, con
 #ifdef __cplusplus
 }
 #endif
+
+#include "fermidet/expansion.h"
+#include "fermidet/lattice.h"
+#include "fermidet/pfaffian.h"
 
 #endif

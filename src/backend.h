@@ -204,7 +204,7 @@ typedef struct fdet_backend {
 
   fdet_population_operations population;
   fdet_slater_operations slater;
-  /* The other subjects have their contracts in headers of their names. One that a back end lacks is NULL. */
+  /* The other subjects have their contracts in headers of their names. */
   const struct fdet_lattice_operations *lattice;
   const struct fdet_pfaffian_operations *pfaffian;
   const struct fdet_expansion_operations *expansion;

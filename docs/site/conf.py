@@ -10,7 +10,7 @@ from sphinx.application import Sphinx
 
 HERE = Path(__file__).parent
 TOP = HERE.parents[1]
-HEADER = (TOP / "include/fermidet.h").read_text()
+HEADERS = "".join(header.read_text() for header in (TOP / "include").rglob("*.h"))
 
 project = "fermidet"
 release = tomllib.loads((TOP / "pyproject.toml").read_text())["project"]["version"]
@@ -62,7 +62,7 @@ def complete_comment(app: Sphinx, comment: list[str], transform: str | None, opt
     """
     comment[-1] = comment[-1].removeprefix(" * ")
     following = r" \*/\n((?:#define|enum|typedef [^;]*\{).*?)\n\n"
-    if definition := re.search(re.escape(comment[-1]) + following, HEADER, re.DOTALL):
+    if definition := re.search(re.escape(comment[-1]) + following, HEADERS, re.DOTALL):
         comment += ["", ".. code-block:: c", "", *textwrap.indent(definition[1], "   ").splitlines()]
 
 

@@ -7,9 +7,9 @@
 
 namespace binding {
 
-[[gnu::weak]] void bind_lattice(nb::module_ &module);
-[[gnu::weak]] void bind_pfaffian(nb::module_ &module);
-[[gnu::weak]] void bind_expansion(nb::module_ &module);
+void bind_lattice(nb::module_ &module);
+void bind_pfaffian(nb::module_ &module);
+void bind_expansion(nb::module_ &module);
 
 namespace {
 
@@ -80,8 +80,9 @@ NB_MODULE(_native, module) { // NOLINT(performance-unnecessary-value-param)
   module.def("allocate", &allocate);
   bind_matrix_functions(module);
   bind_state(module);
-  for (const auto bind : {bind_lattice, bind_pfaffian, bind_expansion})
-    if (bind) bind(module);
+  bind_lattice(module);
+  bind_pfaffian(module);
+  bind_expansion(module);
 #ifdef FERMIDET_XLA
   bind_xla_handlers(module);
 #endif

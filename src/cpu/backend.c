@@ -4,9 +4,9 @@
 #include "cpu/population/population.h"
 #include "cpu/runtime/device.h"
 
-extern const struct fdet_lattice_operations fdet_cpu_lattice_operations __attribute__((weak));
-extern const struct fdet_pfaffian_operations fdet_cpu_pfaffian_operations __attribute__((weak));
-extern const struct fdet_expansion_operations fdet_cpu_expansion_operations __attribute__((weak));
+extern const struct fdet_lattice_operations fdet_cpu_lattice_operations;
+extern const struct fdet_pfaffian_operations fdet_cpu_pfaffian_operations;
+extern const struct fdet_expansion_operations fdet_cpu_expansion_operations;
 
 static fdet_backend backend;
 

@@ -4,9 +4,9 @@
 #include "gpu/slater/state.h"
 #include "gpu/solve/solve.h"
 
-extern const struct fdet_lattice_operations fdet_gpu_lattice_operations __attribute__((weak));
-extern const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations __attribute__((weak));
-extern const struct fdet_expansion_operations fdet_gpu_expansion_operations __attribute__((weak));
+extern const struct fdet_lattice_operations fdet_gpu_lattice_operations;
+extern const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations;
+extern const struct fdet_expansion_operations fdet_gpu_expansion_operations;
 
 /* The kernels use groups of this size, and this much scratch memory, without asking. */
 enum { LEAST_THREADS = 512, LEAST_SCRATCH_BYTES = 48 << 10 };
