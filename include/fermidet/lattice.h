@@ -25,7 +25,7 @@ extern "C" {
  *
  * A *move* is up to FDET_MAX_PAIRS pairs of modes. It applies where every pair holds one particle, and then swaps each
  * pair's two modes. So it is its own reverse. Its ratio is psi(after) / psi(before), times -1 for each particle that a
- * hop passes, the hops being made one after another: that is <x| hops |psi> / <x|psi>. The ratio is 0 where the move
+ * hop passes, the hops being made one after another: that is `<x| hops |psi> / <x|psi>`. The ratio is 0 where the move
  * does not apply, or would change the number of particles in a block. A pair may span two blocks if another restores
  * their numbers, as in a spin exchange.
  *
