@@ -108,7 +108,7 @@ static void run_case(worker *w, const test_case *c, fdet_type type, fdet_provide
 }
 
 static int providers_of(const device *d, const test_case *c) {
-  if (!d->is_cpu) return c->providers;
+  if (!d->is_cpu) return c->providers & CPU_ONLY ? 0 : c->providers;
   return c->providers & GPU_ONLY ? 0 : AUTO;
 }
 

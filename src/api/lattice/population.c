@@ -96,7 +96,6 @@ fdet_status fdet_lattice_create(fdet_context *context, fdet_type type, int64_t b
   if (lattice) *lattice = NULL;
   if (!fdet_begin_on(&call, __func__, context) || !fdet_check_given(&call, "lattice", (const void *)lattice))
     return fdet_end(&call);
-  if (!context->backend->lattice) fdet_refuse(&call, FDET_ERROR_UNAVAILABLE, "this back end has no lattices");
   fdet_blocks checked = check_blocks(&call, blocks, modes, particles);
   const fdet_state_setup setup = check_setup(&call, type, &checked, walkers, options);
   *lattice = fdet_state_create(&call, &setup, sizeof(fdet_lattice), populate);

@@ -169,6 +169,6 @@ fdet_status fdet_synchronize(fdet_context *context) {
     fdet_refuse(&call, FDET_ERROR_ARGUMENT, "the list `walkers` of an earlier call held a walker out of range");
   }
   const fdet_lattice_operations *lattice = context->backend->lattice;
-  if (fdet_ok(&call) && lattice && lattice->check) call.status = lattice->check(context->device);
+  if (fdet_ok(&call) && lattice->check) call.status = lattice->check(context->device);
   return fdet_end(&call);
 }
