@@ -15,7 +15,7 @@ if(FERMIDET_CUDA)
 
   add_executable(fermidet_crowds crowds/race.cu crowds/cublas_peer.cu crowds/ours.cpp)
   target_include_directories(fermidet_crowds PRIVATE . ${PROJECT_SOURCE_DIR}/examples)
-  target_compile_features(fermidet_crowds PRIVATE cuda_std_17 cxx_std_17)
+  set_target_properties(fermidet_crowds PROPERTIES CUDA_STANDARD 17 CXX_STANDARD 17 CXX_EXTENSIONS OFF)
   target_link_libraries(fermidet_crowds PRIVATE fermidet::fermidet CUDA::cublas CUDA::cudart_static)
   add_dependencies(fermidet_crowds fermidet_plugins)
 endif()

@@ -160,7 +160,7 @@ static fdet_status end_move(const char *function, fdet_slater *slater, int64_t r
   if (!fdet_begin_loaded(&call, function, slater) || !check_borrows(&call, slater)) return fdet_end(&call);
   const fdet_state_setup *setup = &slater->state.setup;
   const int64_t matrices = fdet_members(&slater->state);
-  fdet_kept kept, ahead = {0};
+  fdet_kept kept = {0}, ahead = {0};
   const int64_t vectors = check_kept(&call, slater, row, derivatives, count, FDET_WRITE, &kept);
   if (next && row == setup->n - 1)
     fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`row` is the last, and has no next: call fdet_slater_end_move");
