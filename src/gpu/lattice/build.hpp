@@ -91,7 +91,7 @@ private:
     const T *const table = walker.table + plan.table_at;
     uint32_t size = 0;
     each_entry(group, plan.rows, plan.columns,
-               [&](int h, int p) { size = greater(size, size_bits(table[h * plan.leading + p])); });
+               [&](int h, int p) { size = greater(size, size_key(table[h * plan.leading + p])); });
     finds.post(group, size, 0);
     group.barrier();
     return size_from<T>(Finds<T>::largest(group, finds.first));

@@ -65,7 +65,7 @@ public:
   // Returns the largest entries that are known of the pivot's column and row, before and since the flush, multiplied.
   FDET_DEVICE double complete(const CoreHop &hop, T ratio) {
     multiply(hop.size, row, y, [&](int j, int i) { return Pair<T>{core.row(i)[j], core.row(i + 1)[j]}; });
-    const uint32_t least = greater(size_bits(ratio), leading_bits(RealOf<T>{1}));
+    const uint32_t least = greater(size_key(ratio), leading_bits(RealOf<T>{1}));
     return size_from<T>(group.sub_max(greater(least, greater(largest(column), largest(x))))) *
            size_from<T>(group.sub_max(greater(least, greater(largest(row), largest(y)))));
   }
@@ -91,7 +91,7 @@ private:
   static FDET_DEVICE uint32_t largest(const T (&vector)[each]) {
     uint32_t bits = 0;
     FDET_UNROLL
-    for (int r = 0; r < each; r++) bits = greater(bits, size_bits(vector[r]));
+    for (int r = 0; r < each; r++) bits = greater(bits, size_key(vector[r]));
     return bits;
   }
 

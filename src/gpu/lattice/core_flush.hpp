@@ -75,7 +75,7 @@ private:
       store(walker.v, p,
             [&](int k) { return choose(i < 0, entries[k], choose(layer * depth + k == i, make<T>(-1), T{})); });
       FDET_UNROLL
-      for (int k = 0; k < depth; k++) bits = greater(bits, size_bits(entries[k]));
+      for (int k = 0; k < depth; k++) bits = greater(bits, size_key(entries[k]));
     }
     return bits;
   }
@@ -137,7 +137,7 @@ private:
     uint32_t bits = 0;
     FDET_UNROLL
     for (int e = 0; e < 4 * layers; e++)
-      if (e / 4 * depth + seat.column(e % 4) < size) bits = greater(bits, size_bits(factors[e / 4].entry[e % 4]));
+      if (e / 4 * depth + seat.column(e % 4) < size) bits = greater(bits, size_key(factors[e / 4].entry[e % 4]));
     return bits;
   }
 

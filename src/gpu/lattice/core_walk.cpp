@@ -191,7 +191,7 @@ private:
   }
 
   static FDET_DEVICE bool is_moderate(T x) {
-    return size_bits(x) - leading_bits(0x1p-256) < leading_bits(0x1p256) - leading_bits(0x1p-256);
+    return size_key(x) - leading_bits(0x1p-256) < leading_bits(0x1p256) - leading_bits(0x1p-256);
   }
 
   const Hopping &hopping;

@@ -23,8 +23,8 @@ FDET_DEVICE Found<T> search(const Group &group, Finds<T> &finds, int length, Ope
   for (int at = group.thread(); at < length; at += group.threads()) {
     if (!is_open(at)) continue;
     const T candidate = entry(at);
-    if (size_bits(candidate) < size) continue;
-    size = size_bits(candidate) + 1;
+    if (size_key(candidate) < size) continue;
+    size = size_key(candidate) + 1;
     rank = length - at;
     best = candidate;
   }
@@ -66,7 +66,7 @@ FDET_DEVICE bool eliminate(const Group &group, Tableau<T> &tableau, int delay, F
           group, finds, down ? tableau.rows : tableau.columns,
           [&](int at) { return down ? is_open_row(at) : is_open_column(at); },
           [&](int at) { return tableau.entry(down ? at : pivot.h, down ? pivot.p : at); });
-      if (pivot.h >= 0 && size_bits(found.entry) <= size_bits(pivot.ratio)) break;
+      if (pivot.h >= 0 && size_key(found.entry) <= size_key(pivot.ratio)) break;
       pivot = {down ? found.at : pivot.h, down ? pivot.p : found.at, found.entry};
       if (!careful) break;
       group.barrier();
@@ -75,7 +75,7 @@ FDET_DEVICE bool eliminate(const Group &group, Tableau<T> &tableau, int delay, F
     if (!take(pivot)) return false;
     tableau.extend(group.thread(), group.threads(), pivot, Divisor<T>::of(pivot.ratio).reciprocal(),
                    [&](int at, T /*column*/, T row) {
-                     grows |= at < tableau.columns && at != pivot.p && size_bits(row) > leading_bits(grown) &&
+                     grows |= at < tableau.columns && at != pivot.p && size_key(row) > leading_bits(grown) &&
                               is_open_column(at);
                    });
     careful = group.barrier_any(grows) || careful;

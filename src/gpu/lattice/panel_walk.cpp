@@ -92,8 +92,8 @@ private:
     const T inverse = plain_reciprocal(pivot.ratio);
     uint32_t column_size = leading_bits(RealOf<T>{1}), row_size = column_size;
     tableau.extend(group.thread(), width, pivot, inverse, [&](int /*at*/, T column, T row) {
-      column_size = greater(column_size, size_bits(column));
-      row_size = greater(row_size, size_bits(row));
+      column_size = greater(column_size, size_key(column));
+      row_size = greater(row_size, size_key(row));
     });
     const double product = size_from<T>(group.sub_max(column_size)) * size_from<T>(group.sub_max(row_size));
     const bool wears_out = fdet_wears_out(&state.rules, &wear, product * magnitude(inverse));

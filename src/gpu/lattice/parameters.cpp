@@ -131,7 +131,7 @@ private:
     for (int i = group.thread() / width; i < count; i += group.threads() / width) {
       uint32_t size = 0;
       for (int j = group.thread() % width; j < n; j += width)
-        size = greater(size, size_bits(shifted(orbitals[i * leading + j], -column_exponents[j])));
+        size = greater(size, size_key(shifted(orbitals[i * leading + j], -column_exponents[j])));
       const int exponent = fdet_balancing_exponent(size_from<Wide>(group.sub_max(size)));
       for (int j = group.thread() % width; j < n; j += width)
         table[i * leading + j] = shifted(orbitals[i * leading + j], -column_exponents[j] - exponent);

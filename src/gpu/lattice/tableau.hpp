@@ -13,7 +13,7 @@
 namespace fdet::lattice {
 
 // The leading bits of a scalar's largest part, which order as sizes do. Those of NaN come last.
-template <class T> FDET_DEVICE uint32_t size_bits(T x) {
+template <class T> FDET_DEVICE uint32_t size_key(T x) {
   return greater(leading_bits(real(x)) & INT32_MAX, leading_bits(imag(x)) & INT32_MAX);
 }
 template <class T> FDET_DEVICE double size_from(uint32_t bits) {

@@ -125,7 +125,7 @@ private:
     const int to = move.to[i], from = move.from[j], block = walker.block_of(from);
     const bool able = lane < 16 && i < hops && j < hops && block == walker.block_of(to);
     const T ratio = able ? walker.entry(from, to) : T{};
-    const uint32_t key = able ? (size_bits(ratio) | 15) + 1 + lane : 0;
+    const uint32_t key = able ? (size_key(ratio) | 15) + 1 + lane : 0;
     const uint32_t best = group.sub_max(key);
     group.sub_barrier();
     hops--;
@@ -258,8 +258,8 @@ template <class T, bool Near> struct Work {
     const T inverse = Divisor<T>::of(order.pivot.ratio).reciprocal();
     walker.tableau(order.block)
         .extend(group.thread(), group.threads(), order.pivot, inverse, [&](int /*at*/, T column, T row) {
-          column_size = greater(column_size, size_bits(column));
-          row_size = greater(row_size, size_bits(row));
+          column_size = greater(column_size, size_key(column));
+          row_size = greater(row_size, size_key(row));
         });
     desk.finds.post(group, column_size, row_size);
     FDET_NO_UNROLL
