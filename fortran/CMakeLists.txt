@@ -2,7 +2,7 @@
 add_library(fermidet_fortran STATIC fermidet_c.f90 fermidet_types.f90)
 if(fermidet_fortran_takes_arrays)
   target_sources(fermidet_fortran PRIVATE fermidet.f90 fermidet_arguments.f90 fermidet_contexts.f90 fermidet_generics.F90
-    fermidet_layouts.f90 fermidet_states.f90 message.c)
+    fermidet_layouts.f90 fermidet_states.F90 message.c)
 endif()
 # A subject's folder has its bindings in NAME_c.f90. Its other files take arrays.
 file(GLOB subjects CONFIGURE_DEPENDS */*.f90 */*.F90)

@@ -114,54 +114,8 @@ contains
     status = read_each(expansion, 'inversions', inversions)
   end function
 
-  integer function gather(expansion, walkers) result(status)
-    type(fdet_expansion), intent(in) :: expansion
-    integer(c_int32_t), intent(in), target :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    call begin_expansion(args, 'gather', expansion)
-    list => list_from(args, walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_gather(expansion%handle, list))
-  end function
-
-  integer function packed_bytes(expansion, walkers, bytes) result(status)
-    type(fdet_expansion), intent(in) :: expansion
-    integer(c_int), intent(in) :: walkers
-    integer(c_size_t), intent(out) :: bytes
-    status = noted(c_packed_bytes(expansion%handle, int(walkers, c_int64_t), bytes))
-  end function
-
-  integer function exchange(verb, expansion, buffer, walkers) result(status)
-    character(*), intent(in) :: verb
-    type(fdet_expansion), intent(in) :: expansion
-    integer(c_int8_t), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    type(c_ptr) :: address
-    call begin_expansion(args, verb, expansion)
-    list => list_from(args, walkers)
-    address = array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t))
-    status = args%status
-    if (status /= FDET_OK) return
-    select case (verb)
-    case ('pack'); status = noted(c_pack(expansion%handle, list, address, size(buffer, kind=c_size_t)))
-    case default; status = noted(c_unpack(expansion%handle, list, address, size(buffer, kind=c_size_t)))
-    end select
-  end function
-
-  integer function pack_walkers(expansion, buffer, walkers) result(status)
-    type(fdet_expansion), intent(in) :: expansion
-    integer(c_int8_t), intent(inout), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('pack', expansion, buffer, walkers)
-  end function
-
-  integer function unpack_walkers(expansion, buffer, walkers) result(status)
-    type(fdet_expansion), intent(in) :: expansion
-    integer(c_int8_t), intent(in), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('unpack', expansion, buffer, walkers)
-  end function
+#define STATE expansion
+#define STATE_TYPE fdet_expansion
+#define BEGIN_STATE begin_expansion
+#include "population.inc"
 end module

@@ -26,10 +26,10 @@ module fermidet_pfaffian_states
   interface fdet_pfaffian_info; module procedure pfaffian_info; end interface
   interface fdet_pfaffian_pending; module procedure pfaffian_pending; end interface
   interface fdet_pfaffian_inversions; module procedure pfaffian_inversions; end interface
-  interface fdet_pfaffian_gather; module procedure pfaffian_gather; end interface
-  interface fdet_pfaffian_packed_bytes; module procedure pfaffian_packed_bytes; end interface
-  interface fdet_pfaffian_pack; module procedure pfaffian_pack; end interface
-  interface fdet_pfaffian_unpack; module procedure pfaffian_unpack; end interface
+  interface fdet_pfaffian_gather; module procedure gather; end interface
+  interface fdet_pfaffian_packed_bytes; module procedure packed_bytes; end interface
+  interface fdet_pfaffian_pack; module procedure pack_walkers; end interface
+  interface fdet_pfaffian_unpack; module procedure unpack_walkers; end interface
   interface fdet_pfaffian_slogpf; module procedure real_slogpf, complex_slogpf; end interface
 
 contains
@@ -121,9 +121,8 @@ contains
     status = read_slogpf(pfaffian, .true., sign, logabspf)
   end function
 
-  integer function read_integers(verb, c_function, pfaffian, integers) result(status)
+  integer function read_integers(verb, pfaffian, integers) result(status)
     character(*), intent(in) :: verb
-    procedure(c_info) :: c_function
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: integers(..)
     type(arguments) :: args
@@ -131,72 +130,34 @@ contains
     call begin_pfaffian(args, verb, pfaffian)
     address = array_at(args, verb, integers, args%walkers)
     status = args%status
-    if (status == FDET_OK) status = noted(c_function(pfaffian%handle, address))
+    if (status /= FDET_OK) return
+    select case (verb)
+    case ('info'); status = noted(c_info(pfaffian%handle, address))
+    case ('pending'); status = noted(c_pending(pfaffian%handle, address))
+    case default; status = noted(c_inversions(pfaffian%handle, address))
+    end select
   end function
 
   integer function pfaffian_info(pfaffian, info) result(status)
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: info(..)
-    status = read_integers('info', c_info, pfaffian, info)
+    status = read_integers('info', pfaffian, info)
   end function
 
   integer function pfaffian_pending(pfaffian, pending) result(status)
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: pending(..)
-    status = read_integers('pending', c_pending, pfaffian, pending)
+    status = read_integers('pending', pfaffian, pending)
   end function
 
   integer function pfaffian_inversions(pfaffian, inversions) result(status)
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: inversions(..)
-    status = read_integers('inversions', c_inversions, pfaffian, inversions)
+    status = read_integers('inversions', pfaffian, inversions)
   end function
 
-  integer function pfaffian_gather(pfaffian, walkers) result(status)
-    type(fdet_pfaffian), intent(in) :: pfaffian
-    integer(c_int32_t), intent(in), target :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    call begin_pfaffian(args, 'gather', pfaffian)
-    list => list_from(args, walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_gather(pfaffian%handle, list))
-  end function
-
-  integer function pfaffian_packed_bytes(pfaffian, walkers, bytes) result(status)
-    type(fdet_pfaffian), intent(in) :: pfaffian
-    integer(c_int), intent(in) :: walkers
-    integer(c_size_t), intent(out) :: bytes
-    status = noted(c_packed_bytes(pfaffian%handle, int(walkers, c_int64_t), bytes))
-  end function
-
-  integer function exchange(verb, c_function, pfaffian, buffer, walkers) result(status)
-    character(*), intent(in) :: verb
-    procedure(c_pack) :: c_function
-    type(fdet_pfaffian), intent(in) :: pfaffian
-    integer(c_int8_t), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    type(c_ptr) :: address
-    call begin_pfaffian(args, verb, pfaffian)
-    list => list_from(args, walkers)
-    address = array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t))
-    status = args%status
-    if (status == FDET_OK) status = noted(c_function(pfaffian%handle, list, address, size(buffer, kind=c_size_t)))
-  end function
-
-  integer function pfaffian_pack(pfaffian, buffer, walkers) result(status)
-    type(fdet_pfaffian), intent(in) :: pfaffian
-    integer(c_int8_t), intent(inout), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('pack', c_pack, pfaffian, buffer, walkers)
-  end function
-
-  integer function pfaffian_unpack(pfaffian, buffer, walkers) result(status)
-    type(fdet_pfaffian), intent(in) :: pfaffian
-    integer(c_int8_t), intent(in), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('unpack', c_unpack, pfaffian, buffer, walkers)
-  end function
+#define STATE pfaffian
+#define STATE_TYPE fdet_pfaffian
+#define BEGIN_STATE begin_pfaffian
+#include "population.inc"
 end module

@@ -29,10 +29,10 @@ module fermidet_states
   interface fdet_slater_inversions; module procedure slater_inversions; end interface
   interface fdet_slater_drift; module procedure slater_drift; end interface
   interface fdet_slater_refresh; module procedure slater_refresh; end interface
-  interface fdet_slater_gather; module procedure slater_gather; end interface
-  interface fdet_slater_packed_bytes; module procedure slater_packed_bytes; end interface
-  interface fdet_slater_pack; module procedure slater_pack; end interface
-  interface fdet_slater_unpack; module procedure slater_unpack; end interface
+  interface fdet_slater_gather; module procedure gather; end interface
+  interface fdet_slater_packed_bytes; module procedure packed_bytes; end interface
+  interface fdet_slater_pack; module procedure pack_walkers; end interface
+  interface fdet_slater_unpack; module procedure unpack_walkers; end interface
   interface fdet_packed_describe; module procedure packed_describe; end interface
 
 contains
@@ -169,57 +169,6 @@ contains
     if (status == FDET_OK) status = noted(c_refresh(slater%handle, limit, chosen))
   end function
 
-  integer function slater_gather(slater, walkers) result(status)
-    type(fdet_slater), intent(in) :: slater
-    integer(c_int32_t), intent(in), target :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    call begin(args, 'fdet_slater_gather', slater)
-    list => list_from(args, walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_gather(slater%handle, list))
-  end function
-
-  integer function slater_packed_bytes(slater, walkers, bytes) result(status)
-    type(fdet_slater), intent(in) :: slater
-    integer(c_int), intent(in) :: walkers
-    integer(c_size_t), intent(out) :: bytes
-    status = noted(c_packed_bytes(slater%handle, int(walkers, c_int64_t), bytes))
-  end function
-
-  integer function exchange(verb, slater, buffer, walkers) result(status)
-    character(*), intent(in) :: verb
-    type(fdet_slater), intent(in) :: slater
-    integer(c_int8_t), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    type(c_ptr) :: address
-    call begin(args, 'fdet_slater_' // verb, slater)
-    list => list_from(args, walkers)
-    address = array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t))
-    status = args%status
-    if (status /= FDET_OK) return
-    select case (verb)
-    case ('pack'); status = noted(c_pack(slater%handle, list, address, size(buffer, kind=c_size_t)))
-    case default; status = noted(c_unpack(slater%handle, list, address, size(buffer, kind=c_size_t)))
-    end select
-  end function
-
-  integer function slater_pack(slater, buffer, walkers) result(status)
-    type(fdet_slater), intent(in) :: slater
-    integer(c_int8_t), intent(inout), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('pack', slater, buffer, walkers)
-  end function
-
-  integer function slater_unpack(slater, buffer, walkers) result(status)
-    type(fdet_slater), intent(in) :: slater
-    integer(c_int8_t), intent(in), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    status = exchange('unpack', slater, buffer, walkers)
-  end function
-
   integer function packed_describe(buffer, shape) result(status)
     integer(c_int8_t), intent(in), target :: buffer(:)
     type(fdet_slater_shape), intent(out) :: shape
@@ -229,4 +178,16 @@ contains
     status = noted(c_packed_describe(array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t)), &
                                      size(buffer, kind=c_size_t), shape))
   end function
+
+  subroutine begin_slater(args, verb, slater)
+    type(arguments), intent(inout) :: args
+    character(*), intent(in) :: verb
+    type(fdet_slater), intent(in) :: slater
+    call begin(args, 'fdet_slater_' // verb, slater)
+  end subroutine
+
+#define STATE slater
+#define STATE_TYPE fdet_slater
+#define BEGIN_STATE begin_slater
+#include "population.inc"
 end module

@@ -292,49 +292,8 @@ contains
     status = noted(c_check(lattice%handle))
   end function
 
-  integer function gather(lattice, walkers) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    integer(c_int32_t), intent(in), target :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    call begin_lattice(args, 'gather', lattice)
-    list => list_from(args, walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_gather(lattice%handle, list))
-  end function
-
-  integer function packed_bytes(lattice, walkers, bytes) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    integer(c_int), intent(in) :: walkers
-    integer(c_size_t), intent(out) :: bytes
-    status = noted(c_packed_bytes(lattice%handle, int(walkers, c_int64_t), bytes))
-  end function
-
-  integer function pack_walkers(lattice, buffer, walkers) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    integer(c_int8_t), intent(inout), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    type(c_ptr) :: address
-    call begin_lattice(args, 'pack', lattice)
-    list => list_from(args, walkers)
-    address = array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t))
-    status = args%status
-    if (status == FDET_OK) status = noted(c_pack(lattice%handle, list, address, size(buffer, kind=c_size_t)))
-  end function
-
-  integer function unpack_walkers(lattice, buffer, walkers) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    integer(c_int8_t), intent(in), target :: buffer(:)
-    integer(c_int32_t), intent(in), target, optional :: walkers(:)
-    type(arguments), target :: args
-    type(fdet_index), pointer :: list
-    type(c_ptr) :: address
-    call begin_lattice(args, 'unpack', lattice)
-    list => list_from(args, walkers)
-    address = array_at(args, 'buffer', buffer, size(buffer, kind=c_int64_t))
-    status = args%status
-    if (status == FDET_OK) status = noted(c_unpack(lattice%handle, list, address, size(buffer, kind=c_size_t)))
-  end function
+#define STATE lattice
+#define STATE_TYPE fdet_lattice
+#define BEGIN_STATE begin_lattice
+#include "population.inc"
 end module
