@@ -33,6 +33,7 @@ Plan plan_for(const fdet_flushing &flushing) {
 
 template <class T, bool Borrowed> class Fused {
   static constexpr int span = span_of(sizeof(T)), halves = FDET_FUSED_DEPTH / tile_rows;
+  static constexpr bool on_cores = Borrowed ? on_tensor_cores<T> : whole_on_tensor_cores<T>; // see UnsplitFactor
 
 public:
   static constexpr int threads = FDET_FUSED_TEAMS * team_threads, registers = 128;
@@ -186,7 +187,7 @@ private:
           const T *const core =
               shares + (half * tile_rows + seat.row(0)) * plan.depth + k * tile_columns + seat.column(0);
           const Pair<T> upper = load_pair(core), lower = load_pair(core + tile_rows / 2 * plan.depth);
-          Factor<T>(group, {{upper.first, upper.second, lower.first, lower.second}})
+          Factor<T, on_cores>(group, {{upper.first, upper.second, lower.first, lower.second}})
               .times(group, columns + k * tile_columns * leading, leading, sums[half]);
         }
       }
@@ -233,7 +234,7 @@ private:
   FDET_DEVICE void multiply(const Tile<T> (&held)[span]) const {
     FDET_NO_UNROLL
     for (int k = 0; k < used; k++) {
-      RowProducts<T, 1> sums;
+      RowProducts<T, 1, on_cores> sums;
       FDET_UNROLL
       for (int u = 0; u < span; u++) {
         if (u >= plan.share) break;
@@ -276,7 +277,7 @@ private:
       for (int e = 0; e < 4; e++)
         weights.entry[e] =
             choose(slot[e / 2] < 0, weights.entry[e], make<T>(slot[e / 2] == k * tile_columns + seat.column(e)));
-      const Factor<T> factor(group, weights);
+      const Factor<T, on_cores> factor(group, weights);
       FDET_UNROLL
       for (int u = 0; u < span; u++)
         if (u < plan.share)

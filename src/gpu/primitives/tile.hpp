@@ -248,17 +248,21 @@ private:
 };
 #endif
 
+// For the updates of a Slater state's own dual. Split products made its guard miss more often, and saved a tenth at
+// most.
+template <class T> using UnsplitFactor = Factor<T, whole_on_tensor_cores<T>>;
+
 // The products of a team's 16 rows with 8 rows in scratch memory, summed a tile at a time. On tensor cores, `Chains`
 // sums overlap their latencies. Elsewhere a thread sums over its own columns, so that the threads of a row meet only
 // once, at the end.
-template <class T, int Chains> class RowProducts {
+template <class T, int Chains, bool OnCores> class RowProducts {
   static_assert(Chains == 1 || Chains == 2);
 
 public:
   // sum(i, j) += sum over k of tile(i, k) * b[j * leading + k], for the tile in this `place` of the rows.
   FDET_DEVICE void add(const Group &group, const Tile<T> &tile, const T *b, int leading, [[maybe_unused]] int place) {
-    if constexpr (on_tensor_cores<T>) {
-      Factor<T>(group, tile).times_transposed(group, b, leading, sums[place % Chains]);
+    if constexpr (OnCores) {
+      Factor<T, true>(group, tile).times_transposed(group, b, leading, sums[place % Chains]);
     } else {
       FDET_UNROLL
       for (int j = 0; j < depth; j++) {
@@ -278,7 +282,7 @@ public:
     FDET_UNROLL
     for (int e = 0; e < 4; e++) {
       T parts[4] = {sums[0].entry[e], sums[1].entry[e], sums[2].entry[e], sums[3].entry[e]};
-      if constexpr (on_tensor_cores<T>)
+      if constexpr (OnCores)
         tile.entry[e] = Chains > 1 ? parts[0] + parts[1] : parts[0];
       else
         tile.entry[e] = sum_each<4>(group, parts);

@@ -110,7 +110,7 @@ private:
     Tile<T> stale, fresh{};
     FDET_UNROLL
     for (int e = 0; e < 4; e++) stale.entry[e] = shared.stale[seat.column(e)][row(e / 2)];
-    Factor<T>(group, stale).times_transposed(group, shared.table.entries[0], depth + pad_across<T>, fresh);
+    UnsplitFactor<T>(group, stale).times_transposed(group, shared.table.entries[0], depth + pad_across<T>, fresh);
     FDET_UNROLL
     for (int e = 0; e < 4; e++) shared.fresh[seat.column(e)][row(e / 2)] = fresh.entry[e];
   }
@@ -119,7 +119,7 @@ private:
     FDET_UNROLL
     for (int e = 0; e < 4; e++)
       products.entry[e] = choose(is_zero(shared.ratios[first + seat.column(e)]), T{}, -products.entry[e]);
-    const Factor<T> factor(group, products);
+    const UnsplitFactor<T> factor(group, products);
     Tile<T> wrapped{};
     FDET_UNROLL
     for (int j = 0; j < tiles; j++) {

@@ -80,7 +80,7 @@ private:
 
   FDET_DEVICE Tile<T> multiply(int first) const {
     if (this->is_idle()) return {};
-    RowProducts<T, 2> sums;
+    RowProducts<T, 2, whole_on_tensor_cores<T>> sums;
     FDET_UNROLL
     for (int j = 0; j < tiles; j++)
       if (this->is_live(j)) sums.add(group, strip.get(j), &proposals(first)[0][j * tile_columns], along, j);
