@@ -1,61 +1,24 @@
-/* Every choice of the GPU schedules that comes from a measurement. The measurements are those of an H100; other devices
- * get the same rules, scaled by their limits. */
+/* The choices for solves and sums, and what the subjects' own choices share. The measurements are those of an H100;
+ * other devices get the same rules, scaled by their limits. */
 #ifndef FDET_GPU_TUNING_H
 #define FDET_GPU_TUNING_H
 
-#include "gpu/slater/launches.h"
+#include "gpu/port.h"
+#include "views.h"
 
-/* A window's short vectors live in scratch memory, so a longer delay flushes at this many rows. */
-#define FDET_LONGEST_WINDOW 256
+/* Rare work gets at most this part of the cap on workspace. */
+#define FDET_RARE_SHARE 4
 
-/* Columns in a block of a blocked elimination that takes `steps` steps. */
-int64_t fdet_tuned_elimination_block(int64_t steps);
+/* The threads of a processor that run at once with 64 registers each. */
+#define FDET_PROCESSOR_THREADS 1024
 
-/* How many matrices of this height an elimination needs to be faster in slabs than in blocks. */
-int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows);
-
-/* The threads of a group that reviews suspects of this order, and the most such groups. */
-int32_t fdet_tuned_review_threads(const fdet_limits *limits, int64_t n);
-int64_t fdet_tuned_review_groups(const fdet_limits *limits, int64_t n);
-
-/* How many of `count` matrices may be tried again in double at once, in so many bytes each. At least one. */
-int64_t fdet_tuned_rooms(int64_t count, int64_t room_bytes, size_t workspace_limit);
-
-/* Rows in a block of a one-call sweep, and in a band of such blocks. */
-int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n);
-int64_t fdet_tuned_sweep_band(int64_t block);
-
-/* The default delay. It does not depend on the number of walkers, so that a restored run has the one that it had. */
-int64_t fdet_tuned_delay(int64_t n);
-int64_t fdet_tuned_lone_delay(int64_t n); /* for a window that has no band */
-
-/* How long a window grows: before it is flushed to the band (0: there is no band), and when rows come out of order. */
-typedef struct fdet_window_lengths {
-  int32_t in_band, alone;
-} fdet_window_lengths;
-
-fdet_window_lengths fdet_tuned_windows(int64_t n, int32_t delay);
-
-/* Threads in each of `groups` groups that work on a window. */
-int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups);
-
-/* Threads in a group of the fused flush; 0 where matrix products are faster, or it does not fit. */
-int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing);
-
-/* The guard: when it cannot wait for a flush; the threads in a group of its own kernels; whether the matrices that
- * fail an audit are many enough for an elimination; and how many workshops, of `bytes` each, it gets. */
-fdet_urgency fdet_tuned_urgency(fdet_type type);
-float fdet_tuned_caution_in_blocks(fdet_type type); /* `in_sweep`, for a sweep that is not resident */
-int32_t fdet_tuned_guard_threads(const fdet_limits *limits, const fdet_walkers *walkers);
-bool fdet_tuned_inverts_often(const fdet_walkers *walkers);
-int64_t fdet_tuned_workshops(const fdet_limits *limits, int64_t matrices, int64_t bytes, size_t workspace_limit);
+/* The size of as few pieces of at most `most` as cover `total`, made even, in multiples of `step`. */
+int64_t fdet_even_piece(int64_t total, int64_t most, int64_t step);
 
 /* Whether a solve gives each of its right-hand sides a group of its own. */
 bool fdet_tuned_few_sides(int64_t n, int64_t sides);
 
-/* FDET_PROVIDER_AUTO: whether the vendor's getrf, getrs or geam is the faster, with the copies that it needs. An
- * inverse from factors is always ours. */
-bool fdet_tuned_vendor_factors(const fdet_batch *a, bool inverting);
+/* FDET_PROVIDER_AUTO: whether the vendor's getrs or geam is the faster, with the copies that it needs. */
 bool fdet_tuned_vendor_solves(const fdet_batch *b);
 bool fdet_tuned_vendor_adds(const fdet_blas_sum *sum);
 

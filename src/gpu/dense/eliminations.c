@@ -2,8 +2,8 @@
  * precision that it needs and nothing that is not finite; what is wrong with a matrix is found by our own kernels. */
 #include "gpu/dense/dense.h"
 #include "gpu/lu/eliminate.h"
+#include "gpu/lu/tuning.h"
 #include "gpu/solve/solve.h"
-#include "gpu/tuning.h"
 
 static fdet_status write_factors(const fdet_lu_plan *plan, const fdet_elimination *job) {
   const fdet_transfer out = {.from = plan->factors,

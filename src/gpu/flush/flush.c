@@ -1,7 +1,7 @@
 /* The schedules of flushes: one kernel where that is quicker, and otherwise matrix products. */
 #include "gpu/flush/flush.h"
 #include "gpu/blas/blas.h"
-#include "gpu/tuning.h"
+#include "gpu/slater/tuning.h"
 
 static fdet_batch rows_of(const fdet_windows *s, void *squares, int64_t top, int64_t count) {
   return fdet_gpu_block(fdet_gpu_padded(s->type, squares, s->count, s->n, s->n), top, count, 0, s->n);

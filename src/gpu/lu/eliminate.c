@@ -4,7 +4,7 @@
 #include "gpu/lu/eliminate.h"
 #include "gpu/blas/blas.h"
 #include "gpu/lu/singular/review.h"
-#include "gpu/tuning.h"
+#include "gpu/lu/tuning.h"
 
 typedef struct plan {
   fdet_device *device;

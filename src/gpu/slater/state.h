@@ -6,7 +6,7 @@
 #include "gpu/lu/eliminate.h"
 #include "gpu/population/population.h"
 #include "gpu/slater/launches.h"
-#include "gpu/tuning.h"
+#include "gpu/slater/tuning.h"
 
 /* The host never learns which moves were accepted, so it flushes by counting commits. All zero is a flushed state. */
 typedef struct fdet_backlog {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "gpu/tuning.h"
+#include "gpu/lu/singular/tuning.h"
 #include "singularity.h"
 
 /* Only an inversion in place needs them. They lie as the matrices do. */

@@ -2,7 +2,7 @@
  * rows, the decisions between matrix products. A block corrects only the other rows of its *band*; the band then
  * corrects the rest at once, since a deeper product is faster. */
 #include "gpu/slater/state.h"
-#include "gpu/tuning.h"
+#include "gpu/slater/tuning.h"
 
 typedef struct plan {
   const fdet_slater_state *state;

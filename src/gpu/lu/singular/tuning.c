@@ -1,0 +1,30 @@
+#include "gpu/lu/singular/tuning.h"
+
+#include "gpu/tuning.h"
+
+enum {
+  WIDEST_SUB_GROUP = 64, /* of any vendor */
+
+  /* A group's threads share one matrix, so small ones get small groups. */
+  SMALL_REVIEW_ORDER = 32,
+  MEDIUM_REVIEW_ORDER = 96,
+  MEDIUM_REVIEW_THREADS = 256,
+  LEAST_ROOMS_BYTES = 32 << 20, /* rooms for second tries get this much, which hardly shows, */
+  MATRICES_PER_ROOM = 16,       /* or one for each so many matrices */
+};
+
+int32_t fdet_tuned_review_threads(const fdet_limits *limits, int64_t n) {
+  if (n <= SMALL_REVIEW_ORDER) return WIDEST_SUB_GROUP;
+  const int64_t wanted = n <= MEDIUM_REVIEW_ORDER ? MEDIUM_REVIEW_THREADS : FDET_REVIEW_THREADS;
+  return (int32_t)fdet_min(wanted, limits->threads - limits->threads % WIDEST_SUB_GROUP);
+}
+
+/* As many as run at once, since most find nothing to do. */
+int64_t fdet_tuned_review_groups(const fdet_limits *limits, int64_t n) {
+  return (int64_t)limits->processors * (FDET_PROCESSOR_THREADS / fdet_tuned_review_threads(limits, n));
+}
+
+int64_t fdet_tuned_rooms(int64_t count, int64_t room_bytes, size_t workspace_limit) {
+  const int64_t wanted = fdet_max(LEAST_ROOMS_BYTES / room_bytes, count / MATRICES_PER_ROOM);
+  return fdet_max(fdet_min(wanted, (int64_t)(workspace_limit / FDET_RARE_SHARE) / room_bytes), 1);
+}

@@ -1,0 +1,15 @@
+/* The choices for the review of suspects. The measurements are those of an H100; other devices get the same rules,
+ * scaled by their limits. */
+#ifndef FDET_GPU_LU_SINGULAR_TUNING_H
+#define FDET_GPU_LU_SINGULAR_TUNING_H
+
+#include "gpu/lu/singular/launches.h"
+
+/* The threads of a group that reviews suspects of this order, and the most such groups. */
+int32_t fdet_tuned_review_threads(const fdet_limits *limits, int64_t n);
+int64_t fdet_tuned_review_groups(const fdet_limits *limits, int64_t n);
+
+/* How many of `count` matrices may be tried again in double at once, in so many bytes each. At least one. */
+int64_t fdet_tuned_rooms(int64_t count, int64_t room_bytes, size_t workspace_limit);
+
+#endif
