@@ -398,7 +398,8 @@ FDET_API fdet_status fdet_slater_ratios(fdet_slater *slater, const fdet_index *r
  * i, and is n x m. With the orbitals' gradients and Laplacians, this is the kinetic energy in one call. */
 FDET_API fdet_status fdet_slater_row_ratios(fdet_slater *slater, const fdet_batch *values, const fdet_batch *ratios);
 
-/** Each row against the same m vectors. `values` is m x n; ratios[w](i, j) is the ratio of vector j at row i. */
+/** Each row against the same m vectors. `values` is m x n; ratios[w](i, j) is the ratio of vector j at row i.
+ * With a count of 1, and `data`, the same `values` serve every matrix. */
 FDET_API fdet_status fdet_slater_ratio_table(fdet_slater *slater, const fdet_batch *values, const fdet_batch *ratios);
 
 /** out[w](j) = a[w]^-1(j, row): the vector whose plain dot product with a candidate is its ratio. */

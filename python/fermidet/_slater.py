@@ -200,7 +200,7 @@ class Slater(State):
         return self._state.ratios_of_all_rows(True, values, out)
 
     def ratio_table(self, values: Array, *, out: Array | None = None) -> Array:
-        """Each row against the same vectors: (W, m, n) gives (W, n, m)."""
+        """Each row against the same vectors: (W, m, n), or one (m, n) for all walkers, gives (W, n, m)."""
         return self._state.ratios_of_all_rows(False, values, out)
 
     def inverse_row(self, row: int | Array, *, out: Array | None = None) -> Array:

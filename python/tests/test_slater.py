@@ -121,6 +121,8 @@ def test_ratios_without_a_move(xp, rng, batch):
     table = dual @ shared.swapaxes(-1, -2)
     assert_close(xp.host(slater.row_ratios(xp(own))), (own * dual[..., None, :]).sum(-1))
     assert_close(xp.host(slater.ratio_table(xp(shared))), table)
+    for_all = random(rng, (11, N))
+    assert_close(xp.host(slater.ratio_table(xp(for_all))), dual @ for_all.T)
     assert_close(xp.host(slater.ratios(2, xp(shared[listed]), xp(listed))), table[listed][..., 2, :])
     assert xp.host(slater.ratios(2, xp(shared[:0]), [])).shape == (0, *batch[1:], 3)
     assert_close(xp.host(slater.inverse_rows(1, 4)), dual[..., 1:5, :])

@@ -90,7 +90,7 @@ typedef struct cpu_kernels {
   void (*break_matrix)(const cpu_state *state, int64_t w, const cpu_determinant *determinant);
   /* Enough for any of these with a window, or a block move, of `lines`. */
   int64_t (*state_scratch)(const cpu_state *state, int64_t lines, bool columns);
-  int64_t (*table_scratch)(const cpu_state *state);
+  int64_t (*table_scratch)(const cpu_state *state, int64_t vectors);
 
   cpu_task *borrowed_move, *borrowed_query, *borrowed_flush;
   int64_t (*borrowed_scratch)(const cpu_state *state);

@@ -63,9 +63,10 @@ nb::object ratios_of_all_rows(Slater &state, bool own_vectors, nb::handle values
   StateCall call(state);
   const Shape batch = call.batch();
   const Array array = call.read(values, "values");
-  array.expect(own_vectors ? extended(batch, {state.n, -1, state.n}) : extended(batch, {-1, state.n}));
+  const Shape leading = !own_vectors && array.rank() == 2 ? Shape{} : batch; // one table may serve all
+  array.expect(own_vectors ? extended(batch, {state.n, -1, state.n}) : extended(leading, {-1, state.n}));
   const auto result = call.scalars(out, batch, extended(batch, {state.n, array.from_end(2)}));
-  const fdet_batch vectors = call.view(array, state.type, batch.size());
+  const fdet_batch vectors = call.view(array, state.type, leading.size());
   call.apply(own_vectors ? fdet_slater_row_ratios : fdet_slater_ratio_table, &vectors, &result.view);
   return call.give(result.array);
 }

@@ -1,4 +1,5 @@
 /* What can be asked of a Slater state without moving it: ratios, and rows of the inverse. */
+#include "api/check/table.h"
 #include "api/slater/composites.h"
 
 fdet_status fdet_slater_ratios(fdet_slater *slater, const fdet_index *row, const fdet_batch *values,
@@ -34,11 +35,17 @@ static fdet_status ratios_of_all_rows(const char *function, fdet_slater *slater,
   const int64_t n = slater->state.setup.n;
   const fdet_batch *results = fdet_check_per_matrix(&call, &slater->state, "ratios", FDET_WRITE, ratios, n, FDET_ANY);
   if (!results) return fdet_end(&call);
-  const int64_t rows = (own_vectors ? n : 1) * results->columns;
-  const fdet_batch *vectors = fdet_check_vectors(&call, "values", FDET_READ, values, slater->state.setup.type,
-                                                 fdet_members(&slater->state), rows, n);
-  if (fdet_admit(&call, &slater->state) && fdet_has_elements(results))
-    call.status = (own_vectors ? fdet_run_row_ratios : fdet_run_ratio_table)(slater, vectors, results);
+  const fdet_type type = slater->state.setup.type;
+  const int64_t members = fdet_members(&slater->state), m = results->columns;
+  if (own_vectors) {
+    const fdet_batch *vectors = fdet_check_vectors(&call, "values", FDET_READ, values, type, members, n * m, n);
+    if (fdet_admit(&call, &slater->state) && fdet_has_elements(results))
+      call.status = fdet_run_row_ratios(slater, vectors, results);
+  } else {
+    const fdet_batch table = fdet_check_table(&call, "values", values, type, members, m, n);
+    if (fdet_admit(&call, &slater->state) && fdet_has_elements(results))
+      call.status = fdet_run_ratio_table(slater, &table, results);
+  }
   return fdet_end_cancelling(&call, &slater->state);
 }
 

@@ -117,7 +117,7 @@ static fdet_status ratio_table(fdet_slater_state *handle, const fdet_batch *valu
   const cpu_state *state = (cpu_state *)handle;
   return fdet_cpu_run_state_watched(&(cpu_state_job){.state = state, .values = values, .out = out},
                                     state->kernels->ratio_table, state->n * state->n * (values->rows + state->delay),
-                                    fdet_max(state->scratch, state->kernels->table_scratch(state)));
+                                    fdet_max(state->scratch, state->kernels->table_scratch(state, values->rows)));
 }
 
 void fdet_cpu_slater_move_operations(fdet_slater_operations *operations) {

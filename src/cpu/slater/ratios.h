@@ -2,6 +2,7 @@
 #ifndef FDET_CPU_RATIOS_H
 #define FDET_CPU_RATIOS_H
 
+#include "cpu/blas/table.h"
 #include "cpu/slater/window.h"
 
 /* Element (0, j) of `out` = row . vector j of `values`. */
@@ -72,22 +73,22 @@ static void row_ratios(const void *argument, int64_t w, const cpu_worker *worker
   }
 }
 
-typedef struct table_memory {
-  scalar *vectors, *transposed, *table;
-} table_memory;
-
-INLINE table_memory lay_out_table(const cpu_state *state, arena *memory) {
-  table_memory table;
-  table.vectors = take_scalars(memory, STRIP * state->width);
-  table.transposed = take_scalars(memory, STRIP * (state->width + 1));
-  table.table = take_scalars(memory, STRIP * state->n);
-  return table;
+static int64_t table_scratch(const cpu_state *state, int64_t vectors) {
+  arena counter = {0};
+  lay_out_table(&counter, fdet_max(state->n, vectors), state->n);
+  return counter.used;
 }
 
-static int64_t table_scratch(const cpu_state *state) {
-  arena counter = {0};
-  lay_out_table(state, &counter);
-  return counter.used;
+/* Vectors that would fill little of a tile pass the dual one at a time. */
+static void write_narrow_table(const slater *s, const cpu_matrix *values, const cpu_matrix *out) {
+  arena memory = scratch_of(s);
+  const row_scratch scratch = lay_out_rows(s->state, &memory);
+  for (int64_t j = 0; j < values->rows; j++) {
+    const cpu_matrix from = block_of(values, j, 0, 1, s->n), to = cpu_transposed(block_of(out, 0, j, s->n, 1));
+    import_rows(scratch.row, 0, &from);
+    dots(scratch.vectors, &(row_set){s->dual, s->ld, NULL, s->n}, scratch.row, s->width);
+    export_rows(&to, scratch.vectors, 0);
+  }
 }
 
 static void ratio_table(const void *argument, int64_t w, const cpu_worker *worker) {
@@ -95,17 +96,14 @@ static void ratio_table(const void *argument, int64_t w, const cpu_worker *worke
   const slater s = slater_at(job->state, w, worker);
   const cpu_matrix values = cpu_matrix_at(job->values, w), out = cpu_matrix_at(job->out, w);
   flush_window(&s);
-  arena memory = scratch_of(&s);
-  const table_memory t = lay_out_table(s.state, &memory);
-  for (int64_t first = 0; out.data && first < values.rows; first += STRIP) {
-    fdet_cpu_stop_point();
-    const int64_t count = fdet_min(STRIP, values.rows - first);
-    const cpu_matrix from = block_of(&values, first, 0, count, s.n), to = block_of(&out, 0, first, s.n, count);
-    import_rows(t.vectors, s.width, &from);
-    const right_factor vectors = pack_transposed(t.transposed, &(row_set){t.vectors, s.width, NULL, count}, s.width);
-    multiply(&(product){t.table, STRIP, s.n, whole_vectors(count), s.n, {s.dual, s.ld, 1}, vectors, true});
-    export_rows(&to, t.table, STRIP);
+  if (2 * values.rows <= SPAN) {
+    write_narrow_table(&s, &values, &out);
+    return;
   }
+  arena memory = scratch_of(&s);
+  const table_memory t = lay_out_table(&memory, fdet_max(s.n, values.rows), s.n);
+  const cpu_matrix dual = matrix_of(s.dual, s.n, s.n, s.ld);
+  write_table(&out, &dual, &values, &t);
 }
 
 /* A row costs 2 n multiply-adds for each one in the window, so for a few rows a flush would not pay. */
