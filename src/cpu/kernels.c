@@ -45,6 +45,7 @@ const cpu_kernels KERNEL_TABLE = {
     .break_matrix = break_matrix,
     .state_scratch = state_scratch,
     .table_scratch = table_scratch,
+    .pack_table = pack_table,
     .borrowed_move = borrowed_move,
     .borrowed_query = borrowed_query,
     .borrowed_flush = borrowed_flush,

@@ -57,6 +57,7 @@ typedef struct cpu_state_job {
   const fdet_move *move;
   const fdet_sweep *sweep;
   const fdet_query *query;
+  const void *packed_values; /* NULL, or by `pack_table` */
 } cpu_state_job;
 
 /* A task's item is one matrix, unless it says otherwise. Scratch is in bytes. */
@@ -91,6 +92,7 @@ typedef struct cpu_kernels {
   /* Enough for any of these with a window, or a block move, of `lines`. */
   int64_t (*state_scratch)(const cpu_state *state, int64_t lines, bool columns);
   int64_t (*table_scratch)(const cpu_state *state, int64_t vectors);
+  bool (*pack_table)(void *memory, int64_t bytes, const cpu_matrix *table, const cpu_matrix *values);
 
   cpu_task *borrowed_move, *borrowed_query, *borrowed_flush;
   int64_t (*borrowed_scratch)(const cpu_state *state);

@@ -13,6 +13,7 @@ typedef struct table_memory {
   int64_t columns; /* of the table, that are packed together */
   scalar *packed;
   scalar *rows, *results; /* for a tile's rows that are not contiguous, on their way in and out */
+  const scalar *ready;    /* NULL, or all the columns as `pack_table` has left them */
 } table_memory;
 
 /* For a table of up to `longest` rows and columns, and dot products of `length`. */
@@ -25,47 +26,75 @@ INLINE table_memory lay_out_table(arena *memory, int64_t longest, int64_t length
   return t;
 }
 
-INLINE right_factor pack_table_columns(scalar *packed, const cpu_matrix *rows) {
-  const int64_t length = rows->columns;
-  for (int64_t first = 0; first < rows->rows; first += SPAN) {
-    const cpu_matrix from = cpu_transposed(block_of(rows, first, 0, fdet_min(SPAN, rows->rows - first), length));
-    import_rows(packed + first * (length + 1), SPAN, &from);
+/* Where contiguous columns fill no whole vectors, the last strip overlaps the one before. Returns its width, or 0. */
+INLINE int64_t overlapping_width(const cpu_matrix *out) {
+  const int64_t vectors = whole_vectors(out->columns) / SPAN;
+  if (out->column_stride != 1 || out->columns % SPAN == 0) return 0;
+  return fdet_min(vectors - 1, vectors % TILE_VECTORS ? 2 : TILE_VECTORS) * SPAN;
+}
+
+OUTLINE void pack_columns_of_table(scalar *packed, const cpu_matrix *out, const cpu_matrix *rows) {
+  const int64_t length = rows->columns, width = whole_vectors(out->columns), overlapping = overlapping_width(out);
+  for (int64_t j = 0; j < width; j += SPAN) {
+    const int64_t first = j < width - overlapping ? j : j - width + out->columns;
+    const cpu_matrix from = cpu_transposed(block_of(rows, first, 0, fdet_min(SPAN, out->columns - first), length));
+    import_rows(packed + j * (length + 1), SPAN, &from);
   }
-  return interleaved_rows(packed, length + 1);
+}
+
+INLINE bool is_turned(const cpu_matrix *table) { return table->column_stride != 1 && table->row_stride == 1; }
+
+/* For columns that many tables of this form share. Packs them, if that is how they are used and they fit. */
+OUTLINE bool pack_table(void *memory, int64_t bytes, const cpu_matrix *table, const cpu_matrix *of_columns) {
+  const int64_t length = of_columns->columns;
+  if (is_turned(table) || whole_vectors(table->columns) * (length + 1) * SCALAR_BYTES > bytes) return false;
+  pack_columns_of_table(memory, table, of_columns);
+  return true;
 }
 
 /* Up to a tile's height of rows, against all that are packed. */
-INLINE void write_table_rows(const cpu_matrix *out, const cpu_matrix *rows, right_factor packed,
+INLINE void write_table_rows(const cpu_matrix *out, const cpu_matrix *rows, const scalar *packed,
                              const table_memory *t) {
-  const int64_t length = rows->columns, direct = out->column_stride == 1 ? vector_start(out->columns) : 0;
-  left_factor left = {rows->data, rows->row_stride, 1};
+  const int64_t length = rows->columns, width = whole_vectors(out->columns), overlapping = overlapping_width(out);
+  product p = {out->data, out->row_stride, out->rows, width - overlapping, length, {rows->data, rows->row_stride, 1},
+               interleaved_rows(packed, length + 1), true};
   if (rows->column_stride != 1) {
-    left = (left_factor){t->rows, whole_vectors(length), 1};
-    import_rows(t->rows, left.row, rows);
+    p.a = (left_factor){t->rows, whole_vectors(length), 1};
+    import_rows(t->rows, p.a.row, rows);
   }
-  multiply(&(product){out->data, out->row_stride, out->rows, direct, length, left, packed, true});
-  if (direct == out->columns) return;
-  const cpu_matrix rest = block_of(out, 0, direct, out->rows, out->columns - direct);
-  packed.data += direct / SPAN * packed.next_vector;
-  multiply(&(product){t->results, t->columns, out->rows, whole_vectors(rest.columns), length, left, packed, true});
-  export_rows(&rest, t->results, t->columns);
+  const bool staged = out->column_stride != 1 || out->columns < SPAN;
+  if (staged) {
+    p.c = t->results;
+    p.ld = width;
+  }
+  multiply(&p);
+  if (staged) export_rows(out, t->results, width);
+  if (!overlapping) return;
+  p.b.data += p.width * (length + 1);
+  p.c += out->columns - overlapping;
+  p.width = overlapping;
+  multiply(&p);
 }
 
 OUTLINE void write_table(const cpu_matrix *table, const cpu_matrix *of_rows, const cpu_matrix *of_columns,
                          const table_memory *t) {
-  const bool turned = table->column_stride != 1 && table->row_stride == 1;
+  const bool turned = is_turned(table);
   const cpu_matrix out = turned ? cpu_transposed(*table) : *table;
   const cpu_matrix *left = turned ? of_columns : of_rows, *right = turned ? of_rows : of_columns;
   const int64_t length = left->columns;
   for (int64_t j = 0; j < out.columns; j += t->columns) {
-    const cpu_matrix columns = block_of(right, j, 0, fdet_min(t->columns, out.columns - j), length);
-    const right_factor packed = pack_table_columns(t->packed, &columns);
-    for (int64_t i = 0; i < out.rows; i += TALL_TILE_ROWS) {
-      if (i % TABLE_ROWS_TO_ASK == 0) fdet_cpu_stop_point();
-      const cpu_matrix rows = block_of(left, i, 0, fdet_min(TALL_TILE_ROWS, out.rows - i), length);
-      const cpu_matrix part = block_of(&out, i, j, rows.rows, columns.rows);
-      write_table_rows(&part, &rows, packed, t);
+    const cpu_matrix panel = block_of(&out, 0, j, out.rows, fdet_min(t->columns, out.columns - j));
+    const cpu_matrix columns = block_of(right, j, 0, panel.columns, length);
+    if (!t->ready) pack_columns_of_table(t->packed, &panel, &columns);
+    for (int64_t next = 0; next < out.rows; next += TALL_TILE_ROWS) {
+      if (next && next % TABLE_ROWS_TO_ASK == 0) fdet_cpu_stop_point();
+      /* The last rows fill a tile with some that are done already. */
+      const int64_t height = fdet_min(out.rows - next > 4 ? TALL_TILE_ROWS : 4, out.rows);
+      const int64_t i = fdet_min(next, out.rows - height);
+      const cpu_matrix rows = block_of(left, i, 0, height, length), part = block_of(&panel, i, 0, height, panel.columns);
+      write_table_rows(&part, &rows, t->ready ? t->ready : t->packed, t);
     }
+    fdet_cpu_stop_point();
   }
 }
 

@@ -115,8 +115,13 @@ static fdet_status row_ratios(fdet_slater_state *handle, const fdet_batch *value
 
 static fdet_status ratio_table(fdet_slater_state *handle, const fdet_batch *values, const fdet_batch *out) {
   const cpu_state *state = (cpu_state *)handle;
-  return fdet_cpu_run_state_watched(&(cpu_state_job){.state = state, .values = values, .out = out},
-                                    state->kernels->ratio_table, state->n * state->n * (values->rows + state->delay),
+  const cpu_matrix first_values = cpu_matrix_at(values, 0), first_table = cpu_matrix_at(out, 0);
+  _Alignas(CACHE_LINE) char packed[SHARED_TABLE_BYTES];
+  cpu_state_job job = {.state = state, .values = values, .out = out};
+  if (!values->pointers && !values->stride &&
+      state->kernels->pack_table(packed, sizeof packed, &first_table, &first_values))
+    job.packed_values = packed;
+  return fdet_cpu_run_state_watched(&job, state->kernels->ratio_table, state->n * state->n * (values->rows + state->delay),
                                     fdet_max(state->scratch, state->kernels->table_scratch(state, values->rows)));
 }
 

@@ -101,7 +101,8 @@ static void ratio_table(const void *argument, int64_t w, const cpu_worker *worke
     return;
   }
   arena memory = scratch_of(&s);
-  const table_memory t = lay_out_table(&memory, fdet_max(s.n, values.rows), s.n);
+  table_memory t = lay_out_table(&memory, fdet_max(s.n, values.rows), s.n);
+  t.ready = job->packed_values;
   const cpu_matrix dual = matrix_of(s.dual, s.n, s.n, s.ld);
   write_table(&out, &dual, &values, &t);
 }
