@@ -146,6 +146,17 @@ FDET_DEVICE void unlock(int32_t *at) {
   atomicExch(at, 0);
 }
 
+// Work that passes between groups. One thread acts for its group, with a barrier before `publish` and after `observe`.
+FDET_DEVICE int32_t take_ticket(int32_t *at) { return atomicAdd(at, 1); }
+FDET_DEVICE void publish(int32_t *at, int32_t value) {
+  asm volatile("st.release.gpu.s32 [%0], %1;" : : "l"(at), "r"(value) : "memory");
+}
+FDET_DEVICE int32_t observe(int32_t *at) {
+  int32_t value;
+  asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(value) : "l"(at) : "memory");
+  return value;
+}
+
 // One instruction, where the compiler would make two.
 FDET_DEVICE uint32_t blend(uint32_t mask, uint32_t a, uint32_t b) {
   asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(a) : "r"(mask), "r"(a), "r"(b));

@@ -87,6 +87,13 @@ FDET_DEVICE void unlock(int32_t *at) {
   atomicExch(at, 0);
 }
 
+// Work that passes between groups. One thread acts for its group, with a barrier before `publish` and after `observe`.
+FDET_DEVICE int32_t take_ticket(int32_t *at) { return atomicAdd(at, 1); }
+FDET_DEVICE void publish(int32_t *at, int32_t value) {
+  __hip_atomic_store(at, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+}
+FDET_DEVICE int32_t observe(int32_t *at) { return __hip_atomic_load(at, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT); }
+
 template <class Real> FDET_DEVICE Real reciprocal(Real x) { return 1 / x; }
 
 FDET_DEVICE float rough_log2(float x) { return __log2f(x); }

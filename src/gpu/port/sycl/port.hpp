@@ -62,6 +62,11 @@ using Lock = sycl::atomic_ref<int32_t, sycl::memory_order::acq_rel, sycl::memory
 FDET_DEVICE bool try_lock(int32_t *at) { return Lock(*at).exchange(1) == 0; }
 FDET_DEVICE void unlock(int32_t *at) { Lock(*at).store(0); }
 
+// Work that passes between groups. One thread acts for its group, with a barrier before `publish` and after `observe`.
+FDET_DEVICE int32_t take_ticket(int32_t *at) { return Lock(*at).fetch_add(1); }
+FDET_DEVICE void publish(int32_t *at, int32_t value) { Lock(*at).store(value); }
+FDET_DEVICE int32_t observe(int32_t *at) { return Lock(*at).load(); }
+
 FDET_DEVICE double reciprocal(double x) { return 1 / x; }
 
 // SYCL lets a single-precision quotient be 2.5 units off in the last place; a Newton step mends that.
