@@ -8,7 +8,7 @@ target_compile_options(fermidet_bench PRIVATE $<$<COMPILE_LANGUAGE:C>:-fopenmp-s
 target_link_libraries(fermidet_bench PRIVATE fermidet::fermidet m ${CMAKE_DL_LIBS})
 
 if(FERMIDET_CUDA)
-  target_sources(fermidet_bench PRIVATE cuda_runtime.cu cuda_dense.cu cuda_geam.cu cuda_sweep.cu)
+  target_sources(fermidet_bench PRIVATE cuda_runtime.cu cuda_dense.cu cuda_geam.cu cuda_sweep.cu cusolverdx/peer.cu)
   target_compile_definitions(fermidet_bench PRIVATE BENCH_WITH_CUDA)
   target_compile_features(fermidet_bench PRIVATE cuda_std_17)
   target_link_libraries(fermidet_bench PRIVATE CUDA::cublas CUDA::cusolver)

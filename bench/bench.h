@@ -10,7 +10,7 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-enum { MOST_LISTED = 32, MOST_DELAYS = 12, MOST_ENTRANTS = 96, MOST_PEERS = 3, MOST_FRAMEWORKS = 8, LABEL_BYTES = 32 };
+enum { MOST_LISTED = 32, MOST_DELAYS = 12, MOST_ENTRANTS = 96, MOST_PEERS = 4, MOST_FRAMEWORKS = 8, LABEL_BYTES = 32 };
 
 /* LAPACK's threshold for a residual that is scaled by n, the norms and the machine epsilon. */
 #define RESIDUAL_LIMIT 30.0

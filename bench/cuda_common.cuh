@@ -61,6 +61,7 @@ template <class C, class = decltype(C::x)> __device__ C operator*(C a, C b) {
 peer cublas_peer(const Session *session);
 peer cusolver_peer(const Session *session);
 peer kernel_peer(const Session *session);
+bool open_cusolverdx(const Session *session, peer *library);
 bool cublas_sweep_suits(const sweep_problem *problem, int delay);
 bool cublas_sweep(const void *session, const sweep_problem *problem, int delay);
 

@@ -58,7 +58,7 @@ bool open_cublas() {
 
 } // namespace
 
-const gpu_runtime *open_cuda(int ordinal, void *stream, peer *libraries) {
+const gpu_runtime *open_cuda(int ordinal, void *stream, peer *libraries, int *count) {
   static const gpu_runtime runtime = {run_job,     start_timer,  stop_timer,   begin_capture,
                                       end_capture, launch_graph, destroy_graph};
   session.stream = static_cast<cudaStream_t>(stream);
@@ -69,5 +69,6 @@ const gpu_runtime *open_cuda(int ordinal, void *stream, peer *libraries) {
   libraries[0] = cublas_peer(&session);
   libraries[1] = cusolver_peer(&session);
   libraries[2] = kernel_peer(&session);
+  *count = 3 + open_cusolverdx(&session, &libraries[3]);
   return &runtime;
 }

@@ -51,9 +51,8 @@ static bool open_peers(machine *host) {
 #ifdef BENCH_WITH_CUDA
   if (strncasecmp(chosen->device, "cuda", 4) == 0) {
     const char *colon = strchr(chosen->device, ':');
-    host->gpu =
-        open_cuda(colon ? (int)strtol(colon + 1, NULL, 10) : 0, fdet_context_stream(host->context), host->peers);
-    host->peer_count = 3;
+    host->gpu = open_cuda(colon ? (int)strtol(colon + 1, NULL, 10) : 0, fdet_context_stream(host->context), host->peers,
+                          &host->peer_count);
     return host->gpu != NULL;
   }
 #endif

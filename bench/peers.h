@@ -80,8 +80,9 @@ typedef struct gpu_runtime {
   void (*destroy_graph)(void *graph);
 } gpu_runtime;
 
-/* Fills in three peers: cuBLAS, cuSOLVER, and plain kernels for geam. Returns NULL on failure. */
-const gpu_runtime *open_cuda(int ordinal, void *stream, peer *libraries);
+/* Fills in the peers: cuBLAS, cuSOLVER, plain kernels for geam, and cuSolverDx if it is there. Returns NULL on failure.
+ */
+const gpu_runtime *open_cuda(int ordinal, void *stream, peer *libraries, int *count);
 
 #ifdef __cplusplus
 }
