@@ -1,7 +1,8 @@
 /* The schedule of Pfaffians and skew inverses. An inversion in single arithmetic is followed by one in double, which
  * takes only the matrices that the first has left in doubt, so the host is never asked. */
+#include "gpu/pfaffian/eliminate.h"
+
 #include "gpu/pfaffian/tuning.h"
-#include "gpu/runtime/device.h"
 
 typedef struct attempt {
   fdet_skew_way way;
@@ -69,13 +70,24 @@ static fdet_status run_attempt(fdet_port *port, const attempt *a) {
   return a->way == FDET_SKEW_STAGED ? run_stages(port, &a->work) : fdet_launch_whole_skew(port, &a->work);
 }
 
-static fdet_status eliminate(fdet_device *device, const fdet_skew_job *job) {
+static plan plan_for(const fdet_device *device, const fdet_skew_job *job) {
   const fdet_type wide = fdet_double_of(job->type);
   /* A plug-in that was built without that type leaves the doubt standing. */
   const bool retries = job->inverting && wide != job->type && job->a.rows > 2 && FDET_GPU_TYPES >> wide & 1;
   plan p = {{{.work.job = *job}, {.work = {*job, .second_try = true}}}, 1 + retries};
   p.attempts[1].work.job.type = wide;
   for (int i = 0; i < p.count; i++) p.attempts[i].way = fdet_tuned_skew_way(&device->port->limits, &p.attempts[i].work);
+  return p;
+}
+
+fdet_status fdet_gpu_prepare_skew(fdet_device *device, const fdet_skew_job *job) {
+  plan p = plan_for(device, job);
+  int64_t chunk = 0;
+  return fdet_gpu_plan_chunks(device, lay_out, &p, job->a.count, &chunk);
+}
+
+fdet_status fdet_gpu_eliminate_skew(fdet_device *device, const fdet_skew_job *job) {
+  plan p = plan_for(device, job);
   int64_t chunk = 0;
   FDET_TRY(fdet_gpu_plan_chunks(device, lay_out, &p, job->a.count, &chunk));
   for (int64_t first = 0; first < job->a.count; first += chunk) {
@@ -88,4 +100,4 @@ static fdet_status eliminate(fdet_device *device, const fdet_skew_job *job) {
   return FDET_OK;
 }
 
-const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations = {.eliminate = eliminate};
+const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations = {.eliminate = fdet_gpu_eliminate_skew};
