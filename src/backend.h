@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 /* A plug-in loads only into a library with the same number. Raise it with any change to the contract. */
-#define FDET_BACKEND_VERSION 6
+#define FDET_BACKEND_VERSION 7
 
 /* Each back end casts these to its own structs. That of a state starts with its population. */
 typedef struct fdet_device fdet_device;

@@ -36,6 +36,7 @@ const cpu_kernels KERNEL_TABLE = {
     .ratio_table = ratio_table,
     .inverse_rows = inverse_rows,
     .drift = drift,
+    .drift_of = drift_of,
     .is_finite = is_finite_matrix,
     .audit = audit_matrix,
     .audit_scratch = audit_scratch,

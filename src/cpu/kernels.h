@@ -81,6 +81,8 @@ typedef struct cpu_kernels {
 
   cpu_task *move, *propose_block, *sweep, *flush, *query, *row_ratios, *ratio_table, *inverse_rows;
   double (*drift)(const cpu_state *state, int64_t w, const cpu_worker *worker); /* flushes */
+  /* Its scratch is four padded rows, and four scalars. */
+  double (*drift_of)(const cpu_matrix *padded, const cpu_matrix *dual, const cpu_worker *worker);
   bool (*is_finite)(const cpu_matrix *padded);
   fdet_audit (*audit)(const cpu_matrix *padded, const cpu_matrix *dual, const cpu_worker *worker);
   int64_t (*audit_scratch)(int64_t n);

@@ -24,10 +24,10 @@ enum {
   WATCH_PAUSE_US = 50,            /* with this pause */
 
   /* Products. */
-  TILE_VECTORS = 3,         /* the width of a register tile; its height follows from the number of registers */
-  TABLE_BYTES = 256 * 1024, /* of the vectors of a table of ratios that are packed together */
+  TILE_VECTORS = 3,               /* the width of a register tile; its height follows from the number of registers */
+  TABLE_BYTES = 256 * 1024,       /* of the vectors of a table of ratios that are packed together */
   SHARED_TABLE_BYTES = 32 * 1024, /* and that are packed once for all walkers, on the stack: under half as many */
-  TABLE_ROWS_TO_ASK = 256,  /* and its rows between two chances of an interruption */
+  TABLE_ROWS_TO_ASK = 256,        /* and its rows between two chances of an interruption */
 
   /* Elimination. */
   LANE_GROUP_BYTES = 80 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */

@@ -56,8 +56,14 @@ OUTLINE bool pack_table(void *memory, int64_t bytes, const cpu_matrix *table, co
 INLINE void write_table_rows(const cpu_matrix *out, const cpu_matrix *rows, const scalar *packed,
                              const table_memory *t) {
   const int64_t length = rows->columns, width = whole_vectors(out->columns), overlapping = overlapping_width(out);
-  product p = {out->data, out->row_stride, out->rows, width - overlapping, length, {rows->data, rows->row_stride, 1},
-               interleaved_rows(packed, length + 1), true};
+  product p = {out->data,
+               out->row_stride,
+               out->rows,
+               width - overlapping,
+               length,
+               {rows->data, rows->row_stride, 1},
+               interleaved_rows(packed, length + 1),
+               true};
   if (rows->column_stride != 1) {
     p.a = (left_factor){t->rows, whole_vectors(length), 1};
     import_rows(t->rows, p.a.row, rows);
@@ -91,7 +97,8 @@ OUTLINE void write_table(const cpu_matrix *table, const cpu_matrix *of_rows, con
       /* The last rows fill a tile with some that are done already. */
       const int64_t height = fdet_min(out.rows - next > 4 ? TALL_TILE_ROWS : 4, out.rows);
       const int64_t i = fdet_min(next, out.rows - height);
-      const cpu_matrix rows = block_of(left, i, 0, height, length), part = block_of(&panel, i, 0, height, panel.columns);
+      const cpu_matrix rows = block_of(left, i, 0, height, length),
+                       part = block_of(&panel, i, 0, height, panel.columns);
       write_table_rows(&part, &rows, t->ready ? t->ready : t->packed, t);
     }
     fdet_cpu_stop_point();

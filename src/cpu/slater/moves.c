@@ -121,7 +121,8 @@ static fdet_status ratio_table(fdet_slater_state *handle, const fdet_batch *valu
   if (!values->pointers && !values->stride &&
       state->kernels->pack_table(packed, sizeof packed, &first_table, &first_values))
     job.packed_values = packed;
-  return fdet_cpu_run_state_watched(&job, state->kernels->ratio_table, state->n * state->n * (values->rows + state->delay),
+  return fdet_cpu_run_state_watched(&job, state->kernels->ratio_table,
+                                    state->n * state->n * (values->rows + state->delay),
                                     fdet_max(state->scratch, state->kernels->table_scratch(state, values->rows)));
 }
 

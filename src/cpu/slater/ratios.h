@@ -3,6 +3,7 @@
 #define FDET_CPU_RATIOS_H
 
 #include "cpu/blas/table.h"
+#include "cpu/guard/drift.h"
 #include "cpu/slater/window.h"
 
 /* Element (0, j) of `out` = row . vector j of `values`. */
@@ -119,45 +120,13 @@ static void inverse_rows(const void *argument, int64_t w, const cpu_worker *work
   }
 }
 
-/* The Euclidean norm, scaled so that no square overflows or underflows. */
-static real norm_of(const scalar *row, int64_t width) {
-  vector peak = splat(1 / range_of(SCALAR_TYPE) * 4), squares = splat(0);
-  for (int64_t j = 0; j < width; j += SPAN) peak = larger(magnitudes(load(row + j)), peak);
-  peak = largest(peak);
-  const vector scale = splat(1) / peak;
-  for (int64_t j = 0; j < width; j += SPAN)
-    squares = plus_product(squares, load(row + j) * scale, load(row + j) * scale);
-  return (real)(peak[0] * sqrt(total(squares)));
-}
-
-INLINE double distance(scalar a, real b) { return hypot(real_part(a) - b, imaginary_part(a)); }
-
-/* The residual of a * inverse - I on a probe that is scaled like the rows, and on the diagonal. */
 static double drift(const cpu_state *state, int64_t w, const cpu_worker *worker) {
   const slater s = slater_at(state, w, worker);
   if (!fdet_is_regular(s.record->determinant.info)) return NAN;
   if (s.n == 0) return 0;
   flush_window(&s);
-  arena memory = scratch_of(&s);
-  const row_scratch scratch = lay_out_rows(state, &memory);
-  scalar *probe = scratch.vectors, *norms = probe + s.width, *images = norms + s.width;
-  for (int64_t i = 0; i < s.n; i++) {
-    norms[i] = scalar_of(norm_of(s.matrix + i * s.ld, s.width), 0);
-    probe[i] = scalar_of(real_part(norms[i]) * (real)fdet_probe_at(i), 0);
-  }
-  fill_row(scratch.row, s.width, ZERO);
-  for (int64_t i = 0; i < s.n; i += VECTOR_GROUP)
-    subtract_rows(scratch.row, probe + i, &(row_set){s.dual + i * s.ld, s.ld, NULL, fdet_min(VECTOR_GROUP, s.n - i)},
-                  s.width);
-  dots(images, &(row_set){s.matrix, s.ld, NULL, s.n}, scratch.row, s.width);
-  double worst = 0;
-  for (int64_t i = 0; i < s.n; i++) {
-    const double on_probe = distance(images[i], -real_part(probe[i])) / real_part(norms[i]);
-    const double on_diagonal = distance(dot(s.matrix + i * s.ld, s.dual + i * s.ld, s.width), 1);
-    if (isnan(on_probe + on_diagonal)) return NAN;
-    worst = fmax(worst, fmax(on_probe, on_diagonal));
-  }
-  return worst;
+  const cpu_matrix matrix = matrix_of(s.matrix, s.n, s.n, s.ld), dual = matrix_of(s.dual, s.n, s.n, s.ld);
+  return drift_of(&matrix, &dual, worker);
 }
 
 #endif
