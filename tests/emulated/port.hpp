@@ -84,6 +84,7 @@ inline void unlock(int32_t *at) { *at = 0; }
 inline int32_t take_ticket(int32_t *at) { return (*at)++; }
 inline void publish(int32_t *at, int32_t value) { *at = value; }
 inline int32_t observe(const int32_t *at) { return *at; }
+inline int32_t arrive(int32_t *at) { return (*at)++; }
 template <class Real> Real reciprocal(Real x) { return 1 / x; }
 inline float rough_log2(float x) { return std::log2(x); }
 

@@ -157,6 +157,14 @@ FDET_DEVICE int32_t observe(int32_t *at) {
   return value;
 }
 
+// Counts a group in, between two barriers: the last to arrive sees what the others wrote.
+FDET_DEVICE int32_t arrive(int32_t *at) {
+  __threadfence();
+  const int32_t former = atomicAdd(at, 1);
+  __threadfence();
+  return former;
+}
+
 // One instruction, where the compiler would make two.
 FDET_DEVICE uint32_t blend(uint32_t mask, uint32_t a, uint32_t b) {
   asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(a) : "r"(mask), "r"(a), "r"(b));

@@ -94,6 +94,14 @@ FDET_DEVICE void publish(int32_t *at, int32_t value) {
 }
 FDET_DEVICE int32_t observe(int32_t *at) { return __hip_atomic_load(at, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT); }
 
+// Counts a group in, between two barriers: the last to arrive sees what the others wrote.
+FDET_DEVICE int32_t arrive(int32_t *at) {
+  __threadfence();
+  const int32_t former = atomicAdd(at, 1);
+  __threadfence();
+  return former;
+}
+
 template <class Real> FDET_DEVICE Real reciprocal(Real x) { return 1 / x; }
 
 FDET_DEVICE float rough_log2(float x) { return __log2f(x); }

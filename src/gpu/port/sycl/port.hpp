@@ -67,6 +67,9 @@ FDET_DEVICE int32_t take_ticket(int32_t *at) { return Lock(*at).fetch_add(1); }
 FDET_DEVICE void publish(int32_t *at, int32_t value) { Lock(*at).store(value); }
 FDET_DEVICE int32_t observe(int32_t *at) { return Lock(*at).load(); }
 
+// Counts a group in, between two barriers: the last to arrive sees what the others wrote.
+FDET_DEVICE int32_t arrive(int32_t *at) { return Lock(*at).fetch_add(1); }
+
 FDET_DEVICE double reciprocal(double x) { return 1 / x; }
 
 // SYCL lets a single-precision quotient be 2.5 units off in the last place; a Newton step mends that.
