@@ -155,6 +155,17 @@ public:
     compute_now(c);
   }
 
+  // The same for a right factor in registers: thread 4g + t has rows 2t and 2t + 1 of its column g.
+  FDET_DEVICE void times_column(const Group &group, T b0, T b1, Tile<T> &c) const {
+    const int left = group.thread() % width / team_threads * team_threads + 4 * seat.column(0);
+    FDET_UNROLL
+    for (int k = 0; k < depth; k++) {
+      const T own = choose(k % 2 == 0, b0, b1);
+      add(k, shuffle(group, own, left + k / 2), shuffle(group, own, left + 4 + k / 2), c);
+    }
+    compute_now(c);
+  }
+
 private:
   FDET_DEVICE void add(int k, T left, T right, Tile<T> &c) const {
     FDET_UNROLL
@@ -195,6 +206,7 @@ public:
     const Pair<T> pair = load_pair(b + seat.row(0) * leading + seat.column(0));
     add(group, pair.first, pair.second, c);
   }
+  FDET_DEVICE void times_column(const Group &group, T b0, T b1, Tile<T> &c) const { add(group, b0, b1, c); }
 
 private:
   static constexpr RealOf<T> lift = 1024;
