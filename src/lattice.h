@@ -61,7 +61,6 @@ typedef struct fdet_lattice_operations {
   fdet_status (*propose)(fdet_lattice_state *state, const fdet_moves *moves, const fdet_batch *ratios);
   fdet_status (*accept)(fdet_lattice_state *state, const fdet_mask *mask, const fdet_mask *committed);
   fdet_status (*check)(fdet_device *device); /* NULL on the CPU. Reports and clears a fault, without waiting. */
-  bool has_pairing;                          /* if not, src/api refuses a paired lattice */
 } fdet_lattice_operations;
 
 #ifdef __cplusplus

@@ -21,10 +21,12 @@ typedef struct fdet_tableau_rules {
   double nudge;
 } fdet_tableau_rules;
 
-/* For a block of n particles, or for blocks of at most that many. */
-static inline fdet_tableau_rules fdet_tableau_rules_of(const fdet_state_setup *setup, int64_t n) {
+/* For a block of n particles, or for blocks of at most that many. Wear comes from the type that the tableau is `kept`
+ * in, and nodes from that of the orbitals. */
+static inline fdet_tableau_rules fdet_tableau_rules_of(const fdet_state_setup *setup, fdet_type kept, int64_t n) {
   const bool single = fdet_is_single(setup->type);
-  const double epsilon = single ? (double)FLT_EPSILON : DBL_EPSILON, leeway = setup->tolerance / (2 * epsilon);
+  const double epsilon = single ? (double)FLT_EPSILON : DBL_EPSILON;
+  const double leeway = setup->tolerance / (2 * (fdet_is_single(kept) ? (double)FLT_EPSILON : DBL_EPSILON));
   const double margin = single ? 2 * sqrt((double)n + 16) : 16 * ((double)n + 16);
   const fdet_tableau_rules rules = {leeway * leeway, 1 / (margin * epsilon), single ? 0x1p-12 : 0x1p-26};
   return rules;

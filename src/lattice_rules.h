@@ -134,22 +134,31 @@ FDET_INLINE double fdet_part_at(const fdet_batch *view, int64_t i, int64_t j, in
   return fdet_is_single(view->type) ? (double)((const float *)matrix)[at] : ((const double *)matrix)[at];
 }
 
-/* Of row i. The rounding of a product that made the matrix goes with the row's largest entry, not with each one. */
-FDET_INLINE fdet_fault fdet_pairing_fault(const fdet_batch *pairing, int64_t i) {
-  double largest = 0, worst = 0;
-  int64_t where = 0;
-  for (int64_t j = 0; j < pairing->columns; j++)
-    for (int64_t part = 0; part < fdet_parts(pairing->type); part++) {
-      const double value = fdet_part_at(pairing, i, j, part), mirrored = fdet_part_at(pairing, j, i, part);
-      if (!(fabs(value) <= DBL_MAX)) return fdet_fault_of(FDET_BAD_PAIRING, i, j, 0, 0);
-      if (!(fabs(mirrored) <= DBL_MAX)) return fdet_fault_of(FDET_BAD_PAIRING, j, i, 0, 0);
-      if (fabs(value) > largest) largest = fabs(value);
-      if (fabs(value + mirrored) <= worst) continue;
-      worst = fabs(value + mirrored);
-      where = j;
-    }
+/* What some entries of a row show: their largest part, and the largest of a sum with a mirror image. */
+typedef struct fdet_row_scan {
+  double largest, worst;
+  int64_t where;
+} fdet_row_scan;
+
+/* Adds entry (i, j) to a scan, which goes up the columns. */
+FDET_INLINE fdet_fault fdet_scan_pairing(const fdet_batch *pairing, int64_t i, int64_t j, fdet_row_scan *scan) {
+  for (int64_t part = 0; part < fdet_parts(pairing->type); part++) {
+    const double value = fdet_part_at(pairing, i, j, part), mirrored = fdet_part_at(pairing, j, i, part);
+    if (!(fabs(value) <= DBL_MAX)) return fdet_fault_of(FDET_BAD_PAIRING, i, j, 0, 0);
+    if (!(fabs(mirrored) <= DBL_MAX)) return fdet_fault_of(FDET_BAD_PAIRING, j, i, 0, 0);
+    if (fabs(value) > scan->largest) scan->largest = fabs(value);
+    if (fabs(value + mirrored) <= scan->worst) continue;
+    scan->worst = fabs(value + mirrored);
+    scan->where = j;
+  }
+  return fdet_fault_of(FDET_NO_FAULT, 0, 0, 0, 0);
+}
+
+/* Of all of row i. The rounding of a product that made the matrix goes with the row's largest entry, not with each. */
+FDET_INLINE fdet_fault fdet_skew_fault(const fdet_batch *pairing, int64_t i, const fdet_row_scan *scan) {
   const double rounding = 256 * (fdet_is_single(pairing->type) ? (double)FLT_EPSILON : DBL_EPSILON);
-  return fdet_fault_of(worst <= rounding * largest ? FDET_NO_FAULT : FDET_NOT_SKEW, i, where, worst, 0);
+  const bool skew = scan->worst <= rounding * scan->largest;
+  return fdet_fault_of(skew ? FDET_NO_FAULT : FDET_NOT_SKEW, i, scan->where, scan->worst, 0);
 }
 
 /* ---- Moves ------------------------------------------------------------------------------------------------------ */

@@ -104,7 +104,7 @@ typedef struct fdet_lattice_options {
   int64_t delay;    /* hops that are applied to a tableau at once; more than pays counts as less; 0: the library's */
   int64_t capacity; /* walkers to reserve room for, so that growing to that many does not allocate */
   double tolerance; /* of the guard; 0: 1e-8 in double precision and 1e-3 in single; INFINITY: no guard */
-  int64_t paired;   /* not 0: the amplitude is a Pfaffian. A back end that has none gives FDET_ERROR_UNAVAILABLE. */
+  int64_t paired;   /* not 0: the amplitude is a Pfaffian */
 } fdet_lattice_options;
 
 /** What a lattice holds. Set `size` to sizeof(fdet_lattice_shape) before asking. */

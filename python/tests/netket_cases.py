@@ -259,12 +259,6 @@ def test_another_model_goes_through_netket_and_says_so_once():
     assert "Scaled" in message
 
 
-def test_a_pfaffian_on_a_gpu_goes_through_netket(monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    (message,) = fallbacks(lambda: state_of(MODELS["pfaffian"]))
-    assert "on a GPU" in message
-
-
 def test_another_operator_goes_through_netket_and_says_so_once():
     state = state_of(MODELS["restricted"])
     for cause, operator in [

@@ -9,16 +9,7 @@ from frameworks import Framework, need, wide
 from lattices import PairedProblem, Problem, assert_within_tolerance
 
 
-def need_pairings(xp):
-    try:
-        fermidet.Lattice(xp([[1, 1]]), pairing=xp([[0.0, 1], [-1, 0]]))
-    except fermidet.UnavailableError as error:
-        assert xp.device != "cpu"
-        pytest.skip(str(error))
-
-
 def test_chains_follow_brute_force(xp, rng, dtype):
-    need_pairings(xp)
     problem = PairedProblem(rng, dtype=dtype)
     lattice, moves = fermidet.Lattice(xp(problem.occupied), **problem.parameters(xp), delay=3), problem.moves(40)
     steps = problem.steps(moves, 5, 100)
@@ -39,7 +30,6 @@ def test_chains_follow_brute_force(xp, rng, dtype):
 
 
 def test_paired_orbitals_walk_as_their_determinant(xp, rng):
-    need_pairings(xp)
     problem = Problem(rng, [(20, 8)], np.complex128)
     (u,), moves = problem.orbitals, problem.moves(100, 2)
     steps = list(map(xp, problem.steps(moves, 5, 500)))
@@ -72,7 +62,6 @@ def test_bad_input_is_named(rng):
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_under_jit(device, rng, dtype):
     jax, xp = need("jax"), Framework(f"jax-{device}")
-    need_pairings(xp)
     from fermidet.jax import lattice_ratios, lattice_walk
 
     problem = PairedProblem(rng, dtype=dtype)

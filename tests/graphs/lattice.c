@@ -26,7 +26,8 @@ static runner new_runner(test *t, model *m) {
               .ratios = output(t, WALKERS, 1, STEPS, ROW_MAJOR),
               .accepted = put_array(t, NULL, WALKERS, sizeof(int32_t)),
               .logarithms = put_array(t, NULL, WALKERS, sizeof(double))};
-  for (int b = 0; b < 2; b++) r.derivatives[b] = *output(t, WALKERS, m->plan.modes[b], m->plan.particles[b], ROW_MAJOR);
+  for (int b = 0; b < m->plan.blocks; b++)
+    r.derivatives[b] = *output(t, WALKERS, m->plan.modes[b], m->orbitals[b].columns, ROW_MAJOR);
   return r;
 }
 
@@ -67,7 +68,7 @@ static inputs new_inputs(test *t, const model *m) {
 static void check_alike(test *t, const runner *captured, const runner *direct) {
   check_integers(t, "accepted", captured->accepted, get_array(t, direct->accepted), WALKERS);
   check_equal(t, "ratios", get(t, captured->ratios), get(t, direct->ratios));
-  for (int b = 0; b < 2; b++)
+  for (int b = 0; b < direct->m->plan.blocks; b++)
     check_equal(t, "derivatives", get(t, &captured->derivatives[b]), get(t, &direct->derivatives[b]));
   const double *got = get_array(t, captured->logarithms), *wanted = get_array(t, direct->logarithms);
   for (int w = 0; w < WALKERS; w++) EXPECT(t, got[w] == wanted[w]);
@@ -78,9 +79,8 @@ static void check_alike(test *t, const runner *captured, const runner *direct) {
 }
 
 /* The graph is captured before there is a Jastrow matrix, and meets one at its second launch. */
-static void lattice_calls(test *t) {
+static void check_calls(test *t, lattice_plan plan) {
   use_new_stream(t);
-  const lattice_plan plan = {2, {13, 10}, {6, 4}, .walkers = WALKERS, .delay = 3};
   model *m = new_model(t, plan), *other = new_model(t, plan);
   draw_orbitals(t, m);
   draw_configurations(t, m, WALKERS);
@@ -116,6 +116,12 @@ static void lattice_calls(test *t) {
     check_alike(t, &captured, &direct);
   }
 }
+static void lattice_calls(test *t) {
+  check_calls(t, (lattice_plan){2, {13, 10}, {6, 4}, .walkers = WALKERS, .delay = 3});
+}
+static void paired_lattice_calls(test *t) {
+  check_calls(t, (lattice_plan){1, {19}, {8}, .walkers = WALKERS, .delay = 3, .paired = true});
+}
 
 /* Choices that go wrong after the capture are met at the launch. */
 static void lattice_faults(test *t) {
@@ -134,6 +140,8 @@ static void lattice_faults(test *t) {
   check_occupied(t, m);
 }
 
-const test_case lattice_graphs_cases[] = {{"graphs/lattice_calls", lattice_calls, ALL_TYPES, AUTO},
-                                          {"graphs/lattice_faults", lattice_faults, FLOAT64, AUTO},
-                                          {0}};
+const test_case lattice_graphs_cases[] = {
+    {"graphs/lattice_calls", lattice_calls, ALL_TYPES, AUTO},
+    {"graphs/paired_lattice_calls", paired_lattice_calls, FLOAT64 | COMPLEX64, AUTO},
+    {"graphs/lattice_faults", lattice_faults, FLOAT64, AUTO},
+    {0}};

@@ -35,7 +35,7 @@ static int64_t check_nodes(test *t, const model *m, move_list moves) {
 /* Walker 0 fills the torus row by row. At a side of 6, its rank is 4 below its 13 particles. */
 static void check_starts_on_nodes(test *t, bool paired) {
   const int64_t side = t->light ? 4 : 6;
-  model *m = fermi_sea(t, side, side / 2 - 1, 2, t->light ? 6 : paired ? 16 : 40);
+  model *m = fermi_sea(t, side, side / 2 - 1, 2, t->light ? 6 : paired ? 16 : 40, 0);
   for (int64_t mode = 0; mode < m->modes; mode++) m->occupied[mode] = mode % (side * side) < m->plan.particles[0];
   draw_jastrow(t, m, 0.3);
   load_model(t, m, WITH_ALL);

@@ -98,12 +98,12 @@ static void refusals(test *t) {
 }
 
 /* Large enough to be flushed in parts, on several threads. A pack builds it afresh. */
-static void large_pairing(test *t) {
+static void check_large_pairing(test *t, int64_t modes) {
   skip_if_light(t);
-  model *m = new_model(t, (lattice_plan){1, {300}, {40}, .walkers = 1, .paired = true});
+  model *m = new_model(t, (lattice_plan){1, {modes}, {40}, .walkers = 1, .paired = true});
   draw_orbitals(t, m);
   load_model(t, m, WITH_ORBITALS);
-  EXPECT(t, wander(t, m, all_hops(t, m), 3000)[0] > 100);
+  EXPECT(t, wander(t, m, all_hops(t, m), 10 * modes)[0] > 100);
   const move_list moves = random_moves(t, m, 12, 2);
   const matrices walked = read_ratios(t, m, moves);
   for (int64_t i = 0; i < moves.count; i++) {
@@ -119,6 +119,10 @@ static void large_pairing(test *t) {
   OK(t, fdet_lattice_unpack(m->lattice, NULL, pack, bytes));
   check_equal(t, "restored ratios", read_ratios(t, m, moves), packed);
 }
+static void large_pairing(test *t) { check_large_pairing(t, 300); }
+
+/* Its pending pivots outgrow a GPU's scratch memory. */
+static void larger_pairing(test *t) { check_large_pairing(t, is_complex(t->type) ? 600 : 1030); }
 
 const test_case lattice_pairing_cases[] = {
     {"lattice_pairing/by_definition", by_definition, ALL_TYPES, AUTO},
@@ -126,4 +130,5 @@ const test_case lattice_pairing_cases[] = {
     {"lattice_pairing/beyond_balance", beyond_balance, FLOAT32 | COMPLEX128, AUTO},
     {"lattice_pairing/refusals", refusals, FLOAT64 | COMPLEX64, AUTO},
     {"lattice_pairing/large_pairing", large_pairing, FLOAT64 | COMPLEX64, AUTO},
+    {"lattice_pairing/larger_pairing", larger_pairing, FLOAT64 | COMPLEX64, AUTO},
     {0}};

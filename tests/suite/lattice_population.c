@@ -4,6 +4,7 @@
 #include "lattice/model.h"
 
 static const lattice_plan usual = {2, {11, 10}, {5, 3}, .walkers = 5, .delay = 4};
+static const lattice_plan with_pairing = {1, {21}, {8}, .walkers = 5, .delay = 4, .paired = true};
 
 static void check_state(test *t, const model *m) {
   check_occupied(t, m);
@@ -11,8 +12,8 @@ static void check_state(test *t, const model *m) {
   check_ratios(t, m, random_moves(t, m, 8, 2));
 }
 
-static void gather(test *t) {
-  model *m = random_model(t, usual);
+static void check_gather(test *t, lattice_plan plan) {
+  model *m = random_model(t, plan);
   static const int64_t counts[] = {5, 3, 14, 14, 1, 0};
   for (int64_t k = 0; k < LENGTH(counts); k++) {
     check_walk(t, m, all_hops(t, m), 15, 2);
@@ -28,6 +29,8 @@ static void gather(test *t) {
     check_state(t, m);
   }
 }
+static void gather(test *t) { check_gather(t, usual); }
+static void paired_gather(test *t) { check_gather(t, with_pairing); }
 
 /* ---- Packs ---- */
 
@@ -67,8 +70,8 @@ static matrices outcome(test *t, model *m, uint64_t seed, int64_t steps) {
   return all;
 }
 
-static void restored_runs_repeat(test *t) {
-  model *m = random_model(t, usual), *other = sibling(t, m, 2);
+static void check_restored_run(test *t, lattice_plan plan) {
+  model *m = random_model(t, plan), *other = sibling(t, m, 2);
   wander(t, m, all_hops(t, m), 200);
   const pack p = pack_of(t, m, NULL);
   EXPECT(t, p.size == 48 + 5 * (24 + 4) + 4 + 8);
@@ -80,6 +83,8 @@ static void restored_runs_repeat(test *t) {
   check_equal(t, "a restored run", outcome(t, other, seed, 100), outcome(t, m, seed, 100));
   check_state(t, other);
 }
+static void restored_runs_repeat(test *t) { check_restored_run(t, usual); }
+static void paired_restored_runs_repeat(test *t) { check_restored_run(t, with_pairing); }
 
 static void listed_packs(test *t) {
   model *m = random_model(t, usual), *other = random_model(t, usual);
@@ -156,18 +161,20 @@ static void use_everything(test *t, model *m) {
   scope_end(t, local);
 }
 
-static void warm_calls(test *t) {
+static void check_warm_calls(test *t, lattice_plan plan) {
   use_fresh_context(t, (fdet_context_options){0});
-  model *m = random_model(t, usual);
+  model *m = random_model(t, plan);
   use_everything(t, m);
   const int64_t requests = t->pool->requests;
   use_everything(t, m);
   m->walkers = 2;
   use_everything(t, m);
-  m->walkers = usual.walkers;
+  m->walkers = plan.walkers;
   use_everything(t, m);
   EXPECT(t, t->pool->requests == requests && fdet_context_bytes(t->context) == t->pool->bytes);
 }
+static void warm_calls(test *t) { check_warm_calls(t, usual); }
+static void paired_warm_calls(test *t) { check_warm_calls(t, with_pairing); }
 
 /* A walker holds its tableaus, the factors of its pending pivots, and a few numbers for each mode. */
 static void memory_of_a_walker(test *t) {
@@ -303,6 +310,9 @@ static void interrupted_loads(test *t) {
 const test_case lattice_population_cases[] = {
     {"lattice_population/gather", gather, ALL_TYPES, AUTO},
     {"lattice_population/restored_runs_repeat", restored_runs_repeat, ALL_TYPES, AUTO},
+    {"lattice_population/paired_gather", paired_gather, FLOAT64 | COMPLEX64, AUTO},
+    {"lattice_population/paired_restored_runs_repeat", paired_restored_runs_repeat, FLOAT32 | COMPLEX128, AUTO},
+    {"lattice_population/paired_warm_calls", paired_warm_calls, FLOAT64, AUTO},
     {"lattice_population/listed_packs", listed_packs, FLOAT64 | COMPLEX64, AUTO},
     {"lattice_population/packed_format", packed_format, FLOAT64, AUTO},
     {"lattice_population/wrong_packs", wrong_packs, FLOAT64, AUTO},

@@ -54,7 +54,8 @@ int64_t chunk_length(const XlaCall &call, const Plan &plan, int64_t walkers) {
   int64_t entries = 1;
   for (size_t b = 0; b < plan.modes.size(); b++)
     entries += plan.modes[b] * (1 + (plan.options[paired_particles] < 0 ? plan.particles[b] : plan.modes[b]));
-  const int64_t bytes = entries * call.operands.back().bits / 8;
+  const bool widened = call.owner.device != "cpu" && is_single(plan.type);
+  const int64_t bytes = entries * call.operands.back().bits / (widened ? 4 : 8);
   const auto [threads, limit, provider] = call.owner.options;
   int64_t most = (limit ? static_cast<int64_t>(limit) : device_bytes) / bytes;
   if (call.owner.device == "cpu") {

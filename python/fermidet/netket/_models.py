@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import netket as nk
 import numpy as np
@@ -144,9 +143,6 @@ class Served:
 
 
 def serve(model: Any) -> Served | None:
-    if type(model) is JastrowPfaffian and jax.default_backend() != "cpu":
-        fall_back("a JastrowPfaffian on a GPU")
-        return None
     # A subclass may compute anything.
     if type(model) in (Slater2nd, JastrowSlater, JastrowPfaffian):
         return Served(model)

@@ -54,7 +54,10 @@ static fdet_fault orbitals_fault(const fdet_batch *orbitals, int b) {
 
 static fdet_fault pairing_fault(const fdet_batch *pairing) {
   for (int64_t i = 0; i < pairing->rows; i++) {
-    const fdet_fault fault = fdet_pairing_fault(pairing, i);
+    fdet_row_scan scan = {0};
+    fdet_fault fault = {0};
+    for (int64_t j = 0; j < pairing->columns && !fault.cause; j++) fault = fdet_scan_pairing(pairing, i, j, &scan);
+    if (!fault.cause) fault = fdet_skew_fault(pairing, i, &scan);
     if (fault.cause) return fault;
   }
   return no_fault;

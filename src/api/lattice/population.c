@@ -47,8 +47,6 @@ static void check_paired(fdet_call *call, const fdet_blocks *blocks) {
     fdet_refuse(call, FDET_ERROR_ARGUMENT,
                 "a paired lattice cannot hold %d particles: the Pfaffian of an odd number is 0",
                 (int)blocks->first_particle[1]);
-  if (fdet_ok(call) && !call->context->backend->lattice->has_pairing)
-    fdet_refuse(call, FDET_ERROR_UNAVAILABLE, "this back end has no paired lattices");
 }
 
 /* It notes in the blocks whether they are paired. */

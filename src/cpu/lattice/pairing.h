@@ -1,10 +1,10 @@
-/* Loading a pairing. Its balance divides each mode's row and column by one power of two, so that all rows have a length
- * near 1. Their largest entries would not do: one mode of a large scale would leave all others' entries tiny. */
+/* Loading a pairing, and balancing it by the rules of lattice_balance.h. */
 #ifndef FDET_CPU_LATTICE_PAIRING_H
 #define FDET_CPU_LATTICE_PAIRING_H
 
 #include "cpu/lattice/state.h"
 #include "cpu/simd/copy.h"
+#include "lattice_balance.h"
 
 INLINE scalar times_both(scalar a, double first, double second) {
   return scalar_of((real)(real_part(a) * first * second), (real)(imaginary_part(a) * first * second));
@@ -22,7 +22,6 @@ static void keep_skew_part(scalar *pairing, int64_t ld, int64_t modes) {
   }
 }
 
-/* Weights that bring the geometric mean of each row's entries, other than zeros, near 1. They undo any scaling. */
 static void weigh_by_means(const scalar *pairing, int64_t ld, int64_t modes, double *weights, double *own) {
   for (int64_t i = 0; i < modes; i++) {
     int64_t exponents = 0;
@@ -32,7 +31,7 @@ static void weigh_by_means(const scalar *pairing, int64_t ld, int64_t modes, dou
     weights[i] = 0;
   }
   bool settled = false;
-  for (int round = 0; round < BALANCING_ROUNDS && !settled; round++) {
+  for (int round = 0; round < FDET_BALANCING_ROUNDS && !settled; round++) {
     settled = true;
     for (int64_t i = 0; i < modes; i++) {
       double sum = own[i], count = 0;
@@ -41,19 +40,18 @@ static void weigh_by_means(const scalar *pairing, int64_t ld, int64_t modes, dou
         sum += present * (weights[i] + weights[j]);
         count += present;
       }
-      settled &= fabs(sum) <= count;
-      weights[i] -= sum / fmax(count, 1) * 0.7;
+      settled &= fdet_mean_is_settled(sum, count);
+      weights[i] += fdet_step_of_mean(sum, count);
     }
   }
-  for (int64_t i = 0; i < modes; i++) weights[i] = exp2(fmin(fmax(weights[i], -1000), 1000));
+  for (int64_t i = 0; i < modes; i++) weights[i] = fdet_weight_of_mean(weights[i]);
 }
 
-/* Weights that leave no entry over 1. */
 static void weigh_by_largest(const scalar *pairing, int64_t ld, int64_t modes, double *weights) {
   for (int64_t i = 0; i < modes; i++) {
     vector most = splat(0);
     for (int64_t j = 0; j < modes; j += SPAN) most = larger(most, magnitudes(load(pairing + i * ld + j)));
-    weights[i] = largest(most)[0] > 0 ? 1 / sqrt(largest(most)[0]) : 1;
+    weights[i] = fdet_weight_of_largest(largest(most)[0]);
   }
 }
 
@@ -73,19 +71,16 @@ static bool improve_weights(const scalar *pairing, int64_t ld, int64_t modes, do
   bool balanced = true;
   for (int64_t i = 0; i < modes; i++) {
     if (squares[i] == 0 && rows_within(pairing + i * ld, ld, 1, whole_vectors(modes), 0)) continue;
-    balanced &= squares[i] > 0.7 && squares[i] < 1.4;
-    const double length = sqrt(fmin(fmax(squares[i], DBL_MIN), DBL_MAX));
-    weights[i] = fmin(fmax(weights[i] / sqrt(length), 0x1p-1000), 0x1p1000);
+    balanced &= fdet_row_is_balanced(squares[i]);
+    weights[i] = fdet_improved_weight(weights[i], squares[i]);
   }
   return balanced;
 }
 
-/* The iteration is slow from far away, so it gets two starts. It cannot balance every pattern of zeros, and would then
- * wipe out entries that count. */
 static void find_weights(const scalar *pairing, int64_t ld, int64_t modes, double *weights, double *scratch) {
   weigh_by_means(pairing, ld, modes, weights, scratch);
-  for (int start = 0; start < 2; start++) {
-    for (int round = 0; round < BALANCING_ROUNDS; round++)
+  for (int start = 0; start < FDET_BALANCING_STARTS; start++) {
+    for (int round = 0; round < FDET_BALANCING_ROUNDS; round++)
       if (improve_weights(pairing, ld, modes, weights, scratch)) return;
     weigh_by_largest(pairing, ld, modes, weights);
   }
@@ -100,7 +95,7 @@ static void adopt_pairing(cpu_lattice *lattice, const cpu_matrix *given, double 
   double *weights = scratch;
   find_weights(pairing, ld, modes, weights, scratch + modes);
   for (int64_t i = 0; i < modes; i++) {
-    lattice->exponents[i] = -fdet_balancing_exponent(weights[i] * sqrt(2));
+    lattice->exponents[i] = fdet_exponent_of_weight(weights[i]);
     weights[i] = scalbn(1, -lattice->exponents[i]);
   }
   for (int64_t i = 0; i < modes; i++)

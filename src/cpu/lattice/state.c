@@ -92,7 +92,7 @@ static void measure_blocks(cpu_lattice *lattice, fdet_state_setup *setup, const 
     block->height = fdet_round_up(block->row_count, span);
     block->ld = pitch_of(block->width, scalar);
     block->column_ld = pitch_of(block->height, scalar);
-    block->rules = fdet_tableau_rules_of(setup, block->particles);
+    block->rules = fdet_tableau_rules_of(setup, setup->type, block->particles);
     const int64_t entries = block->row_count * block->width;
     lattice->pivot_work = fdet_max(lattice->pivot_work, entries);
     lattice->build_work += entries * (1 + fdet_min(block->particles, block->row_count) / 2);
@@ -216,5 +216,4 @@ const fdet_lattice_operations fdet_cpu_lattice_operations = {.create = create,
                                                              .walk = fdet_cpu_walk,
                                                              .ratios = fdet_cpu_lattice_ratios,
                                                              .propose = fdet_cpu_propose_hops,
-                                                             .accept = fdet_cpu_accept_hops,
-                                                             .has_pairing = true};
+                                                             .accept = fdet_cpu_accept_hops};

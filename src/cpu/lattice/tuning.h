@@ -9,7 +9,6 @@ enum {
   BUILDING_DELAY = 8,          /* at least: a build has no steps that pending pivots would slow down */
   REFERENCE_GROWTH = 256,      /* a reference whose entries reached this on the way is made again, */
   REFERENCE_ATTEMPTS = 32,     /* up to so many times */
-  BALANCING_ROUNDS = 32,       /* the most for a pairing */
   WORK_PER_STEP = 128,         /* of a walk, besides its pivots; and of a ratio */
   STEPS_PER_PIVOT = 6,         /* in a typical walk */
   RATIOS_AT_ONCE = 128,        /* whose exponentials are taken together */

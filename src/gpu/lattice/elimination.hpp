@@ -46,8 +46,8 @@ FDET_DEVICE Found<T> search(const Group &group, Finds<T> &finds, int length, Ope
 
 // Every thread calls take(pivot), which may change its ratio, and must close its two lines; or else returns false, as
 // this then does. Otherwise it ends flushed, and with a barrier.
-template <class T, class OpenRow, class OpenColumn, class Take>
-FDET_DEVICE bool eliminate(const Group &group, Tableau<T> &tableau, int delay, Finds<T> &finds, OpenRow is_open_row,
+template <class T, class Table, class OpenRow, class OpenColumn, class Take>
+FDET_DEVICE bool eliminate(const Group &group, Table &tableau, int delay, Finds<T> &finds, OpenRow is_open_row,
                            OpenColumn is_open_column, Take take) {
   constexpr RealOf<T> grown = 32;
   bool careful = false;
@@ -64,7 +64,10 @@ FDET_DEVICE bool eliminate(const Group &group, Tableau<T> &tableau, int delay, F
     for (bool down = true;; down = !down) {
       const Found<T> found = search(
           group, finds, down ? tableau.rows : tableau.columns,
-          [&](int at) { return down ? is_open_row(at) : is_open_column(at); },
+          [&](int at) {
+            return (down ? is_open_row(at) : is_open_column(at)) &&
+                   Table::has_pivot_at(down ? at : pivot.h, down ? pivot.p : at);
+          },
           [&](int at) { return tableau.entry(down ? at : pivot.h, down ? pivot.p : at); });
       if (pivot.h >= 0 && size_key(found.entry) <= size_key(pivot.ratio)) break;
       pivot = {down ? found.at : pivot.h, down ? pivot.p : found.at, found.entry};

@@ -52,6 +52,21 @@ FDET_DEVICE fdet_fault configuration_fault(const Group &group, const Inspection 
   return fault;
 }
 
+FDET_DEVICE fdet_fault pairing_fault(const Group &group, const fdet_batch &pairing, int64_t row) {
+  fdet_row_scan scan{};
+  const fdet_fault fault =
+      first_fault(group, pairing.columns, [&](int64_t j) { return fdet_scan_pairing(&pairing, row, j, &scan); });
+  FDET_NO_UNROLL
+  for (int step = width / 2; step > 0; step /= 2) {
+    const double worst = group.shuffle_xor(scan.worst, step);
+    const int64_t where = group.shuffle_xor(scan.where, step);
+    const bool yields = worst > scan.worst || (worst == scan.worst && where < scan.where);
+    scan = {greater(scan.largest, group.shuffle_xor(scan.largest, step)), greater(scan.worst, worst),
+            yields ? where : scan.where};
+  }
+  return fault.cause == FDET_NO_FAULT ? fdet_skew_fault(&pairing, row, &scan) : fault;
+}
+
 FDET_DEVICE fdet_fault orbital_fault(const Group &group, const Inspection &given, int64_t mode) {
   int b = 0;
   while (mode >= given.blocks.first_mode[b + 1]) b++;
@@ -74,7 +89,8 @@ FDET_DEVICE fdet_fault fault_of(const Group &group, const Inspection &given, int
   const int64_t modes = given.blocks.first_mode[given.blocks.count];
   if (item < items.configurations) return configuration_fault(group, given, item);
   item -= items.configurations;
-  if (item < items.orbital_rows) return orbital_fault(group, given, item);
+  if (item < items.orbital_rows)
+    return given.blocks.paired ? pairing_fault(group, given.orbitals[0], item) : orbital_fault(group, given, item);
   item -= items.orbital_rows;
   if (item < items.jastrow_rows)
     return first_fault(group, modes, [&](int64_t j) { return fdet_jastrow_fault(&given.jastrow, item, j); });

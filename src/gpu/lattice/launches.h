@@ -17,8 +17,11 @@ enum {
   FDET_LATTICE_THREADS = 512, /* the most in a group */
   FDET_LEAST_PANEL = 8,       /* a flush reads so many rows of a panel, whatever the delay */
   FDET_SMALL_LINE = 32,       /* every panel of a small lattice has room for so many */
+  FDET_SQUARE = 16,           /* a skew table is a triangle of squares of this side */
   FDET_REFERENCE_DELAY = 24,
   FDET_DEEPEST_CORE = 64,
+  FDET_DEEPEST_SKEW = 32, /* the most delay with a pairing, whose flush has a factor in registers */
+  FDET_DEEPEST_COMPLEX_SKEW = 16,
   FDET_NEIGHBOURS = 16,
   FDET_HEAD_BYTES = 48,
   FDET_LEDGER_BYTES = 48
@@ -33,7 +36,8 @@ FDET_INLINE int32_t fdet_v_stride(int64_t scalar_bytes, int64_t columns) {
   return (int32_t)(fdet_round_up(columns, 8) + 16 / scalar_bytes);
 }
 
-/* A block's tableau has a row for each hole, and a column for each particle. Offsets count scalars. */
+/* A block's tableau has a row for each hole, and a column for each particle. Offsets count scalars. A skew tableau
+ * has both for each mode instead, and only the panel v, whose rows are two lines long. */
 typedef struct fdet_block_plan {
   int32_t first_mode, rows, columns;
   int32_t leading, u_stride, v_stride;
@@ -41,8 +45,10 @@ typedef struct fdet_block_plan {
   int32_t orbitals_at, working_at; /* within the parameters' */
 } fdet_block_plan;
 
-/* The row length of a block's matrices among the parameters. */
-FDET_INLINE int32_t fdet_orbitals_leading(const fdet_block_plan *block) { return (block->columns + 7) / 8 * 8; }
+FDET_INLINE int32_t fdet_skew_entries(int64_t modes) {
+  const int64_t order = fdet_round_up(modes, FDET_SQUARE);
+  return (int32_t)(order * (order + FDET_SQUARE) / 2);
+}
 
 /* The Jastrow matrix is followed by FDET_NEIGHBOURS of these for each row: its entries off the diagonal that are not 0,
  * and then FDET_NO_MODE; or, if it has more, FDET_MANY_MODES in all. */
@@ -67,13 +73,13 @@ typedef struct fdet_lattice_status {
 } fdet_lattice_status;
 
 /* What all walkers share. Each block has a *reference*: a configuration whose tableau is small, and is known in double
- * precision. */
+ * precision. A pairing's is the vacuum, laid out as a walker's table; it has no inverse, slots or modes. */
 typedef struct fdet_shared_parameters {
   fdet_lattice_status *status;
   void *orbitals;
   void *reference; /* by mode: a hole's row of that tableau, or a row of the inverse of the balanced orbitals there */
   void *inverse;   /* of the reference's orbitals, with balanced rows; in the state's type */
-  void *working;   /* panels, for finding the reference */
+  void *working;   /* for finding the reference: panels, or a pairing's weights */
   char *ledgers;
   int32_t *exponents, *column_exponents; /* of the balance; both start at a block's first mode */
   int16_t *slots;
@@ -87,27 +93,38 @@ typedef struct fdet_walker_array {
   int64_t bytes;
 } fdet_walker_array;
 
-/* A walker's *books* are its head, a ledger for each block, and by mode its field, slots and erased lines. */
+/* A walker's *books* are its head, a ledger for each block, and by mode its field, slots and erased lines. It is
+ * in double precision for every type: in single, the guard's builds would cost more than the narrower type saves. */
 typedef struct fdet_lattice_walkers {
-  fdet_type type;
+  fdet_type type; /* of the parameters and the results */
+  bool paired;
   int32_t modes, block_count;
   int32_t delay, core_delay; /* the most pivots in a block's panels, and the most rows in its core */
   int64_t count;
   fdet_tableau_rules rules;
   fdet_walker_array books, table, u, v;
   int32_t u_used, v_used;                /* bytes, by pivots; flushing a core may take more */
+  int32_t staged, stage_bytes;           /* of a skew tableau's panel, where only the books are near */
   int32_t field_at, slots_at, erased_at; /* bytes into the books */
   int32_t *info;
   fdet_shared_parameters parameters;
   fdet_block_plan blocks[FDET_MAX_BLOCKS];
 } fdet_lattice_walkers;
 
+/* Of a block's matrices among the parameters: their columns, and their row length. */
+FDET_INLINE int32_t fdet_orbitals_columns(const fdet_lattice_walkers *walkers, int32_t block) {
+  return walkers->paired ? walkers->modes : walkers->blocks[block].columns;
+}
+FDET_INLINE int32_t fdet_orbitals_leading(const fdet_lattice_walkers *walkers, int32_t block) {
+  return (fdet_orbitals_columns(walkers, block) + 7) / 8 * 8;
+}
+
 /* A block's part of the parameters' `orbitals` or `inverse`, with a row for each mode. */
 static inline fdet_batch fdet_block_matrix(const fdet_lattice_walkers *walkers, int32_t block, void *array) {
   const fdet_block_plan *plan = &walkers->blocks[block];
   char *data = (char *)array + plan->orbitals_at * fdet_scalar_bytes(walkers->type);
-  const fdet_batch view = {
-      data, NULL, walkers->type, 1, plan->rows + plan->columns, plan->columns, 0, fdet_orbitals_leading(plan), 1};
+  const int32_t columns = fdet_orbitals_columns(walkers, block), leading = fdet_orbitals_leading(walkers, block);
+  const fdet_batch view = {data, NULL, walkers->type, 1, plan->rows + plan->columns, columns, 0, leading, 1};
   return view;
 }
 
@@ -142,6 +159,11 @@ fdet_status fdet_launch_store_jastrow(fdet_port *port, fdet_lattice_status *stat
                                       double *room);
 
 fdet_status fdet_launch_read_jastrow(fdet_port *port, fdet_lattice_status *status, const fdet_batch *jastrow);
+
+/* ---- pairing.cpp ---- */
+
+/* Stores it and finds its reference, unless the call is skipped. Without `pairing`, it pairs the leading modes. */
+fdet_status fdet_launch_store_pairing(fdet_port *port, const fdet_lattice_walkers *walkers, const fdet_batch *pairing);
 
 /* ---- work.cpp ---- */
 
@@ -188,9 +210,8 @@ FDET_INLINE int32_t fdet_core_capacity(int32_t delay) {
   return delay <= 16 ? 16 : delay <= 32 ? 32 : FDET_DEEPEST_CORE;
 }
 
-/* Walks of single hops in double precision, as far as the guard lets each walker go. The first needs a small lattice,
- * with FDET_PANELS_NEAR.
- */
+/* Walks of single hops in determinants, as far as the guard lets each walker go. The first needs a small lattice, with
+ * FDET_PANELS_NEAR. */
 fdet_status fdet_launch_panel_walk(fdet_port *port, const fdet_lattice_work *work);
 int64_t fdet_core_walk_scratch_bytes(const fdet_lattice_walkers *walkers);
 fdet_status fdet_launch_core_walk(fdet_port *port, const fdet_lattice_work *work, int32_t threads);
@@ -208,6 +229,9 @@ fdet_status fdet_launch_lattice_read(fdet_port *port, const fdet_lattice_walkers
 /* For the walkers from `first` on: out(q, m) is the share of the particle at mode m in the reference's particle q. */
 fdet_status fdet_launch_lattice_shares(fdet_port *port, const fdet_lattice_walkers *walkers, int32_t block,
                                        int64_t first, const fdet_batch *out);
+
+/* The derivatives by a pairing, for all walkers. */
+fdet_status fdet_launch_paired_derivatives(fdet_port *port, const fdet_lattice_walkers *walkers, const fdet_batch *out);
 
 #ifdef __cplusplus
 }

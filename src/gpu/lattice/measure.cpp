@@ -5,6 +5,14 @@
 namespace fdet::lattice {
 namespace {
 
+// Rounds a result to the type of its view.
+template <class T> FDET_DEVICE void store(const fdet_batch &view, int64_t w, int64_t i, int64_t j, T value) {
+  with_storage<T>(view.type, [&](auto tag) {
+    using Stored = typename decltype(tag)::Type;
+    Matrix<Stored>(view, w).set(i, j, convert<Stored>(value));
+  });
+}
+
 struct Asking {
   fdet_lattice_walkers walkers;
   fdet_moves moves;
@@ -14,7 +22,7 @@ struct Asking {
 };
 
 // A thread to each ratio.
-template <class T> struct Ratios {
+template <class T, bool Paired> struct Ratios {
   static constexpr int threads = 128, registers = 64;
 
   static FDET_DEVICE void run(const Group &group, const Asking &asking) {
@@ -22,7 +30,7 @@ template <class T> struct Ratios {
     const int64_t item = (asking.first + group.index()) * threads + group.thread(), w = item / each;
     if (w >= asking.walkers.count) return;
     const int64_t place = item - w * each;
-    const auto walker = LatticeWalker<T>::at(asking.walkers, w);
+    const auto walker = LatticeWalker<T, Paired>::at(asking.walkers, w);
     const bool skip = asking.walkers.parameters.status->skip != 0;
     Move move = skip ? Move{{}, {}, -1} : Move::of(asking.moves, asking.proposing ? w : place);
     if (asking.proposing) {
@@ -31,14 +39,14 @@ template <class T> struct Ratios {
       walker.head().pairs = move.pairs;
     }
     if (asking.ratios.count == 0) return;
-    Matrix<T>(asking.ratios, w).set(0, place, skip ? not_a_number<T>() : value_of(walker.ratio_of(move)));
+    store(asking.ratios, w, 0, place, skip ? not_a_number<T>() : value_of(walker.ratio_of(move)));
   }
 
   // In two halves, since a small minor can make up for a power that would overflow. A zero stays one.
   static FDET_DEVICE T value_of(const Ratio<T> &ratio) {
     const double half = std::exp(ratio.exponent / 2);
     const auto raised = [&](double part) { return part == 0 ? 0 : part * half * half; };
-    return convert<T>(make<DoubleOf<T>>(raised(real(ratio.minor)), raised(imag(ratio.minor))));
+    return make<T>(raised(real(ratio.minor)), raised(imag(ratio.minor)));
   }
 };
 
@@ -52,7 +60,6 @@ struct Reading {
 // A sub-group to each walker.
 template <class T> struct Read {
   static constexpr int threads = 128, registers = 64;
-  using Wide = DoubleOf<T>;
 
   static FDET_DEVICE void run(const Group &group, const Reading &reading) {
     const fdet_lattice_walkers &state = reading.walkers;
@@ -86,7 +93,7 @@ template <class T> struct Read {
         odd ^= slots[below] > slot;
     }
     logarithm = sum_over(group, logarithm, width);
-    Wide sign = make<Wide>(group.sub_count(odd) % 2 ? -1 : 1);
+    T sign = make<T>(group.sub_count(odd) % 2 ? -1 : 1);
     if (group.thread() % width != 0) return;
     FDET_NO_UNROLL
     for (int b = 0; b < state.block_count; b++) {
@@ -106,7 +113,7 @@ struct Sharing {
 };
 
 // A group to a few of the reference's particles in one walker, and a thread to a mode. A share undoes the balance.
-template <class T> struct Shares {
+template <class T, bool Paired> struct Shares {
   static constexpr int threads = 128, registers = 64, rows = 16;
 
   static FDET_DEVICE void run(const Group &group, const Sharing &sharing) {
@@ -117,7 +124,6 @@ template <class T> struct Shares {
     const auto walker = LatticeWalker<T>::at(sharing.walkers, sharing.first_walker + w);
     const Tableau<T> tableau = walker.tableau(sharing.block);
     const int16_t *const slots = walker.slots() + plan.first_mode;
-    const Matrix<T> out(sharing.out, w);
     FDET_NO_UNROLL
     for (int mode = group.thread(); mode < plan.rows + plan.columns; mode += threads) {
       const int p = slots[mode];
@@ -126,18 +132,47 @@ template <class T> struct Shares {
       for (int q = top; q < bottom; q++) {
         const int slot = slots[parameters.modes[plan.first_mode + plan.rows + q]];
         const T share = p < 0 ? T{} : slot < 0 ? tableau.entry(~slot, p) : make<T>(slot == p);
-        out.set(q, mode, convert<T>(scaled(convert<DoubleOf<T>>(share), factor)));
+        store(sharing.out, w, q, mode, scaled(share, factor));
       }
     }
   }
 };
 
-template <template <class> class Kernel, class Arguments>
+// The same for the derivatives by a pairing, and a few of their rows. The tableau has the inverse at the occupied
+// modes.
+template <class T> struct Shares<T, true> {
+  static constexpr int threads = 128, registers = 64, rows = 16;
+
+  static FDET_DEVICE void run(const Group &group, const Sharing &sharing) {
+    const int modes = sharing.walkers.modes;
+    const int64_t each = pieces(modes, rows), item = sharing.first + group.index(), w = item / each;
+    const int top = static_cast<int>(item - w * each) * rows, bottom = lesser(top + rows, modes);
+    const auto walker = LatticeWalker<T, true>::at(sharing.walkers, w);
+    const auto weight = [&](int mode) { return power_of_two<double>(-sharing.walkers.parameters.exponents[mode]); };
+    FDET_NO_UNROLL
+    for (int j = group.thread(); j < modes; j += threads) {
+      FDET_NO_UNROLL
+      for (int i = top; i < bottom; i++) {
+        const int later = greater(i, j), earlier = lesser(i, j);
+        T half{};
+        if (i != j && walker.slots()[i] >= 0 && walker.slots()[j] >= 0) {
+          half = scaled(scaled(walker.tableau(0).entry(later, earlier), weight(later) / 2), weight(earlier));
+          half = choose(i < j, half, -half);
+        }
+        store(sharing.out, w, i, j, half);
+      }
+    }
+  }
+};
+
+template <template <class, bool> class Kernel, class Arguments>
 fdet_status launch_in_pieces(fdet_port *port, int64_t groups, Arguments arguments) {
   fdet_status status = FDET_OK;
   for (; !status && arguments.first < groups; arguments.first += most_groups)
-    status =
-        launch_typed<Kernel>(port, arguments.walkers.type, fdet_min(most_groups, groups - arguments.first), arguments);
+    status = by_walker(port, arguments.walkers, [&](auto tag, auto paired) {
+      using Typed = Kernel<typename decltype(tag)::Type, decltype(paired)::value>;
+      return port::launch<Typed>(port, fdet_min(most_groups, groups - arguments.first), Typed::threads, 0, arguments);
+    });
   return status;
 }
 
@@ -145,7 +180,7 @@ fdet_status launch_in_pieces(fdet_port *port, int64_t groups, Arguments argument
 
 extern "C" fdet_status fdet_launch_lattice_ratios(fdet_port *port, const fdet_lattice_walkers *walkers,
                                                   const fdet_moves *moves, const fdet_batch *ratios, bool proposing) {
-  const int64_t groups = pieces(walkers->count * (proposing ? 1 : moves->count), Ratios<float>::threads);
+  const int64_t groups = pieces(walkers->count * (proposing ? 1 : moves->count), Ratios<double, false>::threads);
   return launch_in_pieces<Ratios>(port, groups,
                                   Asking{*walkers, *moves, ratios ? *ratios : fdet_batch{}, proposing, 0});
 }
@@ -154,13 +189,24 @@ extern "C" fdet_status fdet_launch_lattice_read(fdet_port *port, const fdet_latt
                                                 const fdet_lattice_contents *contents) {
   const Reading reading{*walkers, contents->occupied ? *contents->occupied : fdet_occupations{}, contents->amplitudes,
                         contents->inversions};
-  return launch_typed<Read>(port, walkers->type, pieces(walkers->count, Read<float>::threads / port::widest), reading);
+  if (walkers->count == 0) return FDET_OK;
+  return by_walker(port, *walkers, [&](auto tag, auto /*paired*/) {
+    using Kernel = Read<typename decltype(tag)::Type>;
+    return port::launch<Kernel>(port, pieces(walkers->count, Kernel::threads / port::widest), Kernel::threads, 0,
+                                reading);
+  });
 }
 
 extern "C" fdet_status fdet_launch_lattice_shares(fdet_port *port, const fdet_lattice_walkers *walkers, int32_t block,
                                                   int64_t first, const fdet_batch *out) {
-  return launch_in_pieces<Shares>(port, out->count * pieces(out->rows, Shares<float>::rows),
+  return launch_in_pieces<Shares>(port, out->count * pieces(out->rows, Shares<double, false>::rows),
                                   Sharing{*walkers, block, first, 0, *out});
+}
+
+extern "C" fdet_status fdet_launch_paired_derivatives(fdet_port *port, const fdet_lattice_walkers *walkers,
+                                                      const fdet_batch *out) {
+  return launch_in_pieces<Shares>(port, walkers->count * pieces(walkers->modes, Shares<double, true>::rows),
+                                  Sharing{*walkers, 0, 0, 0, *out});
 }
 
 } // namespace fdet::lattice

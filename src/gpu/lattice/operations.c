@@ -61,6 +61,7 @@ static void lay_out_shares(void *plan, fdet_arena *arena, int64_t count) {
 static fdet_status read_derivatives(const fdet_lattice_state *state, int32_t block, const fdet_batch *out) {
   fdet_device *device = state->population.device;
   const fdet_lattice_walkers *s = &state->walkers;
+  if (s->paired) return fdet_launch_paired_derivatives(device->port, s, out);
   fdet_batch inverse = fdet_block_matrix(s, block, s->parameters.inverse);
   fdet_batch shares = {.type = s->type, .rows = inverse.columns, .columns = inverse.rows};
   inverse.rows = inverse.columns;

@@ -89,7 +89,7 @@ public:
   static FDET_DEVICE void run(const Group &group, const Quest &quest) {
     if (quest.walkers.parameters.status->skip) return;
     FindReference self(group, quest.walkers);
-    Ledger<T> ledger;
+    Ledger<Wide> ledger;
     FDET_NO_UNROLL
     for (int attempt = 0;; attempt++) {
       self.balance(attempt == 0);
@@ -98,7 +98,7 @@ public:
       if (ledger.on_node || quest.identity || !self.improve()) break;
     }
     if (group.thread() == 0) {
-      ledger_at<T>(quest.walkers.parameters.ledgers, group.index()) = ledger;
+      ledger_at<Wide>(quest.walkers.parameters.ledgers, group.index()) = ledger;
       self.number_holes();
     }
     self.store_inverse();
@@ -107,7 +107,8 @@ public:
 private:
   FDET_DEVICE FindReference(const Group &whole, const fdet_lattice_walkers &of)
       : group(whole), state(of), plan(of.blocks[whole.index()]), n(plan.columns), count(plan.rows + n),
-        leading(fdet_orbitals_leading(&plan)), table(static_cast<Wide *>(of.parameters.reference) + plan.orbitals_at),
+        leading(fdet_orbitals_leading(&of, whole.index())),
+        table(static_cast<Wide *>(of.parameters.reference) + plan.orbitals_at),
         column_exponents(of.parameters.column_exponents + plan.first_mode),
         slots(of.parameters.slots + plan.first_mode), modes(of.parameters.modes + plan.first_mode),
         erased(of.parameters.erased + 2 * plan.first_mode) {}
@@ -145,12 +146,12 @@ private:
   }
 
   // Orbitals that depend on one another put every walker on a node. The identity is its own result.
-  FDET_DEVICE Ledger<T> choose_modes(bool identity) const {
+  FDET_DEVICE Ledger<Wide> choose_modes(bool identity) const {
     const int u_stride = fdet_u_stride(sizeof(Wide), count), v_stride = fdet_v_stride(sizeof(Wide), n);
     Wide *const u = static_cast<Wide *>(state.parameters.working) + plan.working_at;
     Tableau<Wide> tableau{table,    u, u + FDET_REFERENCE_DELAY * u_stride, erased, count, n, leading, u_stride,
                           v_stride, 0};
-    Ledger<T> ledger{};
+    Ledger<Wide> ledger{};
     const auto take = [&](Pivot<Wide> &pivot) {
       if (fdet_is_node(&state.rules, 1, largest_part(pivot.ratio))) {
         ledger.on_node = 1;

@@ -6,11 +6,10 @@
 
 namespace fdet::lattice {
 
-template <class T> class Scout {
-  using Wide = DoubleOf<T>;
-
+template <class T, bool Paired> class Scout {
 public:
-  FDET_DEVICE Scout(const Group &whole, const fdet_lattice_work &given, const LatticeWalker<T> &of, int64_t index)
+  FDET_DEVICE Scout(const Group &whole, const fdet_lattice_work &given, const LatticeWalker<T, Paired> &of,
+                    int64_t index)
       : group(whole), work(given), walker(of), w(index) {}
 
   FDET_DEVICE void start_at(int64_t step) { first = step - width; }
@@ -75,17 +74,17 @@ private:
     const double rise = walker.field()[move.to[0]] - walker.field()[move.from[0]];
     if ((one < 0) == (other < 0)) return {};
     if (one < 0) move = {move.to, move.from, 1};
-    const Tableau<T> tableau = walker.tableau(block);
-    hop.h = ~lesser(one, other);
-    hop.p = greater(one, other);
+    const auto tableau = walker.tableau(block);
+    hop.h = Paired ? move.to[0] : ~lesser(one, other);
+    hop.p = Paired ? move.from[0] : greater(one, other);
     if (!remembers) stale = tableau.stale(hop.h, hop.p);
     hop.ratio = tableau.corrected(stale, hop.h, hop.p);
-    return {convert<Wide>(hop.ratio), (one < 0 ? -rise : rise) - coupling, true};
+    return {hop.ratio, (one < 0 ? -rise : rise) - coupling, true};
   }
 
   const Group &group;
   const fdet_lattice_work &work;
-  const LatticeWalker<T> &walker;
+  const LatticeWalker<T, Paired> &walker;
   const int64_t w;
   int64_t first = -width; // the step of lane 0
   int next = width;       // the first lane whose step is still to come

@@ -18,6 +18,7 @@ fdet_status fdet_gpu_lattice_work(const fdet_lattice_state *state, const fdet_la
 
 fdet_status fdet_gpu_store_orbitals(const fdet_lattice_state *state, const fdet_batch *orbitals) {
   fdet_port *port = state->population.device->port;
+  if (state->walkers.paired) return fdet_launch_store_pairing(port, &state->walkers, orbitals);
   for (int b = 0; b < state->blocks.count; b++)
     FDET_TRY(fdet_launch_store_orbitals(port, &state->walkers, b, orbitals ? &orbitals[b] : NULL));
   return fdet_launch_find_references(port, &state->walkers, !orbitals, state->tuning.reference_threads);
@@ -93,19 +94,47 @@ static const fdet_gpu_kind lattice_kind = {destroy, admit, flush, prepare, recou
 
 /* ---- Memory ---- */
 
-static void plan_walkers(fdet_lattice_walkers *s, const fdet_blocks *blocks, bool small) {
-  const int64_t scalar = fdet_scalar_bytes(s->type);
-  const int32_t depth = (int32_t)fdet_max(s->delay, FDET_LEAST_PANEL);
-  const int64_t core_depth = fdet_is_single(s->type) ? 0 : fdet_core_capacity(s->core_delay);
-  int32_t table = 0, u = 0, v = 0;
+static int64_t wide_bytes(const fdet_lattice_walkers *s) { return fdet_scalar_bytes(fdet_double_of(s->type)); }
+
+static void plan_books(fdet_lattice_walkers *s, const fdet_blocks *blocks) {
   for (int b = 0; b < blocks->count; b++) {
     fdet_block_plan *plan = &s->blocks[b];
     plan->first_mode = blocks->first_mode[b];
     plan->columns = fdet_block_particles(blocks, b);
     plan->rows = fdet_block_modes(blocks, b) - plan->columns;
+  }
+  s->field_at = FDET_HEAD_BYTES + blocks->count * FDET_LEDGER_BYTES;
+  s->slots_at = s->field_at + s->modes * (int32_t)sizeof(double);
+  s->erased_at = s->slots_at + s->modes * (int32_t)sizeof(int16_t);
+  s->books.bytes = fdet_round_up(s->erased_at + fdet_round_up(s->modes, s->paired ? FDET_SQUARE : 1), 16);
+}
+
+static void plan_skew_tableau(fdet_lattice_walkers *s) {
+  const int64_t scalar = wide_bytes(s);
+  s->blocks[0].v_stride = 2 * fdet_u_stride(scalar, s->modes);
+  s->table.bytes = fdet_skew_entries(s->modes) * scalar;
+  s->v.bytes = fdet_round_up(s->delay, FDET_LEAST_PANEL / 2) * s->blocks[0].v_stride * scalar;
+  s->v_used = (int32_t)s->v.bytes;
+}
+
+static void plan_stage(fdet_lattice_walkers *s, int64_t most_columns, int64_t room) {
+  const int64_t lines = fdet_round_up(2 * (int64_t)s->delay, FDET_LEAST_PANEL), scalar = wide_bytes(s);
+  const int64_t fitting = (room / lines - 16) / scalar / FDET_SQUARE * FDET_SQUARE;
+  if (fitting <= 0) return;
+  s->staged = (int32_t)fdet_min(fitting, most_columns);
+  s->stage_bytes = (int32_t)(lines * fdet_u_stride(scalar, s->staged) * scalar);
+}
+
+static void plan_tableaus(fdet_lattice_walkers *s, bool small) {
+  const int64_t scalar = wide_bytes(s);
+  const int32_t depth = (int32_t)fdet_max(s->delay, FDET_LEAST_PANEL);
+  const int64_t core_depth = fdet_core_capacity(s->core_delay);
+  int32_t table = 0, u = 0, v = 0;
+  for (int b = 0; b < s->block_count; b++) {
+    fdet_block_plan *plan = &s->blocks[b];
     plan->u_stride = fdet_u_stride(scalar, small ? FDET_SMALL_LINE : plan->rows);
     plan->v_stride = fdet_v_stride(scalar, small ? FDET_SMALL_LINE : plan->columns);
-    plan->leading = (int32_t)fdet_gpu_leading(s->type, plan->columns);
+    plan->leading = (int32_t)fdet_gpu_leading(fdet_double_of(s->type), plan->columns);
     plan->table_at = table;
     plan->u_at = u;
     plan->v_at = v;
@@ -118,19 +147,21 @@ static void plan_walkers(fdet_lattice_walkers *s, const fdet_blocks *blocks, boo
   s->u.bytes = fdet_max(u, core_depth * core_depth) * scalar;
   s->u_used = u * (int32_t)scalar;
   s->v_used = v * (int32_t)scalar;
-  s->field_at = FDET_HEAD_BYTES + blocks->count * FDET_LEDGER_BYTES;
-  s->slots_at = s->field_at + s->modes * (int32_t)sizeof(double);
-  s->erased_at = s->slots_at + s->modes * (int32_t)sizeof(int16_t);
-  s->books.bytes = fdet_round_up(s->erased_at + s->modes, 16);
 }
 
 static void plan(fdet_lattice_state *state, const fdet_limits *limits) {
   fdet_lattice_walkers *s = &state->walkers;
   const bool small = state->tuning.is_small && s->core_delay <= FDET_LEAST_PANEL;
-  plan_walkers(s, &state->blocks, small);
+  plan_books(s, &state->blocks);
+  if (s->paired)
+    plan_skew_tableau(s);
+  else
+    plan_tableaus(s, small);
   state->nearness = FDET_PANELS_NEAR;
   while (fdet_lattice_scratch_bytes(s, state->nearness) > limits->scratch_bytes) state->nearness--;
-  if (fdet_is_single(s->type)) return;
+  if (s->paired && state->nearness == FDET_BOOKS_NEAR)
+    plan_stage(s, state->tuning.staged, limits->scratch_bytes - fdet_lattice_scratch_bytes(s, FDET_BOOKS_NEAR));
+  if (s->paired) return;
   if (small && state->nearness == FDET_PANELS_NEAR)
     state->hopping = FDET_WITH_PANELS;
   else if (fdet_core_walk_scratch_bytes(s) <= limits->scratch_bytes)
@@ -139,22 +170,22 @@ static void plan(fdet_lattice_state *state, const fdet_limits *limits) {
 
 static void lay_out_parameters(void *argument, fdet_arena *arena, int64_t modes) {
   fdet_lattice_walkers *s = argument;
-  const int64_t scalar = fdet_scalar_bytes(s->type), wide = fdet_scalar_bytes(fdet_double_of(s->type));
+  const int64_t scalar = fdet_scalar_bytes(s->type), wide = wide_bytes(s);
   int32_t entries = 0, working = 0;
   for (int b = 0; b < s->block_count; b++) {
     fdet_block_plan *plan = &s->blocks[b];
     const int32_t rows = plan->rows + plan->columns;
     plan->orbitals_at = entries;
     plan->working_at = working;
-    entries += rows * fdet_orbitals_leading(plan);
+    entries += rows * fdet_orbitals_leading(s, b);
     working += FDET_REFERENCE_DELAY * (fdet_u_stride(wide, rows) + fdet_v_stride(wide, plan->columns));
   }
   fdet_shared_parameters *p = &s->parameters;
   p->status = fdet_take(arena, 1, sizeof *p->status);
   p->orbitals = fdet_take(arena, entries, scalar);
-  p->reference = fdet_take(arena, entries, wide);
-  p->inverse = fdet_take(arena, entries, scalar);
-  p->working = fdet_take(arena, working, wide);
+  p->reference = fdet_take(arena, s->paired ? fdet_skew_entries(modes) : entries, wide);
+  p->inverse = fdet_take(arena, s->paired ? 0 : entries, scalar);
+  p->working = fdet_take(arena, s->paired ? 2 * modes : working, wide);
   p->ledgers = fdet_take(arena, s->block_count, FDET_LEDGER_BYTES);
   p->exponents = fdet_take_indices(arena, modes);
   p->column_exponents = fdet_take_indices(arena, modes);
@@ -198,21 +229,23 @@ fdet_status fdet_gpu_create_lattice(fdet_device *device, fdet_state_setup *setup
                                     fdet_lattice_state **state) {
   const fdet_host *host = device->host;
   const fdet_lattice_tuning tuning = fdet_tuned_lattice(&device->port->limits, setup->type, blocks);
-  const int64_t longest = fdet_min(fdet_max(setup->n, 1), FDET_DEEPEST_CORE);
+  const int64_t longest = fdet_min(fdet_max(setup->n, 1), blocks->paired ? tuning.panel_delay : FDET_DEEPEST_CORE);
   setup->delay = fdet_min(setup->delay ? setup->delay : tuning.delay, longest);
   int64_t most_particles = 0;
   for (int b = 0; b < blocks->count; b++) most_particles = fdet_max(most_particles, fdet_block_particles(blocks, b));
   void *memory = NULL;
   FDET_TRY(host->acquire(host->context, FDET_MEMORY_HOST, sizeof(fdet_lattice_state), &memory));
   fdet_lattice_state *self = memory;
-  *self = (fdet_lattice_state){.blocks = *blocks,
-                               .walkers = {.type = setup->type,
-                                           .modes = (int32_t)setup->n,
-                                           .delay = (int32_t)fdet_min(setup->delay, tuning.panel_delay),
-                                           .core_delay = (int32_t)setup->delay,
-                                           .block_count = blocks->count,
-                                           .rules = fdet_tableau_rules_of(setup, most_particles)},
-                               .tuning = tuning};
+  *self = (fdet_lattice_state){
+      .blocks = *blocks,
+      .walkers = {.type = setup->type,
+                  .paired = blocks->paired,
+                  .modes = (int32_t)setup->n,
+                  .delay = (int32_t)fdet_min(setup->delay, tuning.panel_delay),
+                  .core_delay = (int32_t)setup->delay,
+                  .block_count = blocks->count,
+                  .rules = fdet_tableau_rules_of(setup, fdet_double_of(setup->type), most_particles)},
+      .tuning = tuning};
   plan(self, &device->port->limits);
   self->population.arrays = arrays_of(self);
   const fdet_status status = fill(self, device, setup);

@@ -28,7 +28,7 @@ fdet_status fdet_gpu_create_lattice(fdet_device *device, fdet_state_setup *setup
 fdet_lattice_work fdet_gpu_lattice_task(const fdet_lattice_state *state, fdet_lattice_task task);
 fdet_status fdet_gpu_lattice_work(const fdet_lattice_state *state, const fdet_lattice_work *work);
 
-/* Stores a view for each block, or without them the identity, and finds the references. */
+/* Stores a view for each block, or without them what a lattice is created with, and finds the references. */
 fdet_status fdet_gpu_store_orbitals(const fdet_lattice_state *state, const fdet_batch *orbitals);
 
 #endif

@@ -32,6 +32,7 @@ struct Progress {
 template <class T> class Stepper {
 protected:
   using Walker = LatticeWalker<T>;
+  using Change = typename Walker::Change;
 
   FDET_DEVICE Stepper(const Group &whole, const fdet_lattice_work &given, char *books)
       : group(whole), work(given), state(given.walkers), walker(home()) {
@@ -94,29 +95,16 @@ protected:
     return (forth ? rise : -rise) - step.coupling;
   }
 
-  // What a hop does to the field. It is asked for early, since it comes from device memory.
-  struct Change {
-    int from, to;
-    fdet_neighbour gain, loss;
-  };
-
   FDET_DEVICE Change change_of(const Step<T> &step, bool forth, int turn) const {
     const int from = forth ? step.one.mode : step.other.mode, to = forth ? step.other.mode : step.one.mode;
-    const int modes = group.shuffle(from | to << 16, turn), own = group.thread() % FDET_NEIGHBOURS;
-    Change change{modes & 0xffff, modes >> 16, {0, FDET_NO_MODE}, {0, FDET_NO_MODE}};
-    if (!walker.jastrow) return change;
-    change.gain = walker.neighbour(change.to, own);
-    change.loss = walker.neighbour(change.from, own);
-    return change;
+    const int modes = group.shuffle(from | to << 16, turn);
+    return walker.change_of(group, modes & 0xffff, modes >> 16);
   }
 
   // It ends with a barrier of the sub-group. A row that has many neighbours is read so many entries to a lane at once.
   template <int Together> FDET_DEVICE void change_field(const Change &change) const {
     const int gainer = static_cast<int>(change.gain.mode), loser = static_cast<int>(change.loss.mode);
-    if (group.thread() < FDET_NEIGHBOURS && gainer >= 0) walker.field()[gainer] += change.gain.coupling;
-    group.sub_barrier();
-    if (group.thread() < FDET_NEIGHBOURS && loser >= 0) walker.field()[loser] -= change.loss.coupling;
-    group.sub_barrier();
+    walker.change_neighbours(group, change);
     FDET_NO_UNROLL
     for (uint32_t rows = group.sub_max((gainer == FDET_MANY_MODES) | (loser == FDET_MANY_MODES) << 1); rows;
          rows &= rows - 1) {

@@ -60,6 +60,10 @@ template <class Visit> FDET_DEVICE void each_part(const Group &group, int down, 
   }
 }
 
+// A left factor that is used many times is kept ready on tensor cores. Elsewhere that takes too many registers.
+template <class T> FDET_DEVICE Factor<T> ready(const Group &group, const Tile<T> &tile) { return {group, tile}; }
+template <class T> FDET_DEVICE Factor<T> ready(const Group & /*group*/, const Factor<T> &factor) { return factor; }
+
 template <class T> struct Pivot {
   int h, p;
   T ratio;
@@ -70,6 +74,8 @@ template <class T, bool Small = false> struct Tableau {
   T *table, *u, *v;
   uint8_t *erased; // the rows, and then the columns
   int rows, columns, leading, u_stride, v_stride, pending;
+
+  static FDET_DEVICE bool has_pivot_at(int /*h*/, int /*p*/) { return true; }
 
   FDET_DEVICE T stale(int h, int p) const { return table[h * leading + p]; }
 

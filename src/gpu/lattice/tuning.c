@@ -12,7 +12,16 @@ static int32_t threads_for(const fdet_limits *limits, int64_t count) {
   return (int32_t)fdet_min(fdet_round_up(fdet_max(count, 1), fdet_max(limits->width, 32)), FDET_LATTICE_THREADS);
 }
 
+static fdet_lattice_tuning tuned_pairing(const fdet_limits *limits, fdet_type type, int64_t modes) {
+  const int32_t delay = modes <= 128 ? 12 : fdet_is_complex(type) ? FDET_DEEPEST_COMPLEX_SKEW : 24;
+  return (fdet_lattice_tuning){.delay = delay,
+                               .panel_delay = delay,
+                               .staged = 256,
+                               .threads = threads_for(limits, fdet_is_complex(type) ? modes : modes / 2)};
+}
+
 fdet_lattice_tuning fdet_tuned_lattice(const fdet_limits *limits, fdet_type type, const fdet_blocks *blocks) {
+  if (blocks->paired) return tuned_pairing(limits, type, fdet_block_modes(blocks, 0));
   int64_t longest = 0, tallest = 0;
   for (int b = 0; b < blocks->count; b++) {
     const int64_t modes = fdet_block_modes(blocks, b), particles = fdet_block_particles(blocks, b);
@@ -22,7 +31,7 @@ fdet_lattice_tuning fdet_tuned_lattice(const fdet_limits *limits, fdet_type type
   int row = 0;
   while (sizes[row].longest < longest) row++;
   const int32_t core_delay = fdet_is_complex(type) ? sizes[row].complex_core_delay : sizes[row].core_delay;
-  return (fdet_lattice_tuning){.delay = fdet_is_single(type) ? sizes[row].panel_delay : core_delay,
+  return (fdet_lattice_tuning){.delay = core_delay,
                                .panel_delay = sizes[row].panel_delay,
                                .fewest_steps = 16,
                                .is_small = row == 0 && blocks->count <= 4, /* more would waste their padding */

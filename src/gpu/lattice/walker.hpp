@@ -1,49 +1,16 @@
 // One walker of a lattice, as its kernels see it.
 //
 // A mode's *slot* is its particle's column of the block's tableau, or the complement of its hole's row. A pivot swaps
-// two modes' slots. Its *field* is the change that a particle there makes to the logarithm of everything but the
-// balanced determinant: of the Jastrow factor, and of the power of two by which its row was divided.
+// two modes' slots. With a pairing, a particle's is its place in the Pfaffian, and a hole's is -1. A mode's *field* is
+// the change that a particle there makes to the logarithm of everything but the balanced determinant: of the Jastrow
+// factor, and of the power of two by which its row was divided.
 #pragma once
 
-#include "gpu/lattice/tableau.hpp"
+#include "gpu/lattice/skew_minor.hpp"
 #include "gpu/primitives/copies.hpp"
 #include "gpu/primitives/determinant.hpp"
 
 namespace fdet::lattice {
-
-// Up to four modes, in one register.
-class Modes {
-public:
-  FDET_DEVICE int operator[](int at) const { return static_cast<int>(bits >> 16 * at & 0xffff); }
-  FDET_DEVICE void push(int mode) { bits = bits << 16 | static_cast<uint64_t>(mode); }
-  FDET_DEVICE void remove(int at) {
-    const uint64_t below = (uint64_t{1} << 16 * at) - 1;
-    bits = (bits & below) | (bits >> 16 & ~below);
-  }
-
-private:
-  uint64_t bits = 0;
-};
-static_assert(FDET_MAX_PAIRS <= 4 && FDET_MAX_MODES < INT16_MAX);
-
-// The pairs that are not padding. Once it is turned, the particles are at `from`.
-struct Move {
-  Modes from, to;
-  int pairs = 0;
-
-  static FDET_DEVICE Move of(const fdet_moves &moves, int64_t index) {
-    Move move;
-    FDET_NO_UNROLL
-    for (int pair = 0; pair < moves.pairs; pair++) {
-      const int one = fdet_end_at(&moves, index, pair, 0), other = fdet_end_at(&moves, index, pair, 1);
-      if (one < 0) continue;
-      move.from.push(one);
-      move.to.push(other);
-      move.pairs++;
-    }
-    return move;
-  }
-};
 
 struct Head {
   Modes from, to; // of the proposal
@@ -57,7 +24,7 @@ struct Head {
 
 // The determinant is that of the balanced rows, in the order of their slots. A reference has one too.
 template <class T> struct Ledger {
-  Determinant<DoubleOf<T>> determinant;
+  Determinant<T> determinant;
   double wear;
   int32_t pending, on_node;
 };
@@ -69,20 +36,20 @@ template <class T> FDET_DEVICE Ledger<T> &ledger_at(char *ledgers, int block) {
 
 // A move's ratio is minor * exp(exponent).
 template <class T> struct Ratio {
-  DoubleOf<T> minor;
+  T minor;
   double exponent;
   bool applies;
 };
 
 // Whether a step is taken.
-template <class Wide> FDET_DEVICE bool passes_exactly(Wide minor, double exponent, double power, double threshold) {
+template <class T> FDET_DEVICE bool passes_exactly(T minor, double exponent, double power, double threshold) {
   if (is_zero(minor)) return false;
-  const double modulus = is_complex<Wide> ? std::hypot(real(minor), imag(minor)) : magnitude(minor);
+  const double modulus = is_complex<T> ? std::hypot(real(minor), imag(minor)) : magnitude(minor);
   return power * (std::log(modulus) + exponent) > threshold;
 }
 
 // A rough logarithm decides all but the close cases.
-template <class Wide> FDET_DEVICE bool passes(Wide minor, double exponent, double power, double threshold) {
+template <class T> FDET_DEVICE bool passes(T minor, double exponent, double power, double threshold) {
   constexpr float half_log_two = 0.34657359F;
   const auto squared = static_cast<float>(squared_modulus(minor));
   const double rough = power * (half_log_two * port::rough_log2(squared) + exponent) - threshold;
@@ -103,13 +70,14 @@ template <bool In> FDET_DEVICE void carry(const Group &group, void *to, const vo
   }
 }
 
-template <class T> struct LatticeWalker {
-  using Wide = DoubleOf<T>;
+template <class T, bool Paired = false> struct LatticeWalker {
+  static_assert(is_double<T>);
 
   const fdet_lattice_walkers &state;
   char *books;
   T *u, *v, *table;
   const double *jastrow;
+  T *stage = nullptr; // for a skew tableau
 
   static FDET_DEVICE LatticeWalker at(const fdet_lattice_walkers &state, int64_t w) {
     const auto scalars = [&](const fdet_walker_array &array) {
@@ -146,16 +114,23 @@ template <class T> struct LatticeWalker {
   FDET_DEVICE int16_t *slots() const { return reinterpret_cast<int16_t *>(books + state.slots_at); }
   FDET_DEVICE uint8_t *erased() const { return reinterpret_cast<uint8_t *>(books + state.erased_at); }
 
-  FDET_DEVICE Tableau<T> tableau(int block) const {
-    const fdet_block_plan &plan = state.blocks[block];
-    return {table + plan.table_at, u + plan.u_at, v + plan.v_at, erased() + plan.first_mode, plan.rows, plan.columns,
-            plan.leading,          plan.u_stride, plan.v_stride, ledger(block).pending};
+  FDET_DEVICE auto tableau(int block) const {
+    const fdet_block_plan &plan = state.blocks[Paired ? 0 : block];
+    if constexpr (Paired) {
+      const int order = (state.modes + FDET_SQUARE - 1) & -FDET_SQUARE;
+      return SkewTableau<T>{
+          table, v, erased(), order, order, plan.v_stride / 2, ledger(0).pending, stage, stage ? state.staged : 0};
+    } else {
+      return Tableau<T>{
+          table + plan.table_at, u + plan.u_at, v + plan.v_at, erased() + plan.first_mode, plan.rows, plan.columns,
+          plan.leading,          plan.u_stride, plan.v_stride, ledger(block).pending};
+    }
   }
 
   FDET_DEVICE int block_of(int mode) const {
     int block = 0;
     FDET_NO_UNROLL
-    for (int b = 1; b < state.block_count; b++) block += mode >= state.blocks[b].first_mode;
+    for (int b = 1; b < state.block_count && !Paired; b++) block += mode >= state.blocks[b].first_mode;
     return block;
   }
 
@@ -186,6 +161,30 @@ template <class T> struct LatticeWalker {
                                                     state.modes * state.modes)[mode * FDET_NEIGHBOURS + which];
   }
 
+  // What a hop does to the field, as the lanes of a sub-group hold it. It is asked for early, from device memory.
+  struct Change {
+    int from, to;
+    fdet_neighbour gain, loss;
+  };
+
+  FDET_DEVICE Change change_of(const Group &group, int from, int to) const {
+    Change change{from, to, {0, FDET_NO_MODE}, {0, FDET_NO_MODE}};
+    if (!jastrow) return change;
+    change.gain = neighbour(to, group.thread() % FDET_NEIGHBOURS);
+    change.loss = neighbour(from, group.thread() % FDET_NEIGHBOURS);
+    return change;
+  }
+
+  // By one sub-group, and with its barrier. It leaves out a mode that has many neighbours.
+  FDET_DEVICE void change_neighbours(const Group &group, const Change &change) const {
+    const bool holds = group.thread() % width < FDET_NEIGHBOURS;
+    const int gainer = static_cast<int>(change.gain.mode), loser = static_cast<int>(change.loss.mode);
+    if (holds && gainer >= 0) field()[gainer] += change.gain.coupling;
+    group.sub_barrier();
+    if (holds && loser >= 0) field()[loser] -= change.loss.coupling;
+    group.sub_barrier();
+  }
+
   // Summing the field afresh after so many hops costs little, and keeps their roundings from adding up.
   FDET_DEVICE int oldest() const { return 16 * (state.modes + 64); }
 
@@ -204,6 +203,7 @@ template <class T> struct LatticeWalker {
 
   // The balanced determinant's ratio for one hop.
   FDET_DEVICE T entry(int from, int to) const {
+    if constexpr (Paired) return tableau(0).entry(to, from);
     const int block = block_of(from);
     return block == block_of(to) ? tableau(block).entry(~slots()[to], slots()[from]) : T{};
   }
@@ -226,34 +226,44 @@ template <class T> struct LatticeWalker {
 
   // It turns the move.
   FDET_DEVICE Ratio<T> ratio_of(Move &move) const {
-    if (!turn(move)) return {Wide{}, 0, false};
-    const Wide minor = move.pairs == 1 ? convert<Wide>(entry(move.from[0], move.to[0])) : minor_of(move);
+    if (!turn(move)) return {T{}, 0, false};
+    const T minor = move.pairs == 1 ? entry(move.from[0], move.to[0]) : minor_of(move);
     return {minor, exponent_of(move), true};
   }
 
 private:
   FDET_DEVICE double exponent_of(const Move &move) const {
+    const auto own = [&](int i) {
+      return field()[move.to[i]] - field()[move.from[i]] - coupling(move.from[i], move.to[i]);
+    };
+    const auto mutual = [&](int i, int j) {
+      return coupling(move.from[i], move.from[j]) + coupling(move.to[i], move.to[j]) -
+             coupling(move.from[i], move.to[j]) - coupling(move.to[i], move.from[j]);
+    };
+    if (move.pairs == 2) return own(0) + own(1) + mutual(1, 0); // with all reads under way at once
     double exponent = 0;
     FDET_NO_UNROLL
     for (int i = 0; i < move.pairs; i++) {
-      const int from = move.from[i], to = move.to[i];
-      exponent += field()[to] - field()[from] - coupling(from, to);
+      exponent += own(i);
       FDET_NO_UNROLL
-      for (int j = 0; j < i; j++)
-        exponent += coupling(from, move.from[j]) + coupling(to, move.to[j]) - coupling(from, move.to[j]) -
-                    coupling(to, move.from[j]);
+      for (int j = 0; j < i; j++) exponent += mutual(i, j);
     }
     return exponent;
   }
 
-  // By elimination: near a node the terms of a closed form would cancel. It keeps the zeros between blocks exact.
-  FDET_DEVICE Wide minor_of(const Move &move) const {
+  // Past two pairs, by elimination: near a node the terms of a closed form would cancel. It keeps the zeros between
+  // blocks exact.
+  FDET_DEVICE T minor_of(const Move &move) const {
+    if constexpr (Paired) return skew_minor(tableau(0), move);
     const int n = move.pairs;
-    Wide a[FDET_MAX_PAIRS][FDET_MAX_PAIRS], minor = make<Wide>(1);
+    if (n == 2)
+      return entry(move.from[0], move.to[0]) * entry(move.from[1], move.to[1]) -
+             entry(move.from[1], move.to[0]) * entry(move.from[0], move.to[1]);
+    T a[FDET_MAX_PAIRS][FDET_MAX_PAIRS], minor = make<T>(1);
     FDET_NO_UNROLL
     for (int i = 0; i < n; i++) {
       FDET_NO_UNROLL
-      for (int j = 0; j < n; j++) a[i][j] = convert<Wide>(entry(move.from[j], move.to[i]));
+      for (int j = 0; j < n; j++) a[i][j] = entry(move.from[j], move.to[i]);
     }
     FDET_NO_UNROLL
     for (int k = 0; k < n; k++) {
@@ -261,12 +271,12 @@ private:
       FDET_NO_UNROLL
       for (int i = k + 1; i < n; i++)
         if (magnitude(a[i][k]) > magnitude(a[best][k])) best = i;
-      const Wide pivot = a[best][k], inverse = Divisor<Wide>::of(pivot).reciprocal();
+      const T pivot = a[best][k], inverse = Divisor<T>::of(pivot).reciprocal();
       minor = minor * choose(best == k, pivot, -pivot);
       a[best][k] = a[k][k];
       FDET_NO_UNROLL
       for (int j = k + 1; j < n; j++) {
-        const Wide quotient = a[best][j] * inverse;
+        const T quotient = a[best][j] * inverse;
         a[best][j] = a[k][j];
         FDET_NO_UNROLL
         for (int i = k + 1; i < n; i++) a[i][j] = multiply_add(-a[i][k], quotient, a[i][j]);
@@ -277,19 +287,27 @@ private:
 };
 
 // Copies the parts that are near, on the way `In` or out.
-template <bool In, class T>
-FDET_DEVICE void carry_walker(const Group &group, const LatticeWalker<T> &to, const LatticeWalker<T> &from,
-                              fdet_nearness nearness) {
+template <bool In, class T, bool Paired>
+FDET_DEVICE void carry_walker(const Group &group, const LatticeWalker<T, Paired> &to,
+                              const LatticeWalker<T, Paired> &from, fdet_nearness nearness) {
   const fdet_lattice_walkers &state = to.state;
   if (nearness >= FDET_BOOKS_NEAR) carry<In>(group, to.books, from.books, static_cast<int>(state.books.bytes));
   FDET_NO_UNROLL
   for (int b = 0; b < state.block_count && nearness == FDET_PANELS_NEAR; b++) {
     const fdet_block_plan &plan = state.blocks[b];
     const int bytes = from.ledger(b).pending * static_cast<int>(sizeof(T));
-    carry<In>(group, to.u + plan.u_at, from.u + plan.u_at, bytes * plan.u_stride);
+    if (!Paired) carry<In>(group, to.u + plan.u_at, from.u + plan.u_at, bytes * plan.u_stride);
     carry<In>(group, to.v + plan.v_at, from.v + plan.v_at, bytes * plan.v_stride);
   }
   if constexpr (In) close_copies(group);
+}
+
+// Returns work(Tag<T>, paired), for the type that these walkers are kept in, and their kind as a constant.
+template <class Work> fdet_status by_walker(const fdet_port *port, const fdet_lattice_walkers &walkers, Work work) {
+  return by_type(port, walkers.type, [&](auto tag) {
+    const Tag<DoubleOf<typename decltype(tag)::Type>> kept;
+    return walkers.paired ? work(kept, std::true_type()) : work(kept, std::false_type());
+  });
 }
 
 } // namespace fdet::lattice

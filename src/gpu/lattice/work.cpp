@@ -33,10 +33,10 @@ FDET_DEVICE int lowest_bit(uint32_t mask) {
 }
 
 // Every lane of the leading sub-group has the same members, but for the scout's.
-template <class T> class Leader {
+template <class T, bool Paired> class Leader {
 public:
-  FDET_DEVICE Leader(const Group &whole, const fdet_lattice_work &given, const LatticeWalker<T> &of, Desk<T> &shared,
-                     int64_t index)
+  FDET_DEVICE Leader(const Group &whole, const fdet_lattice_work &given, const LatticeWalker<T, Paired> &of,
+                     Desk<T> &shared, int64_t index)
       : group(whole), work(given), walker(of), desk(shared), w(index), scout(whole, given, of, index) {}
 
   FDET_DEVICE void open() {
@@ -55,7 +55,7 @@ public:
   FDET_DEVICE void give_order() {
     const bool is_free = !full && hops == 0 && !worn && age < walker.oldest();
     if (is_free && work.task == FDET_TASK_WALK && order_step()) return;
-    if (hops > 0 && !full) return order_largest_hop();
+    if (hops > 0 && !full) return Paired ? order_largest_flip() : order_largest_hop();
     if (group.thread() != 0) return;
     desk.order.verb = full ? Verb::flush : worn ? Verb::build : age >= walker.oldest() ? Verb::sum_field : Verb::stop;
     desk.order.block = full || worn ? lowest_bit(full ? full : worn) : 0;
@@ -136,6 +136,32 @@ private:
     desk.order = {Verb::hop, block, from, to, {~walker.slots()[to], walker.slots()[from], ratio}};
   }
 
+  // The same in a skew tableau, where a pivot may fill two modes, or empty two, on the way. Its ratio is a factor of
+  // the move's Pfaffian, with the sign. The books take the move's own hops meanwhile.
+  FDET_DEVICE void order_largest_flip() {
+    const Move move = desk.move;
+    if (hops == move.pairs) flipped = 0;
+    uint32_t key = 0;
+    Pivot<T> pivot{};
+    FDET_NO_UNROLL
+    for (int at = group.thread(); at < Ends::count(move.pairs); at += width) {
+      const Ends ends = Ends::at(at);
+      if (ends.bits() & flipped) continue;
+      const bool odd = ends.is_odd(flipped);
+      const int h = mode_at_end(move, odd ? ends.second : ends.first),
+                p = mode_at_end(move, odd ? ends.first : ends.second);
+      const T ratio = walker.entry(p, h);
+      const uint32_t own = (size_key(ratio) | 31) + 1 + at;
+      if (own < key) continue;
+      key = own;
+      pivot = {h, p, ratio};
+    }
+    const uint32_t best = group.sub_max(key);
+    flipped |= Ends::at(static_cast<int>(best & 31)).bits();
+    hops--;
+    if (key == best) desk.order = {Verb::hop, 0, move.from[hops], move.to[hops], pivot};
+  }
+
   FDET_DEVICE void record_hop(const Order<T> &order) {
     const double column = size_from<T>(Finds<T>::largest(group, desk.finds.first));
     const double row = size_from<T>(Finds<T>::largest(group, desk.finds.second));
@@ -143,13 +169,14 @@ private:
     Ledger<T> ledger = walker.ledger(order.block);
     const double growth = fdet_pivot_growth(largest_part(order.pivot.ratio), column, row);
     const bool wears_out = fdet_wears_out(&work.walkers.rules, &ledger.wear, growth) || ledger.on_node;
-    ledger.determinant.take(convert<DoubleOf<T>>(order.pivot.ratio));
+    ledger.determinant.take(order.pivot.ratio);
     ledger.pending++;
     group.sub_barrier();
     if (group.thread() == 0) {
       walker.ledger(order.block) = ledger;
-      walker.slots()[order.to] = static_cast<int16_t>(order.pivot.p);
-      walker.slots()[order.from] = static_cast<int16_t>(~order.pivot.h);
+      const int16_t hole = walker.slots()[order.to];
+      walker.slots()[order.to] = walker.slots()[order.from];
+      walker.slots()[order.from] = hole;
       if (wears_out && !worn && walker.head().inversions < INT32_MAX) walker.head().inversions++;
     }
     if (wears_out) worn |= 1U << order.block;
@@ -159,18 +186,19 @@ private:
 
   const Group &group;
   const fdet_lattice_work &work;
-  const LatticeWalker<T> &walker;
+  const LatticeWalker<T, Paired> &walker;
   Desk<T> &desk;
   const int64_t w;
-  Scout<T> scout;
+  Scout<T, Paired> scout;
   uint32_t full = 0, worn = 0; // a bit for each block that is to be flushed, or built
+  uint32_t flipped = 0;        // a bit for each end of the move in hand that has had its pivot
   int hops = 0, age = 0;
 };
 
 // With `Near`, the compiler knows that the books and both panels are in scratch memory.
-template <class T, bool Near> struct Work {
+template <class T, bool Paired, bool Near> struct Work {
   static constexpr int threads = FDET_LATTICE_THREADS, registers = 128;
-  using Walker = LatticeWalker<T>;
+  using Walker = LatticeWalker<T, Paired>;
 
   static FDET_DEVICE void run(const Group &group, const fdet_lattice_work &work) {
     const int64_t w = slot_of(work.slots, group.index());
@@ -183,7 +211,7 @@ template <class T, bool Near> struct Work {
     if (work.task < FDET_TASK_DEPART) settle_in(group, work, walker, w);
 
     const bool leads = sub_group_of(group) == 0;
-    Leader<T> leader(group, work, walker, desk, w);
+    Leader<T, Paired> leader(group, work, walker, desk, w);
     if (leads) leader.open();
     FDET_NO_UNROLL
     for (;;) {
@@ -195,7 +223,7 @@ template <class T, bool Near> struct Work {
       else if (order.verb == Verb::flush)
         walker.tableau(order.block).flush(group);
       else if (order.verb == Verb::build)
-        Build<T>(group, walker, order.block, desk.finds).run();
+        Build<T, Paired>(group, walker, order.block, desk.finds).run();
       else if (order.verb == Verb::sum_field)
         sum_field(group, walker);
       else
@@ -231,6 +259,8 @@ template <class T, bool Near> struct Work {
   static FDET_DEVICE Walker placed(const fdet_lattice_work &work, Walker walker, char *books) {
     if (Near || work.nearness == FDET_BOOKS_NEAR) walker.books = books;
     if (Near) walker.put_panels_after_books();
+    if (Paired && !Near && work.nearness == FDET_BOOKS_NEAR)
+      walker.stage = reinterpret_cast<T *>(books + work.walkers.books.bytes);
     return walker;
   }
 
@@ -254,6 +284,7 @@ template <class T, bool Near> struct Work {
 
   static FDET_DEVICE void hop(const Group &group, const Walker &walker, Desk<T> &desk, const Order<T> &order) {
     constexpr int together = 4;
+    const auto change = walker.change_of(group, order.from, order.to);
     uint32_t column_size = 0, row_size = 0;
     const T inverse = Divisor<T>::of(order.pivot.ratio).reciprocal();
     walker.tableau(order.block)
@@ -262,9 +293,10 @@ template <class T, bool Near> struct Work {
           row_size = greater(row_size, size_key(row));
         });
     desk.finds.post(group, column_size, row_size);
+    const bool dense = change.gain.mode == FDET_MANY_MODES || change.loss.mode == FDET_MANY_MODES;
+    if (group.sub_max(!dense && group.thread() >= group.threads() - width)) walker.change_neighbours(group, change);
     FDET_NO_UNROLL
-    for (int first = group.thread(); first < walker.state.modes && walker.jastrow;
-         first += together * group.threads()) {
+    for (int first = group.thread(); first < walker.state.modes && dense; first += together * group.threads()) {
       walker.template add_to_field<together>(order.to, 1, first, group.threads());
       walker.template add_to_field<together>(order.from, -1, first, group.threads());
     }
@@ -303,21 +335,21 @@ template <class T, bool Near> struct Work {
 
 extern "C" int64_t fdet_lattice_scratch_bytes(const fdet_lattice_walkers *walkers, fdet_nearness nearness) {
   const int64_t parts[] = {
-      for_any_type(walkers->type, [](auto scalar) { return int64_t{sizeof(Desk<decltype(scalar)>)}; }),
+      for_any_type(walkers->type, [](auto scalar) { return int64_t{sizeof(Desk<DoubleOf<decltype(scalar)>>)}; }),
       walkers->books.bytes, walkers->u_used + walkers->v_used};
   int64_t bytes = 0;
   for (int part = 0; part <= nearness; part++) bytes += parts[part];
-  return bytes;
+  return nearness == FDET_BOOKS_NEAR ? bytes + walkers->stage_bytes : bytes;
 }
 
 extern "C" fdet_status fdet_launch_lattice_work(fdet_port *port, const fdet_lattice_work *work, int32_t threads) {
   if (work->count == 0) return FDET_OK;
   const auto bytes = static_cast<size_t>(fdet_lattice_scratch_bytes(&work->walkers, work->nearness));
-  return by_type(port, work->walkers.type, [&](auto tag) {
+  return by_walker(port, work->walkers, [&](auto tag, auto paired) {
     using T = typename decltype(tag)::Type;
     if (work->nearness >= FDET_PANELS_NEAR)
-      return port::launch<Work<T, true>>(port, work->count, threads, bytes, *work);
-    return port::launch<Work<T, false>>(port, work->count, threads, bytes, *work);
+      return port::launch<Work<T, decltype(paired)::value, true>>(port, work->count, threads, bytes, *work);
+    return port::launch<Work<T, decltype(paired)::value, false>>(port, work->count, threads, bytes, *work);
   });
 }
 

@@ -25,11 +25,8 @@ model *new_model(test *t, lattice_plan plan) {
   describe(t, "%ld blocks, the first with %ld particles in %ld modes, %ld walkers, delay %ld", plan.blocks,
            plan.particles[0], plan.modes[0], plan.walkers, plan.delay);
   const fdet_lattice_options options = {sizeof options, plan.delay, 0, plan.tolerance, plan.paired};
-  const fdet_status created = fdet_lattice_create(t->context, t->type, plan.blocks, plan.modes, plan.particles,
-                                                  plan.walkers, &options, &m->lattice);
-  if (created == FDET_ERROR_UNAVAILABLE && plan.paired && !t->device->is_cpu)
-    skip(t, "no paired lattices on this back end");
-  OK(t, created);
+  OK(t, fdet_lattice_create(t->context, t->type, plan.blocks, plan.modes, plan.particles, plan.walkers, &options,
+                            &m->lattice));
   defer(t, destroy_lattice, m->lattice);
   return m;
 }
@@ -85,9 +82,9 @@ model *random_model(test *t, lattice_plan plan) {
   return m;
 }
 
-model *fermi_sea(test *t, int64_t side, int64_t radius, int64_t spins, int64_t walkers) {
+model *fermi_sea(test *t, int64_t side, int64_t radius, int64_t spins, int64_t walkers, double guarded) {
   const int64_t sites = side * side, n = 2 * radius * (radius + 1) + 1;
-  model *m = new_model(t, (lattice_plan){spins, {sites, sites}, {n, n}, .walkers = walkers});
+  model *m = new_model(t, (lattice_plan){spins, {sites, sites}, {n, n}, .walkers = walkers, .tolerance = guarded});
   int64_t j = 0;
   for (int64_t kx = -radius; kx <= radius; kx++)
     for (int64_t ky = labs(kx) - radius; ky <= radius - labs(kx); ky++, j++)

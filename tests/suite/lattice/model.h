@@ -35,14 +35,14 @@ static inline bool *configuration(const model *m, int64_t w) { return m->occupie
 
 /* ---- model.c: making models, and passing their arrays to the library in any layout ---- */
 
-model *new_model(test *t, lattice_plan plan); /* as the library makes it; it skips a pairing that is not there */
+model *new_model(test *t, lattice_plan plan); /* as the library makes it */
 void draw_orbitals(test *t, model *m);
 void draw_jastrow(test *t, model *m, double size); /* dense, or sparse */
 void draw_configurations(test *t, model *m, int64_t walkers);
 model *random_model(test *t, lattice_plan plan); /* all three, loaded */
 
 /* On a torus of side^2 sites, the plane waves with |kx| + |ky| <= radius: real ones for a real type. */
-model *fermi_sea(test *t, int64_t side, int64_t radius, int64_t spins, int64_t walkers);
+model *fermi_sea(test *t, int64_t side, int64_t radius, int64_t spins, int64_t walkers, double guarded);
 model *as_pairing(test *t, const model *m);                  /* U J U^T of all its orbitals, where Pf J = 1; loaded */
 move_list torus_bonds(test *t, int64_t side, int64_t spins); /* each site's along x, and then its along y */
 
