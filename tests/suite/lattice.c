@@ -226,15 +226,18 @@ static void frequencies(test *t) {
   CHECK(t, cells >= 2 && chi2 < cells + 6 * sqrtl(2 * cells) + 6, "chi^2 is %Lg over %Lg configurations", chi2, cells);
 }
 
-/* A complex type has a flux through the torus, so each hop's amplitude depends on its direction. */
+/* A complex type has a flux through the torus, so each hop's amplitude depends on its direction. The bar is
+ * one of rounding, so the guard is set to a tenth of it: by default, a walker keeps the wear from passing near a node.
+ */
 static void free_fermions(test *t) {
   const int64_t side = t->light ? 4 : 8, radius = t->light ? 1 : 3;
   const long double flux = is_complex(t->type) ? 0.3L : 0, unit = 2 * acosl(-1) / side;
+  const double guarded = tolerance(t, 2 * side * side);
   long double exact = 0;
   for (int64_t kx = -radius; kx <= radius; kx++)
     for (int64_t ky = -radius; ky <= radius; ky++)
       if (labs(kx) + labs(ky) <= radius) exact -= 4 * (cosl(unit * kx + flux) + cosl(unit * ky));
-  model *m = fermi_sea(t, side, radius, 2, t->light ? 4 : 24);
+  model *m = fermi_sea(t, side, radius, 2, t->light ? 4 : 24, guarded);
   load_model(t, m, WITH_OCCUPIED | WITH_ORBITALS);
   const move_list bonds = torus_bonds(t, side, 2);
   for (int round = 0; round < 3; round++) {
@@ -246,7 +249,7 @@ static void free_fermions(test *t) {
         const long double phase = i % 2 ? 0 : configuration(m, w)[bonds.of[i].ends[0][0]] ? flux : -flux;
         energy -= make_wide(cosl(phase), sinl(phase)) * *at(ratios, w, 0, i);
       }
-      CHECK(t, modulus(energy - exact) < tolerance(t, m->modes) * 10, "walker %ld has the energy %.15Lg, not %.15Lg", w,
+      CHECK(t, modulus(energy - exact) < 10 * guarded, "walker %ld has the energy %.15Lg, not %.15Lg", w,
             creall(energy), exact);
     }
   }
