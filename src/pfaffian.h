@@ -13,6 +13,7 @@
 
 #include "backend.h"
 #include "fermidet/pfaffian.h"
+#include "guard.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -40,18 +41,55 @@ typedef struct fdet_skew_job {
   double *values;              /* and as they are; may be NULL */
 } fdet_skew_job;
 
-/* A state's pack has the sections of a Slater state's. */
+/* ---- States. A pack has the sections of a Slater state's. ----
+ *
+ * A block move borders the matrix with two lines for each moved row: the new one, and one that pairs only with the old.
+ * With W those lines and G the dual, the ratio is the Pfaffian of the border's Schur complement S = B - W G W^T, where
+ * B has the entries between the new rows. With Y = W G, the new dual is G - Y^T S^-1 Y, once each moved line of G is
+ * cleared and that column of Y picks its new row. */
+
+/* The guard has the rules and the audit of a Slater state's, since a Pfaffian's ratio is that of the determinant when
+ * only the row is replaced. A move changes a column too, and so errs more than those rules expect. */
+static inline fdet_guard_rules fdet_pairs_guard_rules(const fdet_state_setup *setup) {
+  fdet_guard_rules rules = fdet_guard_rules_of(setup);
+  rules.tolerance /= 4;
+  return rules;
+}
+
+/* An entry of a singular matrix is nudged in proportion to the shorter of its two rows. An empty one counts as the
+ * longest of all. */
+FDET_INLINE double fdet_nudge_unit(double length, double other, double longest) {
+  const double unit = length == 0 || (other > 0 && other < length) ? other : length;
+  return unit > 0 ? unit : longest > 0 ? longest : 1;
+}
+
+/* Row i of `out` gets the true row of the dual that is entry i of `rows` or, given `values`, its products with the
+ * next out->columns of those vectors. `walkers` may be NULL, and is unless there is one row. */
+typedef struct fdet_pairs_query {
+  const fdet_index *rows, *walkers;
+  const fdet_batch *values, *out;
+} fdet_pairs_query;
+
+/* A query of one row never flushes, so that a proposal survives it. */
+static inline bool fdet_query_flushes(const fdet_pairs_query *query, int64_t n) {
+  return query->out->rows > 1 && 4 * query->out->rows > n;
+}
+
 struct fdet_pfaffian_operations {
   fdet_status (*eliminate)(fdet_device *device, const fdet_skew_job *job);
 
-  /* Those of a state, as in fdet_slater_operations. All are NULL in a back end that has none. */
+  /* Those of a state, as in fdet_slater_operations. */
   fdet_status (*create)(fdet_device *device, fdet_state_setup *setup, fdet_population **state);
   fdet_status (*load)(fdet_population *state, const fdet_batch *a, const fdet_index *walkers, fdet_reading reading);
   fdet_status (*read)(fdet_population *state, const fdet_contents *contents);
   fdet_status (*move)(fdet_population *state, const fdet_move *move);
   fdet_status (*propose_block)(fdet_population *state, const fdet_index *rows, const fdet_batch *values,
                                const fdet_batch *ratio);
-  fdet_status (*query)(fdet_population *state, const fdet_query *query);
+  fdet_status (*sweep)(fdet_population *state, const fdet_sweep *sweep, const fdet_batch *crossings);
+  fdet_status (*query)(fdet_population *state, const fdet_pairs_query *query);
+  fdet_status (*ratio_table)(fdet_population *state, const fdet_batch *values, const fdet_batch *ratios);
+  fdet_status (*drift)(fdet_population *state, double *drift);
+  fdet_status (*refresh)(fdet_population *state, double tolerance, const fdet_mask *mask);
 };
 
 #ifdef __cplusplus

@@ -62,7 +62,7 @@ if(CMAKE_CXX_COMPILER_LOADED)
   endforeach()
 endif()
 
-file(GLOB graph_sources CONFIGURE_DEPENDS graphs/*.c suite/lattice/*.c)
+file(GLOB graph_sources CONFIGURE_DEPENDS graphs/*.c suite/lattice/*.c suite/pfaffian/*.c)
 if(FERMIDET_CUDA)
   add_subdirectory(cuda)
 endif()

@@ -97,6 +97,15 @@ module fermidet_pfaffian_c
       type(fdet_mask), intent(in), optional :: mask, committed
       integer(c_int32_t), value :: flags
     end function
+    integer(c_int) function fdet_pfaffian_sweep(pfaffian, proposals, crossings, thresholds, coupling, power, &
+                                                accepted) bind(c)
+      import
+      type(c_ptr), value :: pfaffian
+      type(fdet_batch), intent(in) :: proposals, crossings, thresholds
+      type(fdet_batch), intent(in), optional :: coupling
+      real(c_double), value :: power
+      type(fdet_mask), intent(in), optional :: accepted
+    end function
     integer(c_int) function fdet_pfaffian_ratios(pfaffian, row, values, ratios, walkers) bind(c)
       import
       type(c_ptr), value :: pfaffian
@@ -108,6 +117,17 @@ module fermidet_pfaffian_c
       import
       type(c_ptr), value :: pfaffian
       type(fdet_batch), intent(in) :: values, ratios
+    end function
+    integer(c_int) function fdet_pfaffian_ratio_table(pfaffian, values, ratios) bind(c)
+      import
+      type(c_ptr), value :: pfaffian
+      type(fdet_batch), intent(in) :: values, ratios
+    end function
+    integer(c_int) function fdet_pfaffian_inverse_rows(pfaffian, first, out) bind(c)
+      import
+      type(c_ptr), value :: pfaffian
+      integer(c_int64_t), value :: first
+      type(fdet_batch), intent(in) :: out
     end function
     integer(c_int) function fdet_pfaffian_inverse_row(pfaffian, row, out) bind(c)
       import
@@ -145,6 +165,16 @@ module fermidet_pfaffian_c
     integer(c_int) function fdet_pfaffian_inversions(pfaffian, inversions) bind(c)
       import
       type(c_ptr), value :: pfaffian, inversions
+    end function
+    integer(c_int) function fdet_pfaffian_drift(pfaffian, drift) bind(c)
+      import
+      type(c_ptr), value :: pfaffian, drift
+    end function
+    integer(c_int) function fdet_pfaffian_refresh(pfaffian, tolerance, mask) bind(c)
+      import
+      type(c_ptr), value :: pfaffian
+      real(c_double), value :: tolerance
+      type(fdet_mask), intent(in), optional :: mask
     end function
     integer(c_int) function fdet_pfaffian_gather(pfaffian, walkers) bind(c)
       import

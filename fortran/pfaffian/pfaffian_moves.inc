@@ -88,6 +88,24 @@ integer function pfaffian_propose_rows(pfaffian, rows, values, ratio, transposed
   if (status == FDET_OK) status = noted(c_propose_rows(pfaffian%handle, index, vectors, results))
 end function
 
+integer function pfaffian_sweep_float32(pfaffian, proposals, crossings, thresholds, coupling, power, accepted, &
+                                        transposed) result(status)
+  type(fdet_pfaffian), intent(in) :: pfaffian
+  NUMBER(wp), intent(in), target :: proposals(..), crossings(..)
+  real(c_float), intent(in), target :: thresholds(..)
+  real(c_float), intent(in), target, optional :: coupling(..)
+#include "pfaffian_sweep.inc"
+end function
+
+integer function pfaffian_sweep_float64(pfaffian, proposals, crossings, thresholds, coupling, power, accepted, &
+                                        transposed) result(status)
+  type(fdet_pfaffian), intent(in) :: pfaffian
+  NUMBER(wp), intent(in), target :: proposals(..), crossings(..)
+  real(c_double), intent(in), target :: thresholds(..)
+  real(c_double), intent(in), target, optional :: coupling(..)
+#include "pfaffian_sweep.inc"
+end function
+
 integer function pfaffian_ratios(pfaffian, row, values, ratios, walkers, transposed) result(status)
   type(fdet_pfaffian), intent(in) :: pfaffian
   integer(c_int32_t), intent(in), target :: row(..)
@@ -121,6 +139,20 @@ integer function pfaffian_row_ratios(pfaffian, values, ratios, transposed) resul
   if (status == FDET_OK) status = noted(c_row_ratios(pfaffian%handle, vectors, results))
 end function
 
+integer function pfaffian_ratio_table(pfaffian, values, ratios, transposed) result(status)
+  type(fdet_pfaffian), intent(in) :: pfaffian
+  NUMBER(wp), intent(in), target :: values(..)
+  NUMBER(wp), intent(inout), target :: ratios(..)
+  logical, intent(in), optional :: transposed
+  type(arguments), target :: args
+  type(fdet_batch), pointer :: vectors, results
+  call begin_pfaffian(args, 'ratio_table', pfaffian)
+  vectors => view_from(args, 'values', layout(values), MATRIX, transposed)
+  results => view_of(args, 'ratios', ratios, MATRIX)
+  status = args%status
+  if (status == FDET_OK) status = noted(c_ratio_table(pfaffian%handle, vectors, results))
+end function
+
 integer function pfaffian_inverse_row(pfaffian, row, out) result(status)
   type(fdet_pfaffian), intent(in) :: pfaffian
   integer(c_int32_t), intent(in), target :: row(..)
@@ -133,6 +165,21 @@ integer function pfaffian_inverse_row(pfaffian, row, out) result(status)
   results => view_of(args, 'out', out, VECTOR)
   status = args%status
   if (status == FDET_OK) status = noted(c_inverse_row(pfaffian%handle, index, results))
+end function
+
+integer function pfaffian_inverse_rows(pfaffian, first, out, transposed) result(status)
+  type(fdet_pfaffian), intent(in) :: pfaffian
+  integer(c_int32_t), intent(in) :: first
+  NUMBER(wp), intent(inout), target :: out(..)
+  logical, intent(in), optional :: transposed
+  type(arguments), target :: args
+  type(fdet_batch), pointer :: results
+  call begin_pfaffian(args, 'inverse_rows', pfaffian)
+  results => view_from(args, 'out', layout(out), MATRIX, transposed)
+  if (first < 1 .or. first - 1_c_int64_t + results%rows > args%n) &
+    call refuse(args, 'first', 'and the rows of `out` are out of range: they must lie between 1 and n')
+  status = args%status
+  if (status == FDET_OK) status = noted(c_inverse_rows(pfaffian%handle, first - 1_c_int64_t, results))
 end function
 
 integer function pfaffian_matrix(pfaffian, out) result(status)

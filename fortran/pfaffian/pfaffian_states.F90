@@ -9,14 +9,15 @@ module fermidet_pfaffian_states
                                  c_info => fdet_pfaffian_info, c_pending => fdet_pfaffian_pending, &
                                  c_inversions => fdet_pfaffian_inversions, c_gather => fdet_pfaffian_gather, &
                                  c_packed_bytes => fdet_pfaffian_packed_bytes, c_pack => fdet_pfaffian_pack, &
-                                 c_unpack => fdet_pfaffian_unpack
+                                 c_unpack => fdet_pfaffian_unpack, c_drift => fdet_pfaffian_drift, &
+                                 c_refresh => fdet_pfaffian_refresh
   use fermidet_types
   implicit none
   private
   public :: begin_pfaffian, fdet_pfaffian_slogpf, fdet_pfaffian_create, fdet_pfaffian_destroy, &
             fdet_pfaffian_describe, fdet_pfaffian_accept, fdet_pfaffian_flush, fdet_pfaffian_info, &
             fdet_pfaffian_pending, fdet_pfaffian_inversions, fdet_pfaffian_gather, fdet_pfaffian_packed_bytes, &
-            fdet_pfaffian_pack, fdet_pfaffian_unpack
+            fdet_pfaffian_pack, fdet_pfaffian_unpack, fdet_pfaffian_drift, fdet_pfaffian_refresh
 
   interface fdet_pfaffian_create; module procedure pfaffian_create; end interface
   interface fdet_pfaffian_destroy; module procedure pfaffian_destroy; end interface
@@ -26,6 +27,8 @@ module fermidet_pfaffian_states
   interface fdet_pfaffian_info; module procedure pfaffian_info; end interface
   interface fdet_pfaffian_pending; module procedure pfaffian_pending; end interface
   interface fdet_pfaffian_inversions; module procedure pfaffian_inversions; end interface
+  interface fdet_pfaffian_drift; module procedure pfaffian_drift; end interface
+  interface fdet_pfaffian_refresh; module procedure pfaffian_refresh; end interface
   interface fdet_pfaffian_gather; module procedure gather; end interface
   interface fdet_pfaffian_packed_bytes; module procedure packed_bytes; end interface
   interface fdet_pfaffian_pack; module procedure pack_walkers; end interface
@@ -121,19 +124,20 @@ contains
     status = read_slogpf(pfaffian, .true., sign, logabspf)
   end function
 
-  integer function read_integers(verb, pfaffian, integers) result(status)
+  integer function read_each(verb, pfaffian, each) result(status)
     character(*), intent(in) :: verb
     type(fdet_pfaffian), intent(in) :: pfaffian
-    integer(c_int32_t), intent(inout), target :: integers(..)
+    type(*), target :: each(..)
     type(arguments) :: args
     type(c_ptr) :: address
     call begin_pfaffian(args, verb, pfaffian)
-    address = array_at(args, verb, integers, args%walkers)
+    address = array_at(args, verb, each, args%walkers)
     status = args%status
     if (status /= FDET_OK) return
     select case (verb)
     case ('info'); status = noted(c_info(pfaffian%handle, address))
     case ('pending'); status = noted(c_pending(pfaffian%handle, address))
+    case ('drift'); status = noted(c_drift(pfaffian%handle, address))
     case default; status = noted(c_inversions(pfaffian%handle, address))
     end select
   end function
@@ -141,19 +145,40 @@ contains
   integer function pfaffian_info(pfaffian, info) result(status)
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: info(..)
-    status = read_integers('info', pfaffian, info)
+    status = read_each('info', pfaffian, info)
   end function
 
   integer function pfaffian_pending(pfaffian, pending) result(status)
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: pending(..)
-    status = read_integers('pending', pfaffian, pending)
+    status = read_each('pending', pfaffian, pending)
+  end function
+
+  integer function pfaffian_drift(pfaffian, drift) result(status)
+    type(fdet_pfaffian), intent(in) :: pfaffian
+    real(c_double), intent(inout), target :: drift(..)
+    status = read_each('drift', pfaffian, drift)
+  end function
+
+  integer function pfaffian_refresh(pfaffian, tolerance, mask) result(status)
+    type(fdet_pfaffian), intent(in) :: pfaffian
+    real(c_double), intent(in), optional :: tolerance
+    logical, intent(in), target, optional :: mask(:)
+    type(arguments), target :: args
+    type(fdet_mask), pointer :: chosen
+    real(c_double) :: limit
+    call begin_pfaffian(args, 'refresh', pfaffian)
+    chosen => mask_from(args, 'mask', mask, args%walkers)
+    limit = 0
+    if (present(tolerance)) limit = tolerance
+    status = args%status
+    if (status == FDET_OK) status = noted(c_refresh(pfaffian%handle, limit, chosen))
   end function
 
   integer function pfaffian_inversions(pfaffian, inversions) result(status)
     type(fdet_pfaffian), intent(in) :: pfaffian
     integer(c_int32_t), intent(inout), target :: inversions(..)
-    status = read_integers('inversions', pfaffian, inversions)
+    status = read_each('inversions', pfaffian, inversions)
   end function
 
 #define STATE pfaffian

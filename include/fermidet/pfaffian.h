@@ -51,10 +51,11 @@ FDET_API fdet_status fdet_skew_invert(fdet_context *context, const fdet_batch *a
  * ------------------------------------------------------------------------------------------------------------------
  * A state holds a skew matrix of even order for each walker, with its inverse and Pfaffian. A move replaces row i by
  * some values, and column i by their negatives; value i is ignored. Its ratio is the new Pfaffian over the old, which
- * is sum_j values(j) * a^-1(j, i). Only "cpu" has these states.
+ * is sum_j values(j) * a^-1(j, i).
  *
  * All that is said of Slater states holds here too: of the window, of proposals, of the guard, of singular and broken
- * matrices, and of indices. Each function does what the Slater function of its name does, but for what it says. */
+ * matrices, and of indices. Each function does what the Slater function of its name does, but for what it says. A
+ * captured region may start and end with moves pending, though not with a proposal live. */
 
 /** The skew matrices of a population of walkers, with their inverses and Pfaffians. */
 typedef struct fdet_pfaffian fdet_pfaffian;
@@ -114,6 +115,18 @@ FDET_API fdet_status fdet_pfaffian_update(fdet_pfaffian *pfaffian, const fdet_in
                                           const fdet_batch *ratios, const fdet_mask *mask, const fdet_mask *committed,
                                           uint32_t flags);
 
+/** A Metropolis pass over rows 0 to n - 1. A move changes a column too, so what row i is offered depends on which rows
+ * have moved before it. Its value j is crossings[w](i, j) if j < i and row j has moved in this sweep, and otherwise
+ * proposals[w](i, j). For a pair function f, from the places r to the places s::
+ *
+ *     proposals(i, j) = f(s_i, r_j)        crossings(i, j) = f(s_i, s_j).
+ *
+ * Both are n x n, and may be the same view. Only what lies below the diagonal of `crossings` is read. The test, the
+ * other arguments and the refusals are those of fdet_slater_sweep. The state ends flushed. */
+FDET_API fdet_status fdet_pfaffian_sweep(fdet_pfaffian *pfaffian, const fdet_batch *proposals,
+                                         const fdet_batch *crossings, const fdet_batch *thresholds,
+                                         const fdet_batch *coupling, double power, const fdet_mask *accepted);
+
 /** The ratios (a vector of m) of the m x n `values` at one row, for the listed walkers (NULL: all). */
 FDET_API fdet_status fdet_pfaffian_ratios(fdet_pfaffian *pfaffian, const fdet_index *row, const fdet_batch *values,
                                           const fdet_batch *ratios, const fdet_index *walkers);
@@ -123,8 +136,16 @@ FDET_API fdet_status fdet_pfaffian_ratios(fdet_pfaffian *pfaffian, const fdet_in
 FDET_API fdet_status fdet_pfaffian_row_ratios(fdet_pfaffian *pfaffian, const fdet_batch *values,
                                               const fdet_batch *ratios);
 
+/** Each row against the same m vectors. `values` is m x n; ratios[w](i, j) is the ratio of vector j at row i, and is
+ * not finite unless all of that vector is. With a count of 1, and `data`, the same `values` serve every matrix. */
+FDET_API fdet_status fdet_pfaffian_ratio_table(fdet_pfaffian *pfaffian, const fdet_batch *values,
+                                               const fdet_batch *ratios);
+
 /** out[w](j) = a[w]^-1(j, row): the vector whose plain dot product with a candidate is its ratio. */
 FDET_API fdet_status fdet_pfaffian_inverse_row(fdet_pfaffian *pfaffian, const fdet_index *row, const fdet_batch *out);
+
+/** As fdet_pfaffian_inverse_row, for rows `first` (from 0) to first + k - 1, as the rows of the k x n `out`. */
+FDET_API fdet_status fdet_pfaffian_inverse_rows(fdet_pfaffian *pfaffian, int64_t first, const fdet_batch *out);
 
 /** Applies the window to the inverse. */
 FDET_API fdet_status fdet_pfaffian_flush(fdet_pfaffian *pfaffian);
@@ -144,8 +165,16 @@ FDET_API fdet_status fdet_pfaffian_info(fdet_pfaffian *pfaffian, int32_t *info);
 /** How many moves each matrix has accepted since its last flush. */
 FDET_API fdet_status fdet_pfaffian_pending(fdet_pfaffian *pfaffian, int32_t *pending);
 
-/** How often the guard has inverted each matrix afresh, since it was loaded or unpacked. */
+/** How often each matrix has been inverted afresh, by the guard or by a refresh, since it was loaded or unpacked. */
 FDET_API fdet_status fdet_pfaffian_inversions(fdet_pfaffian *pfaffian, int32_t *inversions);
+
+/** Flushes, and estimates in O(n^2) how far each a * inverse is from the identity. A singular or broken matrix gives
+ * NaN. */
+FDET_API fdet_status fdet_pfaffian_drift(fdet_pfaffian *pfaffian, double *drift);
+
+/** Flushes. Then, among the walkers where `mask` is true (NULL: all), inverts afresh the matrices whose drift is over
+ * `tolerance` or NaN. A tolerance of 0 inverts them all, and clears FDET_INFO_REFUSED and FDET_INFO_BAD_INDEX. */
+FDET_API fdet_status fdet_pfaffian_refresh(fdet_pfaffian *pfaffian, double tolerance, const fdet_mask *mask);
 
 /** Flushes, and makes walker w a copy of the former walker number w of the list, which may have any length. */
 FDET_API fdet_status fdet_pfaffian_gather(fdet_pfaffian *pfaffian, const fdet_index *walkers);

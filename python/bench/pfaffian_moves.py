@@ -1,12 +1,15 @@
-"""Times a sweep of `fermidet.Pfaffian` beside lrux's, on the CPU in double, and measures its guard.
+"""Times a sweep of `fermidet.Pfaffian` beside lrux's, in double, and measures its guard.
 
-Run it on one core, as with `taskset -c 0`. Half of the moves are accepted. lrux runs in one jitted scan, plain and at
-several delays, and is told each change and decision beforehand. Ours is called from Python twice a move.
+On the CPU, run it on one core, as with `taskset -c 0`. On a GPU it needs CuPy. Half of the moves are accepted. lrux
+runs in one jitted scan, plain and at several delays, and is told each change and decision beforehand. Ours is called
+from Python twice a move, and then once a sweep.
 """
 
 import argparse
 import functools
+import importlib
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +19,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+
+SHAPES = {
+    "cpu": ["32x256", "64x256", "128x64", "256x16"],
+    "cuda": ["32x16384", "64x4096", "128x2048", "256x512", "512x128", "1024x32"],
+}
+DELAYS = 0, 4, 16
+
+
+def arrays_on(device: str) -> tuple[Any, Callable[[Any], Any], Callable[[], None]]:
+    """The module of its arrays, what brings one to the host, and what waits for the device."""
+    if device == "cpu":
+        return np, np.asarray, lambda: None
+    cupy = importlib.import_module("cupy")
+    return cupy, cupy.asnumpy, cupy.cuda.runtime.deviceSynchronize
 
 
 def random_skew(rng: np.random.Generator, walkers: int, n: int) -> Floats:
@@ -28,7 +45,7 @@ def store(a: Floats, row: int, values: Floats, mask: NDArray[np.bool_]) -> None:
     a[:, row, row] = 0
 
 
-def lrux_sweep(delay: int, a: Any, changes: Any) -> Callable[[], Any]:
+def lrux_sweep(delay: int, a: Floats, changes: Floats, copies: NDArray[np.int64]) -> Callable[[], Any]:
     """Gives the ratios, (walkers, n). The first inverses are not timed."""
     import jax
     import lrux
@@ -49,50 +66,75 @@ def lrux_sweep(delay: int, a: Any, changes: Any) -> Callable[[], Any]:
         return carrier, ratios.ravel()
 
     start = jax.vmap(functools.partial(lrux.init_pf_carrier, max_delay=delay))(a) if delay else jax.numpy.linalg.inv(a)
-    sweep, changes = jax.jit(jax.vmap(walk)), jax.numpy.asarray(changes)
-    return lambda: jax.block_until_ready(sweep(start, changes))[1]
+    start, given = jax.jit(lambda *all_of: jax.tree.map(lambda x: x[copies], all_of))(start, changes)
+    sweep = jax.jit(jax.vmap(walk))
+    return lambda: jax.block_until_ready(sweep(start, given))[1]
 
 
-def race(n: int, walkers: int) -> None:
+def best_time(run: Callable[[], object], reset: Callable[[], object], wait: Callable[[], None]) -> float:
+    best = math.inf
+    for _ in range(3):
+        reset()
+        wait()
+        start = time.perf_counter()
+        run()
+        wait()
+        best = min(best, time.perf_counter() - start)
+    return best
+
+
+def race(device: str, n: int, walkers: int) -> None:
+    """A large population repeats some distinct walkers, in memory of their own. Each offered row is taken by half."""
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    rng = np.random.default_rng(n)
-    first = random_skew(rng, walkers, n)
-    a, values, masks = first.copy(), np.empty((n, walkers, n)), rng.random((n, walkers)) < 0.5
-    changes = np.zeros((walkers, n, n))
+    xp, to_host, wait = arrays_on(device)
+    rng, distinct = np.random.default_rng(n), min(walkers, 256, max(2**20 // n**2, 2))
+    first, copies = random_skew(rng, distinct, n), np.arange(walkers) % distinct
+    a, values, changes = first.copy(), np.empty((n, distinct, n)), np.zeros((distinct, n, n))
+    masks = rng.permuted(np.tile(np.arange(distinct) % 2 == 0, (n, 1)), axis=1)
     for row in range(n):
-        values[row] = 0.95 * a[:, row] + 0.3 * rng.standard_normal((walkers, n)) * (np.arange(n) != row)
+        values[row] = 0.95 * a[:, row] + 0.3 * rng.standard_normal((distinct, n)) * (np.arange(n) != row)
         changes[:, row] = masks[row, :, None] * (values[row] - a[:, row])
         store(a, row, values[row], masks[row])
-    state, ratios, ours, theirs = fermidet.Pfaffian(first), np.empty((n, walkers)), math.inf, math.inf
-    for _ in range(3):
-        state.load(first)
-        start = time.perf_counter()
-        for row in range(n):
-            state.propose(row, values[row], out=ratios[row])
-            state.accept(masks[row])
+
+    picks, masks = xp.asarray(copies), np.ascontiguousarray(masks[:, copies])
+    start, offers, wanted = xp.asarray(first)[picks], xp.asarray(values).take(picks, 1), xp.asarray(masks)
+    state, ratios, committed = fermidet.Pfaffian(start), xp.empty((n, walkers)), xp.empty(walkers, bool)
+    moves = list(zip(range(n), offers, ratios, wanted, strict=True))
+    proposals, thresholds = offers.swapaxes(0, 1), xp.asarray(np.where(masks.T, -np.inf, np.inf))
+
+    def move_by_move() -> None:
+        for row, offer, ratio, mask in moves:
+            state.propose(row, offer, out=ratio)
+            state.accept(mask, out=committed)
         state.flush()
-        ours = min(ours, time.perf_counter() - start)
-    for delay in (0, 4, 16):
-        sweep = lrux_sweep(delay, first, changes)
-        np.testing.assert_allclose(np.where(masks, ratios, 1).T, sweep(), rtol=1e-4)
-        for _ in range(2):
-            start = time.perf_counter()
-            sweep()
-            theirs = min(theirs, time.perf_counter() - start)
-    print(f"| {n} | {walkers} | {1e6 * ours / n / walkers:.3g} | {theirs / ours:.2f} |", flush=True)
+
+    ours = []
+    for run in move_by_move, lambda: state.sweep(proposals, proposals, thresholds):
+        ours.append(best_time(run, lambda: state.load(start), wait))
+        np.testing.assert_allclose(to_host(state.slogpf().logabspf), fermidet.slogpf(a).logabspf[copies], rtol=1e-8)
+    theirs = []
+    for delay in DELAYS:
+        sweep = lrux_sweep(delay, first, changes, copies)
+        np.testing.assert_allclose(np.where(masks, to_host(ratios), 1).T, sweep(), rtol=1e-4)
+        theirs.append(best_time(sweep, wait, wait))
+    times = " | ".join(f"{1e6 * own / n:.3g} | {min(theirs) / own:.2f}" for own in ours)
+    print(f"| {n} | {walkers} | {1e6 * min(theirs) / n:.3g} | {DELAYS[np.argmin(theirs)]} | {times} |", flush=True)
 
 
-def follow(kind: str, dtype: type, tolerance: float | None, n: int = 24, walkers: int = 64) -> tuple[int, int, float]:
+def follow(
+    device: str, kind: str, dtype: type, tolerance: float | None, n: int = 24, walkers: int = 64
+) -> tuple[int, int, float]:
     """The ratios judged, those that miss the default tolerance, and the worst error over it, in 40 sweeps.
 
     The judge is a fresh inverse in double, wherever that is itself good to a hundredth of the tolerance.
     """
+    xp, to_host, _ = arrays_on(device)
     rng, allowed = np.random.default_rng(1), 1e-3 if dtype is np.float32 else 1e-8
     scales = 10 ** rng.uniform(-2, 2, (walkers, n)) if kind == "scaled" else np.ones((walkers, n))
     a = (random_skew(rng, walkers, n) * scales[:, None] * scales[..., None]).astype(dtype).astype(np.float64)
-    state, errors = fermidet.Pfaffian(a.astype(dtype), tolerance=tolerance), []
+    state, errors = fermidet.Pfaffian(xp.asarray(a, dtype), tolerance=tolerance), []
     for step in range(40 * n):
         row, noise = step % n, rng.standard_normal((walkers, n)) * scales * scales[:, step % n, None]
         values = 0.9 * a[:, row] + 0.6 * noise
@@ -100,12 +142,12 @@ def follow(kind: str, dtype: type, tolerance: float | None, n: int = 24, walkers
             values = a[:, row - 1] + 10 ** rng.uniform(-12, 0, (walkers, 1)) * noise
         values = values.astype(dtype).astype(np.float64) * (np.arange(n) != row)
         inverse = fermidet.skew_invert(a, check=False).inverse
-        exact, ratio = (inverse[:, :, row] * values).sum(1), state.propose(row, values.astype(dtype))
+        exact, ratio = (inverse[:, :, row] * values).sum(1), to_host(state.propose(row, xp.asarray(values, dtype)))
         unit = np.maximum(np.maximum(1, abs(exact)), abs(values).max(1) / abs(a[:, row]).max(1))
-        judged = (abs(a * inverse).sum((1, 2)) * 2.0**-53 < allowed / 100) & (state.slogpf().sign != 0)
+        judged = (abs(a * inverse).sum((1, 2)) * 2.0**-53 < allowed / 100) & (to_host(state.slogpf().sign) != 0)
         errors.append((abs(ratio - exact) / unit / allowed)[judged])
         wanted = np.full(walkers, True) if kind in ("unweighted", "nodes") else ratio**2 > rng.random(walkers)
-        store(a, row, values, state.accept(wanted))
+        store(a, row, values, to_host(state.accept(xp.asarray(wanted))))
     found = np.nan_to_num(np.concatenate(errors), nan=np.inf)
     return len(found), int((found > 1).sum()), float(found.max())
 
@@ -113,20 +155,23 @@ def follow(kind: str, dtype: type, tolerance: float | None, n: int = 24, walkers
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["race", "guard"])
-    parser.add_argument("--shape", nargs="+", default=["32x256", "64x256", "128x64", "256x16"], help="NxWALKERS")
+    parser.add_argument("--device", choices=list(SHAPES), default="cpu")
+    parser.add_argument("--shape", nargs="+", help="NxWALKERS")
     options = parser.parse_args()
+    device = options.device
     if options.what == "race":
-        print("| n | walkers | microseconds a move | lrux over it |")
-        for shape in options.shape:
-            race(*map(int, shape.split("x")))
+        os.environ.update(JAX_PLATFORMS=device, XLA_PYTHON_CLIENT_PREALLOCATE="false")
+        print("Times are microseconds for a move of all walkers.")
+        print("| n | walkers | lrux | its delay | move by move | lrux over it | sweep | lrux over it |")
+        for shape in options.shape or SHAPES[device]:
+            race(device, *map(int, shape.split("x")))
         return
     print("| moves | type | ratios | misses | worst, over the tolerance | misses with no guard |")
     for dtype in (np.float64, np.float32):
         for kind in ("Metropolis", "scaled", "unweighted", "nodes"):
-            count, misses, worst = follow(kind, dtype, None)
-            print(
-                f"| {kind} | {dtype.__name__} | {count} | {misses} | {worst:.2g} | {follow(kind, dtype, math.inf)[1]} |"
-            )
+            count, misses, worst = follow(device, kind, dtype, None)
+            unguarded = follow(device, kind, dtype, math.inf)[1]
+            print(f"| {kind} | {dtype.__name__} | {count} | {misses} | {worst:.2g} | {unguarded} |")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,17 @@
 """Skew matrices under Monte Carlo moves."""
 
+import operator
 from typing import Any
 
 from fermidet import _native
-from fermidet._kinds import Array, Kind, kind_of
+from fermidet._kinds import Array, Kind, kind_of, refuse_masked
 from fermidet._matrix import outputs
 from fermidet._pfaffian import SlogpfResult, Triangle, reading_of
 from fermidet._state import State, size_option, tolerance_option
 
 
 class Pfaffian(State):
-    """The skew matrices of W walkers, with their inverses and Pfaffians, under Monte Carlo moves. On the CPU only.
+    """The skew matrices of W walkers, with their inverses and Pfaffians, under Monte Carlo moves.
 
     A move replaces a row by some values, and its column by their negatives. The value on the diagonal is ignored. Its
     *ratio* is the new Pfaffian over the old. Windows, proposals, the guard and `info` are those of `Slater`, and so is
@@ -79,6 +80,14 @@ class Pfaffian(State):
         """Copies matrices into all walkers, or the listed ones, inverts them, and resets their `info`."""
         self._state.load(a, walkers, reading_of(triangle))
 
+    def drift(self) -> Array:
+        """(W,): an estimate, in O(n**2), of how far each matrix times its inverse is from the identity."""
+        return self._state.drift()
+
+    def refresh(self, tolerance: float = 0, mask: Array | None = None) -> None:
+        """Inverts afresh the matrices whose drift is over `tolerance` or NaN, or all for 0, where `mask` is true."""
+        self._state.refresh(float(tolerance), mask)
+
     # ---- Moves
 
     def propose(
@@ -117,6 +126,31 @@ class Pfaffian(State):
         """`propose`, then `accept`, in one call. Returns the ratios."""
         return self._state.update(row, values, mask, bool(force), out)
 
+    def sweep(
+        self,
+        proposals: Array,
+        crossings: Array,
+        thresholds: Array,
+        coupling: Array | None = None,
+        power: float = 2,
+        *,
+        out: Array | None = None,
+    ) -> Array:
+        """A Metropolis pass over all rows, with the test of `Slater.sweep`. Returns which rows moved, (W, n) bool.
+
+        A move changes a column too. So value j of what row i is offered is `crossings[w, i, j]` if j < i and row j has
+        moved in this sweep, and otherwise `proposals[w, i, j]`.
+
+        Args:
+            proposals: (W, n, n): the pair function between each new place and each old one.
+            crossings: (W, n, n): the same between the new places. Only what lies below the diagonal is read.
+            thresholds: (W, n), real, in units of log|psi|**2.
+            coupling: (W, n, n), real, in the same units. `power` scales neither.
+            power: finite and positive.
+            out: a contiguous array for the result.
+        """
+        return self._state.sweep(proposals, crossings, thresholds, coupling, float(power), out)
+
     def flush(self) -> None:
         """Applies the window to the inverse."""
         self._state.flush()
@@ -131,11 +165,21 @@ class Pfaffian(State):
 
     def row_ratios(self, values: Array, *, out: Array | None = None) -> Array:
         """Each row against its own m vectors: (W, n, m, n) gives (W, n, m)."""
-        return self._state.row_ratios(values, out)
+        return self._state.ratios_of_all_rows(True, values, out)
+
+    def ratio_table(self, values: Array, *, out: Array | None = None) -> Array:
+        """Each row against the same vectors: (W, m, n), or one (m, n) for all walkers, gives (W, n, m)."""
+        return self._state.ratios_of_all_rows(False, values, out)
 
     def inverse_row(self, row: int | Array, *, out: Array | None = None) -> Array:
         """(W, n): the vector whose plain dot product with a candidate for that row is its ratio."""
         return self._state.inverse_row(row, out)
+
+    def inverse_rows(self, first: int, count: int, *, out: Array | None = None) -> Array:
+        """(W, count, n): `inverse_row` of `count` rows from `first` on."""
+        refuse_masked(first, "first")
+        refuse_masked(count, "count")
+        return self._state.inverse_rows(operator.index(first), operator.index(count), out)
 
     # ---- Pickles
 

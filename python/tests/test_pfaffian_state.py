@@ -9,15 +9,6 @@ from frameworks import assert_close, random, regular, wide
 from skew import by_definition, regular_skew
 
 
-@pytest.fixture
-def on_cpu(xp):
-    if xp.device != "cpu":
-        with pytest.raises(fermidet.UnavailableError, match="no Pfaffian states"):
-            fermidet.Pfaffian(xp(np.zeros((1, 2, 2))))
-        pytest.skip("only the CPU has Pfaffian states")
-    return xp
-
-
 def replaced(a, row, values):
     b = a.copy()
     b[:, row], b[:, :, row] = values, -values
@@ -25,8 +16,8 @@ def replaced(a, row, values):
     return b
 
 
-def test_moves(on_cpu, rng, dtype):
-    xp, a = on_cpu, regular_skew(rng, (3, 6, 6), dtype)
+def test_moves(xp, rng, dtype):
+    a = regular_skew(rng, (3, 6, 6), dtype)
     state = fermidet.Pfaffian(xp(a), delay=4)
     assert (state.shape, state.delay, len(state)) == ((3, 6, 6), 4, 3)
     for row in (0, 3, 0):
@@ -45,6 +36,54 @@ def test_moves(on_cpu, rng, dtype):
     assert_close(xp.host(state.inverse()), np.linalg.inv(wide(a)))
     b = regular_skew(rng, a.shape, dtype)
     assert_close(xp.host(state.propose_rows(list(range(6)), xp(b))), by_definition(wide(b)) / by_definition(wide(a)))
+
+
+def pair_function(x, y):
+    apart = x[..., :, None] - y[..., None, :]
+    return np.sin(3 * apart) + np.sign(apart)
+
+
+def test_a_sweep_moves_particles(xp, rng):
+    old, thresholds, coupling = rng.random((5, 6)), np.log(rng.random((5, 6))), rng.normal(size=(5, 6, 6))
+    new, state = old + rng.normal(size=old.shape) / 4, fermidet.Pfaffian(xp(pair_function(old, old)))
+    offers = xp(pair_function(new, old)), xp(pair_function(new, new))
+    accepted = xp.host(state.sweep(*offers, xp(thresholds), xp(coupling), power=1.5))
+    for row in range(6):
+        trial = np.where(np.arange(6) == row, new, old)
+        ratio = by_definition(pair_function(trial, trial)) / by_definition(pair_function(old, old))
+        wanted = 1.5 * np.log(abs(ratio)) + (coupling[:, row, :row] * accepted[:, :row]).sum(1) > thresholds[:, row]
+        assert accepted[:, row].tolist() == wanted.tolist()
+        old = np.where(wanted[:, None], trial, old)
+    assert 0 < accepted.sum() < accepted.size
+    assert_close(xp.host(state.matrix()), pair_function(old, old))
+
+
+def test_tables_and_refresh(xp, rng, dtype):
+    a, values = regular_skew(rng, (3, 6, 6), dtype), random(rng, (3, 2, 6), dtype)
+    state, dual = fermidet.Pfaffian(xp(a)), np.linalg.inv(wide(a)).swapaxes(1, 2)
+    assert_close(xp.host(state.ratio_table(xp(values))), dual @ values.swapaxes(1, 2))
+    assert_close(xp.host(state.ratio_table(xp(values[0]))), dual @ values[0].T)
+    assert_close(xp.host(state.inverse_rows(1, 4)), dual[:, 1:5])
+    assert (xp.host(state.drift()) < 100 * np.finfo(dtype).eps).all()
+    state.refresh(mask=xp(np.array([False, True, False])))
+    state.refresh(1)
+    assert xp.host(state.inversions).tolist() == [0, 1, 0]
+    with pytest.raises(ValueError, match="out of range"):
+        state.inverse_rows(3, 4)
+
+
+def test_packs_and_pickles_cross_devices(xp, rng):
+    a = regular_skew(rng, (3, 6, 6), np.float64)
+    state, on_host = fermidet.Pfaffian(xp(a)), fermidet.Pfaffian(a[:1])
+    state.update(2, xp(2 * a[:, 2]))
+    on_host.unpack(state.pack())
+    on_host.gather([2, 0])
+    state.unpack(on_host.pack())
+    copy, moved = pickle.loads(pickle.dumps(state)), replaced(a, 2, 2 * a[:, 2])[[2, 0]]
+    assert copy.device == state.device
+    np.testing.assert_array_equal(xp.host(copy.matrix()), moved)
+    assert_close(xp.host(copy.inverse()), np.linalg.inv(moved))
+    assert not xp.host(copy.inversions).any()
 
 
 def test_a_pairing_of_orbitals_walks_as_their_determinant(rng):

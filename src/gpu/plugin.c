@@ -5,7 +5,7 @@
 #include "gpu/solve/solve.h"
 
 extern const struct fdet_lattice_operations fdet_gpu_lattice_operations;
-extern const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations;
+extern const struct fdet_pfaffian_operations fdet_gpu_pfaffians;
 extern const struct fdet_expansion_operations fdet_gpu_expansion_operations;
 
 /* The kernels use groups of this size, and this much scratch memory, without asking. */
@@ -121,7 +121,7 @@ const fdet_backend *fdet_plugin(int32_t version) {
                  .ratio_table = fdet_gpu_ratio_table,
                  .inverse_rows = fdet_gpu_inverse_rows},
       .lattice = &fdet_gpu_lattice_operations,
-      .pfaffian = &fdet_gpu_pfaffian_operations,
+      .pfaffian = &fdet_gpu_pfaffians,
       .expansion = &fdet_gpu_expansion_operations,
   };
   return version == FDET_BACKEND_VERSION ? &table : NULL;

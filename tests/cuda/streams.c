@@ -1,6 +1,7 @@
 /* Calls keep their place in the caller's streams. A slow kernel in front makes any other order give a wrong answer. */
 #include <string.h>
 
+#include "../suite/pfaffian/calls.h"
 #include "support.h"
 
 static const double SLOW_SECONDS = 0.005;
@@ -88,30 +89,54 @@ static void check_changing_streams(test *t, workload_setting setting) {
 static void changing_streams(test *t) { for_each_workload(t, check_changing_streams); }
 
 /* The kernel in front ends only when the host lets it, so a call that waited would find the stream idle afterwards. */
-static void check_warm(test *t, workload_setting setting) {
+static void check_stays_warm(test *t, void (*call)(void *subject, int op), void *subject, int op) {
   enum { GIVE_UP_SECONDS = 2 };
-  cudaStream_t stream = use_new_stream(t);
+  cudaStream_t stream = fdet_context_stream(t->context);
   volatile int *released = new_pinned(t, sizeof *released);
   cudaEvent_t spun = NULL;
+  CUDA(t, cudaEventCreate(&spun));
+  const int64_t requests = t->pool->requests;
+  *released = 0;
+  CUDA(t, launch_spin(stream, released, GIVE_UP_SECONDS));
+  CUDA(t, cudaEventRecord(spun, stream));
+  call(subject, op);
+  const bool waited = cudaEventQuery(spun) != cudaErrorNotReady;
+  *released = 1;
+  OK(t, fdet_synchronize(t->context));
+  CUDA(t, cudaEventDestroy(spun));
+  CHECK(t, !waited, "operation %d waited for the stream", op);
+  CHECK(t, t->pool->requests == requests, "operation %d allocated", op);
+}
+
+static void call_workload(void *w, int op) { run_operations(w, op, op + 1); }
+
+static void check_warm(test *t, workload_setting setting) {
+  use_new_stream(t);
   workload *w = new_workload(t, setting);
   run_operations(w, INVERT, PACK);
   propose_again(w);
-  CUDA(t, cudaEventCreate(&spun));
-  for (operation op = INVERT; op < PACK; op++) {
-    const int64_t requests = t->pool->requests;
-    *released = 0;
-    CUDA(t, launch_spin(stream, released, GIVE_UP_SECONDS));
-    CUDA(t, cudaEventRecord(spun, stream));
-    run_operations(w, op, op + 1);
-    const bool waited = cudaEventQuery(spun) != cudaErrorNotReady;
-    *released = 1;
-    OK(t, fdet_synchronize(t->context));
-    CHECK(t, !waited, "operation %d waited for the stream", op);
-    CHECK(t, t->pool->requests == requests, "operation %d allocated", op);
-  }
-  CUDA(t, cudaEventDestroy(spun));
+  for (int op = INVERT; op < PACK; op++) check_stays_warm(t, call_workload, w, op);
 }
 static void warm_calls(test *t) { for_each_workload(t, check_warm); }
+
+static void call_pairs(void *calls, int op) { run_pair_calls(calls, op, op + 1); }
+
+/* Pfaffians likewise, and then from stream to stream. */
+static void check_pair_streams(test *t, int64_t n) {
+  const cudaStream_t streams[] = {new_stream(t), NULL, new_stream(t)};
+  use_fresh_context(t, (fdet_context_options){.stream = streams[0]});
+  pair_calls *direct = new_pair_calls(t, n, NULL), *held = new_pair_calls(t, n, direct);
+  for (int round = 0; round < 3; round++) run_pair_calls(direct, 0, PAIR_CALLS);
+  run_pair_calls(held, 0, PAIR_CALLS);
+  for (int op = 0; op < PAIR_CALLS; op++) check_stays_warm(t, call_pairs, held, op);
+  for (int op = 0; op < PAIR_CALLS; op++) {
+    OK(t, fdet_context_set_stream(t->context, streams[op % LENGTH(streams)]));
+    CUDA(t, launch_spin(streams[op % LENGTH(streams)], NULL, op % 2 ? SLOW_SECONDS / 5 : 0));
+    run_pair_calls(held, op, op + 1);
+  }
+  check_same_outputs(held, direct);
+}
+static void pfaffian_calls(test *t) { for_orders(t, pair_call_orders(t), check_pair_streams); }
 
 /* Freeing and destroying wait for the work that is queued. */
 static void waits_before_freeing(test *t) {
@@ -148,6 +173,7 @@ const test_case streams_cases[] = {{"streams/upload_and_inversion", upload_and_i
                                    {"streams/host_arguments", host_arguments, FLOAT32 | COMPLEX128, OWN | VENDOR},
                                    {"streams/changing", changing_streams, FLOAT64 | COMPLEX64, AUTO | VENDOR},
                                    {"streams/warm_calls", warm_calls, FLOAT64 | COMPLEX64, AUTO | VENDOR},
+                                   {"streams/pfaffian_calls", pfaffian_calls, FLOAT32 | COMPLEX128, AUTO},
                                    {"streams/waits_before_freeing", waits_before_freeing, FLOAT64, AUTO},
                                    {"streams/failure_of_the_run_time", failure_of_the_run_time, FLOAT64, AUTO},
                                    {0}};

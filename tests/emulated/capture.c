@@ -5,7 +5,7 @@
 
 #include "stream.h"
 
-const test_case *const suite[] = {graphs_cases, lattice_graphs_cases, NULL};
+const test_case *const suite[] = {graphs_cases, lattice_graphs_cases, pfaffian_graphs_cases, NULL};
 const char *const usual_devices[] = {"emulated:0", NULL};
 
 static void destroy_graph(test *t, void *graph) {

@@ -5,7 +5,7 @@
 #include "../harness/device.h"
 #include "../harness/workload.h"
 
-extern const test_case graphs_cases[], lattice_graphs_cases[];
+extern const test_case graphs_cases[], lattice_graphs_cases[], pfaffian_graphs_cases[];
 
 /* A cold context on a new stream, which is returned. Streams and graphs last until their scope ends. */
 void *use_new_stream(test *t);

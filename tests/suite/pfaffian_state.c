@@ -1,166 +1,5 @@
-/* Pfaffian states, against an elimination in long double of the matrices that they should hold. */
-#include "pfaffian/skew.h"
-
-typedef struct pairs {
-  test *t;
-  fdet_pfaffian *state;
-  matrices a;
-  int64_t n, count;
-  double allowed; /* the guard's tolerance */
-} pairs;
-
-static void close_state(test *t, void *state) {
-  (void)t;
-  fdet_pfaffian_destroy(state);
-}
-
-static fdet_pfaffian *new_state(test *t, int64_t n, int64_t count, fdet_pfaffian_options options) {
-  fdet_pfaffian *state = NULL;
-  options.size = sizeof options;
-  if (!t->device->is_cpu) {
-    REFUSED(t, FDET_ERROR_UNAVAILABLE, "no Pfaffian states",
-            fdet_pfaffian_create(t->context, t->type, n, count, &options, &state));
-    skip(t, "only the CPU has Pfaffian states");
-  }
-  OK(t, fdet_pfaffian_create(t->context, t->type, n, count, &options, &state));
-  defer(t, close_state, state);
-  return state;
-}
-
-static pairs new_pairs(test *t, int64_t n, int64_t count, int64_t delay) {
-  fdet_pfaffian *state = new_state(t, n, count, (fdet_pfaffian_options){.delay = delay});
-  const pairs p = {t, state, skew_problem(t, count, n, 2).a, n, count, is_single(t->type) ? 1e-3 : 1e-8};
-  describe(t, "n %ld, delay %ld", n, delay);
-  OK(t, fdet_pfaffian_load(state, put(t, p.a, ANY_LAYOUT), NULL, 0));
-  return p;
-}
-
-static determinant reference_pfaffian(test *t, matrices given) {
-  scope local = scope_begin(t);
-  const matrices a = copy_of(t, given);
-  determinant pfaffian = {1, 0};
-  for (int64_t k = 0; k < a.rows && isfinite(pfaffian.logabs); k += 2) {
-    int64_t peak = k + 1;
-    for (int64_t j = k + 2; j < a.rows; j++) peak = modulus(*at(a, 0, k, j)) > modulus(*at(a, 0, k, peak)) ? j : peak;
-    swap_rows(a, k + 1, peak);
-    swap_rows(transposed(a), k + 1, peak);
-    const wide pivot = *at(a, 0, k, k + 1);
-    pfaffian = pivot == 0 ? (determinant){0, -INFINITY} : times(pfaffian, peak == k + 1 ? pivot : -pivot);
-    for (int64_t i = k + 2; pivot != 0 && i < a.rows; i++) {
-      const wide u = *at(a, 0, k, i) / pivot, v = *at(a, 0, k + 1, i) / pivot;
-      for (int64_t j = k + 2; j < a.rows; j++) *at(a, 0, i, j) += v * *at(a, 0, k, j) - u * *at(a, 0, k + 1, j);
-    }
-  }
-  scope_end(t, local);
-  return pfaffian;
-}
-
-static void replace_line(matrices a, int64_t row, matrices values) {
-  for (int64_t j = 0; j < a.rows; j++) {
-    *at(a, 0, row, j) = j == row ? 0 : *at(values, 0, 0, j);
-    *at(a, 0, j, row) = -*at(a, 0, row, j);
-  }
-}
-
-/* Walker w's matrix after k rows have moved. */
-static matrices moved(const pairs *p, int64_t w, const int64_t *rows, matrices values) {
-  const matrices b = copy_of(p->t, slice(p->a, w));
-  for (int64_t j = 0; j < values.rows; j++) replace_line(b, rows[j], row_range(values, j, 1));
-  return b;
-}
-
-static wide check_ratio(const pairs *p, int64_t w, matrices after, wide got) {
-  const wide want = quotient(reference_pfaffian(p->t, after), reference_pfaffian(p->t, slice(p->a, w)));
-  CHECK(p->t, modulus(got - want) <= p->allowed * fmaxl(1, modulus(want)), "the ratio of walker %ld is %Lg, not %Lg", w,
-        creall(got), creall(want));
-  return want;
-}
-
-static const int32_t *integers(const pairs *p, fdet_status (*read)(fdet_pfaffian *, int32_t *)) {
-  int32_t *out = put_array(p->t, NULL, p->count, sizeof *out);
-  OK(p->t, read(p->state, out));
-  return get_array(p->t, out);
-}
-
-static const determinant *pfaffians(const pairs *p) {
-  const determinant_arrays out = output_determinants(p->t, p->count);
-  OK(p->t, fdet_pfaffian_slogpf(p->state, out.sign, out.logabsdet));
-  return get_determinants(p->t, out);
-}
-
-static matrices inverses(const pairs *p) {
-  const fdet_batch *out = output(p->t, p->count, p->n, p->n, ANY_LAYOUT);
-  const bool turned = one_in(p->t, 2);
-  OK(p->t, fdet_pfaffian_inverse(p->state, out, turned ? FDET_TRANSPOSE : 0));
-  return turned ? transposed(get(p->t, out)) : get(p->t, out);
-}
-
-static void check_contents(const pairs *p) {
-  test *t = p->t;
-  const determinant *got = pfaffians(p);
-  const fdet_batch *held = output(t, p->count, p->n, p->n, ANY_LAYOUT);
-  OK(t, fdet_pfaffian_matrix(p->state, held));
-  check_equal(t, "the matrix", get(t, held), p->a);
-  const matrices inverse = inverses(p), want = zeros(t, 1, p->n, p->n);
-  for (int64_t w = 0; w < p->count; w++) {
-    const determinant exact = reference_pfaffian(t, slice(p->a, w));
-    check_determinant(t, w, got[w], exact, p->allowed * fmax(1, fabs((double)exact.logabs)));
-    reference_invert(t, slice(p->a, w), &want);
-    check_close(t, "the inverse", slice(inverse, w), want, p->allowed * largest_entry(want));
-    const matrices mirrored = operated(t, 'T', slice(inverse, w));
-    scale(mirrored, -1);
-    check_equal(t, "the inverse against its negated transpose", slice(inverse, w), mirrored);
-  }
-}
-
-/* ---- Random steps ---- */
-
-static int64_t *draw_rows(const pairs *p, int64_t k) {
-  int64_t *rows = scratch(p->t, p->count * k, sizeof *rows);
-  for (int64_t w = 0; w < p->count; w++) {
-    const int64_t *order = random_permutation(p->t, p->n);
-    for (int64_t j = 0; j < k; j++) rows[w * k + j] = order[j];
-  }
-  return rows;
-}
-
-/* A Metropolis step of one row, with a vector that rides along, or of a block. Ignored entries are NaN. */
-static void step(pairs *p, bool block) {
-  test *t = p->t;
-  const int64_t k = block ? random_below(t, lesser(p->n, 5) + 1) : 1, *rows = draw_rows(p, k);
-  const matrices values = random_matrices(t, p->count, block ? k : 2, p->n);
-  for (int64_t w = 0; w < p->count; w++)
-    for (int64_t j = 0; j < values.rows; j++) *at(values, w, j, rows[w * k + (block ? j : 0)]) = NAN;
-  const fdet_index *index = put_indices(t, rows, p->count, k);
-  const fdet_batch *given = put(t, values, ANY_LAYOUT), *out = output(t, p->count, 1, block ? 1 : 2, ANY_LAYOUT);
-  OK(t, block ? fdet_pfaffian_propose_rows(p->state, index, given, out)
-              : fdet_pfaffian_propose(p->state, index, given, out, NULL));
-  const matrices ratios = get(t, out);
-  if (!block) {
-    const fdet_batch *again = output(t, p->count, 1, 2, ANY_LAYOUT);
-    OK(t, fdet_pfaffian_ratios(p->state, index, given, again, NULL));
-    check_equal(t, "the ratios of a query", get(t, again), ratios);
-  }
-  spoil(t, given);
-  bool *wanted = scratch(t, p->count, sizeof *wanted);
-  for (int64_t w = 0; w < p->count; w++) {
-    if (!block) check_ratio(p, w, moved(p, w, rows + w, row_range(slice(values, w), 1, 1)), *at(ratios, w, 0, 1));
-    const matrices after = moved(p, w, rows + w * k, row_range(slice(values, w), 0, k));
-    wanted[w] = modulus(check_ratio(p, w, after, *at(ratios, w, 0, 0))) > sqrt(random_between(t, 0, 1));
-    if (wanted[w]) assign(slice(p->a, w), after);
-  }
-  const fdet_mask *committed = output_mask(t, p->count);
-  OK(t, fdet_pfaffian_accept(p->state, put_mask(t, wanted, p->count), committed, 0));
-  check_mask(t, "committed", committed, wanted, p->count);
-}
-
-static void take_steps(pairs *p, int64_t count, int64_t one_block_in) {
-  for (int64_t i = 0; i < count; i++) {
-    scope each = scope_begin(p->t);
-    step(p, one_in(p->t, one_block_in));
-    scope_end(p->t, each);
-  }
-}
+/* Pfaffian states: moves, the guard, faults and the population. */
+#include "pfaffian/pairs.h"
 
 static void moves(test *t) {
   static const int64_t settings[][3] = {{2, 0, 20},   {6, 1, 30},    {6, 6, 30}, {18, 0, 40},
@@ -168,8 +7,8 @@ static void moves(test *t) {
   for (int64_t k = 0; k < (t->light ? 4 : LENGTH(settings)); k++) {
     scope each = scope_begin(t);
     pairs p = new_pairs(t, settings[k][0], settings[k][0] > 20 ? 2 : 3, settings[k][1]);
-    take_steps(&p, settings[k][2], settings[k][1] > 20 ? 1000 : 6);
-    check_contents(&p);
+    step_pairs(&p, settings[k][2], settings[k][1] > 20 ? 1000 : 6);
+    check_pairs(&p);
     const int32_t *info = integers(&p, fdet_pfaffian_info), *inversions = integers(&p, fdet_pfaffian_inversions);
     /* The updates themselves must be right: the guard would mend wrong ones. */
     for (int64_t w = 0; w < p.count; w++) EXPECT(t, info[w] == 0 && inversions[w] <= (is_single(t->type) ? 2 : 0));
@@ -196,8 +35,56 @@ static void long_window(test *t) {
   OK(t, fdet_pfaffian_row_ratios(p.state, put(t, p.a, ANY_LAYOUT), ratios));
   check_close(t, "the ratios of the rows themselves", get(t, ratios), filled(t, 1, p.n, 1, 1), tolerance(t, p.n));
   check_close(t, "a row of the inverse", get(t, line), row_range(transposed(inverses(&p)), 3, 1), tolerance(t, p.n));
-  check_contents(&p);
+  check_pairs(&p);
   EXPECT(t, integers(&p, fdet_pfaffian_inversions)[0] == 0 && integers(&p, fdet_pfaffian_pending)[0] == 0);
+}
+
+/* Each call commits the former proposal. On a GPU, many groups share the passes of a few large walkers. */
+static void check_chain(test *t, int64_t n, int64_t count, int64_t delay, int64_t steps) {
+  scope local = scope_begin(t);
+  pairs p = new_pairs(t, n, count, delay);
+  bool *wanted = scratch(t, count, sizeof *wanted);
+  for (int64_t i = 0; i < steps; i++) {
+    const int64_t row = random_below(t, n);
+    const fdet_index index = fdet_row(row);
+    const matrices values = nearby_rows(&p, row, 1);
+    const fdet_mask *former = i ? put_mask(t, wanted, count) : NULL;
+    OK(t, fdet_pfaffian_propose(p.state, &index, put(t, values, ANY_LAYOUT), NULL, former));
+    for (int64_t w = 0; w < count; w++) {
+      wanted[w] = w == 0 || one_in(t, 2);
+      if (wanted[w]) replace_line(slice(p.a, w), row, slice(values, w));
+    }
+  }
+  OK(t, fdet_pfaffian_accept(p.state, put_mask(t, wanted, count), NULL, 0));
+  p.a = slices(p.a, 0, p.count = lesser(count, 2));
+  OK(t, fdet_pfaffian_gather(p.state, &(fdet_index){.bits = 32, .count = p.count}));
+  check_pairs(&p);
+  EXPECT(t, integers(&p, fdet_pfaffian_inversions)[0] == 0);
+  scope_end(t, local);
+}
+
+static void chains(test *t) {
+  check_chain(t, 38, 3, 5, 14);
+  if (!t->light || t->type == FDET_FLOAT64) check_chain(t, 130, 1, 2, 4);
+  if (t->light) return;
+  check_chain(t, 98, 2, 0, 30);
+  check_chain(t, 162, 2, 7, 30);
+}
+
+/* Too many for their passes to be shared. */
+static void many_large_walkers(test *t) {
+  pairs p = new_pairs(t, t->light ? 6 : 134, 1, 2);
+  const int64_t count = t->light ? 9 : 700;
+  OK(t, fdet_pfaffian_gather(p.state, put_list(t, scratch(t, count, sizeof(int64_t)), count)));
+  for (int64_t row = 0; row < p.n; row += 19) {
+    const fdet_index index = fdet_row(row);
+    const matrices values = nearby_rows(&p, row, 1);
+    OK(t, fdet_pfaffian_update(p.state, &index, put(t, repeated(values, count), ROW_MAJOR), NULL, NULL, NULL, 0));
+    replace_line(p.a, row, values);
+  }
+  OK(t, fdet_pfaffian_gather(p.state, put_list(t, (const int64_t[]){count - 1}, 1)));
+  check_pairs(&p);
+  EXPECT(t, integers(&p, fdet_pfaffian_inversions)[0] == 0);
 }
 
 /* ---- The guard ---- */
@@ -212,7 +99,7 @@ static void force_row(pairs *p, int64_t row, matrices values, uint32_t flags) {
 /* Walker w makes row 0 a copy of row 1 to within 10^-w, or exactly for the last, and then leaves the node. */
 static void near_nodes(test *t) {
   pairs p = new_pairs(t, 12, is_single(t->type) ? 10 : 18, 4);
-  take_steps(&p, 2, 1000);
+  step_pairs(&p, 2, 1000);
   const matrices values = random_matrices(t, p.count, 1, p.n);
   for (int64_t w = 0; w < p.count; w++) scale(slice(values, w), w == p.count - 1 ? 0 : powl(10, -w));
   add_multiple(values, 1, row_range(p.a, 1, 1));
@@ -220,8 +107,8 @@ static void near_nodes(test *t) {
   const int32_t info = integers(&p, fdet_pfaffian_info)[p.count - 1];
   EXPECT(t, (info > 0 || info == FDET_INFO_SINGULAR) && pfaffians(&p)[p.count - 1].sign == 0);
   force_row(&p, 0, random_matrices(t, p.count, 1, p.n), 0);
-  check_contents(&p);
-  take_steps(&p, 6, 4);
+  check_pairs(&p);
+  step_pairs(&p, 6, 4);
   const int32_t *codes = integers(&p, fdet_pfaffian_info);
   for (int64_t w = 0; w < p.count; w++) EXPECT(t, codes[w] == 0);
 }
@@ -235,7 +122,7 @@ static void from_the_zero_matrix(test *t) {
     EXPECT(t, integers(&p, fdet_pfaffian_info)[0] > 0 && pfaffians(&p)[0].logabs == -INFINITY);
     force_row(&p, row, random_matrices(t, 1, 1, p.n), 0);
   }
-  check_contents(&p);
+  check_pairs(&p);
 }
 
 /* Two particles change places. Moving one at a time would pass through a node. */
@@ -250,7 +137,7 @@ static void exchange(test *t) {
   check_close(t, "the ratio", get(t, ratio), filled(t, 1, 1, 1, -1), tolerance(t, p.n));
   OK(t, fdet_pfaffian_accept(p.state, NULL, NULL, 0));
   assign(p.a, swapped);
-  check_contents(&p);
+  check_pairs(&p);
 }
 
 /* ---- Faults and the population ---- */
@@ -277,41 +164,83 @@ static void bad_walkers(test *t) {
   OK(t,
      fdet_pfaffian_load(p.state, put(t, slice(p.a, 0), ANY_LAYOUT), put_list(t, (const int64_t[]){0}, 1), FDET_UPPER));
   force_row(&p, 2, random_matrices(t, 5, 1, 6), FDET_FORCE);
-  check_contents(&p);
+  check_pairs(&p);
 }
 
 static void gather_and_packs(test *t) {
   pairs p = new_pairs(t, 10, 3, 4);
-  take_steps(&p, 5, 1000);
+  step_pairs(&p, 5, 1000);
   static const int64_t parents[] = {2, 0, 2, 2, 1};
   const matrices grown = zeros(t, 5, p.n, p.n);
   for (int64_t w = 0; w < 5; w++) assign(slice(grown, w), slice(p.a, parents[w]));
   OK(t, fdet_pfaffian_gather(p.state, put_list(t, parents, 5)));
   p.a = grown;
   p.count = 5;
-  take_steps(&p, 5, 3);
+  step_pairs(&p, 5, 3);
   size_t bytes = 0;
   OK(t, fdet_pfaffian_packed_bytes(p.state, 5, &bytes));
   unsigned char *buffer = scratch(t, (int64_t)bytes, 1);
   OK(t, fdet_pfaffian_pack(p.state, NULL, buffer, bytes));
   pairs copy = p;
-  copy.state = new_state(t, p.n, 1, (fdet_pfaffian_options){.delay = 4});
+  copy.state = new_pfaffian(t, p.n, 1, (fdet_pfaffian_options){.delay = 4});
   copy.a = copy_of(t, p.a);
   OK(t, fdet_pfaffian_unpack(copy.state, NULL, buffer, bytes));
   const uint64_t random = t->random;
-  take_steps(&p, 9, 3);
+  step_pairs(&p, 9, 3);
   t->random = random;
-  take_steps(&copy, 9, 3);
+  step_pairs(&copy, 9, 3);
   check_equal(t, "the inverses of a restored run", inverses(&copy), inverses(&p));
-  check_contents(&copy);
+  check_pairs(&copy);
   REFUSED(t, FDET_ERROR_FORMAT, "n",
-          fdet_pfaffian_unpack(new_state(t, 8, 1, (fdet_pfaffian_options){0}), NULL, buffer, bytes));
+          fdet_pfaffian_unpack(new_pfaffian(t, 8, 1, (fdet_pfaffian_options){0}), NULL, buffer, bytes));
   buffer[bytes / 2] ^= 1;
   REFUSED(t, FDET_ERROR_FORMAT, "corrupt", fdet_pfaffian_unpack(copy.state, NULL, buffer, bytes));
 }
 
+static void close_context(test *t, void *context) {
+  (void)t;
+  fdet_context_destroy(context);
+}
+
+/* A pack goes to the CPU, where a row doubles, and comes back. One of its walkers is singular. */
+static void packs_cross_devices(test *t) {
+  pairs p = new_pairs(t, 10, 3, 4);
+  step_pairs(&p, 5, 1000);
+  OK(t, fdet_pfaffian_load(p.state, put(t, zeros(t, 1, 10, 10), ROW_MAJOR), put_list(t, (const int64_t[]){2}, 1), 0));
+  size_t bytes = 0;
+  OK(t, fdet_pfaffian_packed_bytes(p.state, 3, &bytes));
+  void *buffer = scratch(t, (int64_t)bytes, 1);
+  OK(t, fdet_pfaffian_pack(p.state, NULL, buffer, bytes));
+
+  fdet_context *cpu = NULL, *const own = t->context;
+  OK(t, fdet_context_create("cpu", NULL, &cpu));
+  defer(t, close_context, cpu);
+  t->context = cpu;
+  fdet_pfaffian *guest = new_pfaffian(t, p.n, 0, (fdet_pfaffian_options){0});
+  t->context = own;
+  OK(t, fdet_pfaffian_unpack(guest, NULL, buffer, bytes));
+  char *rows = scratch(t, 3 * p.n, element_bytes(t->type));
+  for (int64_t j = 0; j < 3 * p.n; j++) {
+    *at(p.a, j / p.n, j % p.n, 4) = -(*at(p.a, j / p.n, 4, j % p.n) *= 2);
+    store_element(t->type, rows + j * element_bytes(t->type), *at(p.a, j / p.n, 4, j % p.n));
+  }
+  const fdet_index row = fdet_row(4);
+  const fdet_batch values = {rows, NULL, t->type, 3, 1, p.n, p.n, p.n, 1};
+  int32_t inversions[3];
+  OK(t, fdet_pfaffian_update(guest, &row, &values, NULL, NULL, NULL, 0));
+  OK(t, fdet_pfaffian_inversions(guest, inversions));
+  OK(t, fdet_pfaffian_pack(guest, NULL, buffer, bytes));
+
+  OK(t, fdet_pfaffian_unpack(p.state, NULL, buffer, bytes));
+  EXPECT(t, integers(&p, fdet_pfaffian_info)[2] > 0);
+  EXPECT(t, inversions[0] == 0 && integers(&p, fdet_pfaffian_inversions)[0] == 0);
+  p.a = slices(p.a, 0, p.count = 2);
+  OK(t, fdet_pfaffian_gather(p.state, &(fdet_index){.bits = 32, .count = 2}));
+  check_pairs(&p);
+}
+
 static void arguments(test *t) {
-  pairs p = {t, new_state(t, 4, 2, (fdet_pfaffian_options){0}), zeros(t, 2, 4, 4), 4, 2, 1e-8};
+  pairs p = {t, new_pfaffian(t, 4, 2, (fdet_pfaffian_options){0}), zeros(t, 2, 4, 4), 4, 2, 1e-8};
   for (int64_t i = 0; i < 4; i++) *at(p.a, i / 2, i % 2 * 2, i % 2 * 2 + 1) = 1;
   make_skew(p.a);
   fdet_pfaffian *other = NULL;
@@ -327,19 +256,22 @@ static void arguments(test *t) {
   OK(t, fdet_pfaffian_propose(p.state, &first, values, NULL, NULL));
   OK(t, fdet_pfaffian_flush(p.state));
   REFUSED(t, FDET_ERROR_STATE, "no live proposal", fdet_pfaffian_accept(p.state, NULL, NULL, 0));
-  check_contents(&p);
+  check_pairs(&p);
   const pairs empty = new_pairs(t, 0, 2, 0);
-  check_contents(&empty);
+  check_pairs(&empty);
 }
 
 const test_case pfaffian_state_cases[] = {
     {"pfaffian_state/moves", moves, ALL_TYPES, AUTO},
     {"pfaffian_state/long_window", long_window, ALL_TYPES, AUTO},
+    {"pfaffian_state/chains", chains, ALL_TYPES, AUTO},
+    {"pfaffian_state/many_large_walkers", many_large_walkers, FLOAT32 | COMPLEX128, AUTO},
     {"pfaffian_state/near_nodes", near_nodes, ALL_TYPES, AUTO},
     {"pfaffian_state/from_the_zero_matrix", from_the_zero_matrix, ALL_TYPES, AUTO},
     {"pfaffian_state/exchange", exchange, ALL_TYPES, AUTO},
     {"pfaffian_state/bad_walkers", bad_walkers, ALL_TYPES, AUTO},
     {"pfaffian_state/gather_and_packs", gather_and_packs, ALL_TYPES, AUTO},
+    {"pfaffian_state/packs_cross_devices", packs_cross_devices, ALL_TYPES, AUTO},
     {"pfaffian_state/arguments", arguments, FLOAT64, AUTO},
     {0},
 };

@@ -1,5 +1,5 @@
 // The state Pfaffian. fermidet/_pfaffian_state.py documents its methods.
-#include "../state.hpp"
+#include "../rows.hpp"
 
 #include "fermidet/pfaffian.h"
 #include "pfaffian.hpp"
@@ -90,23 +90,14 @@ nb::object ratios(Pfaffian &state, nb::handle row, nb::handle values, nb::handle
   return call.give(offer.ratios.array);
 }
 
-nb::object row_ratios(Pfaffian &state, nb::handle values, nb::handle out) {
+nb::object sweep(Pfaffian &state, nb::handle proposals, nb::handle crossings, nb::handle thresholds,
+                 nb::handle coupling, double power, nb::handle out) {
   StateCall call(state);
-  const Shape batch = call.batch();
-  const Array array = call.read(values, "values");
-  array.expect(extended(batch, {state.n, -1, state.n}));
-  const auto result = call.scalars(out, batch, extended(batch, {state.n, array.from_end(2)}));
-  const fdet_batch vectors = call.view(array, state.type, batch.size());
-  call.apply(fdet_pfaffian_row_ratios, &vectors, &result.view);
-  return call.give(result.array);
-}
-
-nb::object inverse_row(Pfaffian &state, nb::handle row, nb::handle out) {
-  StateCall call(state, Effect::keeps);
-  const fdet_index index = call.row(row, call.walkers, state.n);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n}));
-  call.apply(fdet_pfaffian_inverse_row, &index, &result.view);
-  return call.give(result.array);
+  const fdet_batch crossed = Sweep::offers(call, crossings, "crossings");
+  const Sweep given(call, proposals, thresholds, coupling, out);
+  call.apply(fdet_pfaffian_sweep, &given.proposals, &crossed, &given.thresholds, pointer(given.coupling), power,
+             &given.accepted);
+  return call.give(given.result);
 }
 
 nb::object matrix(Pfaffian &state, nb::handle out) {
@@ -138,8 +129,13 @@ void bind_pfaffian_state(nb::module_ &module) {
   define(type, "propose_rows", &propose_rows);
   define(type, "accept", &accept<Pfaffian, fdet_pfaffian_accept>);
   define(type, "ratios", &ratios);
-  define(type, "row_ratios", &row_ratios);
-  define(type, "inverse_row", &inverse_row);
+  define(type, "sweep", &sweep);
+  define(type, "ratios_of_all_rows",
+         &ratios_of_all_rows<Pfaffian, fdet_pfaffian_row_ratios, fdet_pfaffian_ratio_table>);
+  define(type, "inverse_row", &inverse_row<Pfaffian, fdet_pfaffian_inverse_row>);
+  define(type, "inverse_rows", &inverse_rows<Pfaffian, fdet_pfaffian_inverse_rows>);
+  define(type, "drift", &drift<Pfaffian, fdet_pfaffian_drift>);
+  define(type, "refresh", &refresh<Pfaffian, fdet_pfaffian_refresh>);
   define(type, "matrix", &matrix);
   define(type, "inverse", &inverse);
   define(type, "slogpf", &sign_and_logarithm<Pfaffian, fdet_pfaffian_slogpf>);

@@ -1,5 +1,7 @@
 /* The calls on a Pfaffian state. */
 #include "api/population/state.h"
+#include "api/check/sweeps.h"
+#include "api/check/table.h"
 #include "api/pfaffian/reading.h"
 #include "kinds.h"
 
@@ -70,8 +72,6 @@ fdet_status fdet_pfaffian_create(fdet_context *context, fdet_type type, int64_t 
   if (!fdet_begin_on(&call, __func__, context) || !fdet_check_given(&call, "pfaffian", (const void *)pfaffian))
     return fdet_end(&call);
   const fdet_state_setup setup = check_setup(&call, type, n, walkers, options);
-  if (!context->backend->pfaffian->create)
-    fdet_refuse(&call, FDET_ERROR_UNAVAILABLE, "this device has no Pfaffian states: only \"cpu\" has");
   *pfaffian = fdet_state_create(&call, &setup, sizeof **pfaffian, populate);
   return fdet_end(&call);
 }
@@ -170,11 +170,41 @@ fdet_status fdet_pfaffian_propose_rows(fdet_pfaffian *pfaffian, const fdet_index
   return fdet_end_with_proposal(&call, state, true);
 }
 
+fdet_status fdet_pfaffian_sweep(fdet_pfaffian *pfaffian, const fdet_batch *proposals, const fdet_batch *crossings,
+                                const fdet_batch *thresholds, const fdet_batch *coupling, double power,
+                                const fdet_mask *accepted) {
+  fdet_call call;
+  if (!begin(&call, __func__, pfaffian)) return fdet_end(&call);
+  fdet_state *state = &pfaffian->state;
+  fdet_sweep sweep = {proposals, thresholds, coupling, power, accepted};
+  crossings = fdet_check_offers(&call, &state->setup, "crossings", crossings);
+  fdet_check_sweep(&call, &state->setup, &sweep);
+  if (fdet_admit(&call, state) && state->setup.n)
+    call.status = pfaffian->operations->sweep(state->population, &sweep, crossings);
+  return fdet_end_cancelling(&call, state);
+}
+
 /* ---- Ratios ---- */
 
-static void run_query(fdet_call *call, fdet_pfaffian *pfaffian, const fdet_query *query) {
+static void run_query(fdet_call *call, fdet_pfaffian *pfaffian, const fdet_pairs_query *query) {
   if (fdet_admit(call, &pfaffian->state) && fdet_has_elements(query->out))
     call->status = pfaffian->operations->query(pfaffian->state.population, query);
+}
+
+/* A query of as many rows from `first` on as `out` has. */
+static fdet_status query_rows(fdet_call *call, fdet_pfaffian *pfaffian, int64_t first, const fdet_batch *values,
+                              const fdet_batch *out) {
+  const fdet_index rows = {.bits = 64, .count = out->rows, .first = first};
+  run_query(call, pfaffian, &(fdet_pairs_query){&rows, NULL, values, out});
+  return fdet_end_cancelling(call, &pfaffian->state);
+}
+
+/* n x m ratios for each walker. NULL if the call has failed. */
+static const fdet_batch *check_table(fdet_call *call, const fdet_pfaffian *pfaffian, const fdet_batch *ratios) {
+  const fdet_state_setup *setup = &pfaffian->state.setup;
+  const fdet_form form = {setup->type, setup->walkers, setup->n, FDET_ANY, false};
+  const fdet_operand *out = fdet_check_view(call, "ratios", FDET_WRITE, ratios, &form);
+  return out ? &out->view : NULL;
 }
 
 fdet_status fdet_pfaffian_ratios(fdet_pfaffian *pfaffian, const fdet_index *row, const fdet_batch *values,
@@ -187,26 +217,28 @@ fdet_status fdet_pfaffian_ratios(fdet_pfaffian *pfaffian, const fdet_index *row,
   values = check_rows(&call, pfaffian, "values", FDET_READ, values, chosen.members, FDET_ANY);
   if (!values) return fdet_end(&call);
   ratios = fdet_check_vectors(&call, "ratios", FDET_WRITE, ratios, setup->type, chosen.members, 1, values->rows);
-  if (ratios) run_query(&call, pfaffian, &(fdet_query){row, fdet_listed(&chosen), .values = values, .out = ratios});
+  if (ratios) run_query(&call, pfaffian, &(fdet_pairs_query){row, fdet_listed(&chosen), values, ratios});
   return fdet_end(&call);
 }
 
 fdet_status fdet_pfaffian_row_ratios(fdet_pfaffian *pfaffian, const fdet_batch *values, const fdet_batch *ratios) {
   fdet_call call;
-  if (!begin(&call, __func__, pfaffian)) return fdet_end(&call);
-  const fdet_state_setup *setup = &pfaffian->state.setup;
-  const fdet_form form = {setup->type, setup->walkers, setup->n, FDET_ANY, false};
-  const fdet_operand *out = fdet_check_view(&call, "ratios", FDET_WRITE, ratios, &form);
-  if (!out) return fdet_end(&call);
-  const int64_t m = out->view.columns;
-  values = check_rows(&call, pfaffian, "values", FDET_READ, values, setup->walkers, setup->n * m);
-  if (!fdet_admit(&call, &pfaffian->state) || !m) return fdet_end_cancelling(&call, &pfaffian->state);
-  for (int64_t i = 0; i < setup->n && fdet_ok(&call); i++) {
-    const fdet_index row = fdet_row(i);
-    const fdet_query query = {&row, .values = values, .out = &out->view, .first_vector = i * m, .out_row = i};
-    call.status = pfaffian->operations->query(pfaffian->state.population, &query);
-  }
-  return fdet_end_cancelling(&call, &pfaffian->state);
+  ratios = begin(&call, __func__, pfaffian) ? check_table(&call, pfaffian, ratios) : NULL;
+  if (!ratios) return fdet_end(&call);
+  values = check_rows(&call, pfaffian, "values", FDET_READ, values, ratios->count, ratios->rows * ratios->columns);
+  return query_rows(&call, pfaffian, 0, values, ratios);
+}
+
+fdet_status fdet_pfaffian_ratio_table(fdet_pfaffian *pfaffian, const fdet_batch *values, const fdet_batch *ratios) {
+  fdet_call call;
+  ratios = begin(&call, __func__, pfaffian) ? check_table(&call, pfaffian, ratios) : NULL;
+  if (!ratios) return fdet_end(&call);
+  fdet_state *state = &pfaffian->state;
+  const fdet_batch table =
+      fdet_check_table(&call, "values", values, state->setup.type, ratios->count, ratios->columns, ratios->rows);
+  if (fdet_admit(&call, state) && fdet_has_elements(ratios))
+    call.status = pfaffian->operations->ratio_table(state->population, &table, ratios);
+  return fdet_end_cancelling(&call, state);
 }
 
 fdet_status fdet_pfaffian_inverse_row(fdet_pfaffian *pfaffian, const fdet_index *row, const fdet_batch *out) {
@@ -215,8 +247,18 @@ fdet_status fdet_pfaffian_inverse_row(fdet_pfaffian *pfaffian, const fdet_index 
   const fdet_state_setup *setup = &pfaffian->state.setup;
   fdet_check_lines(&call, "row", row, 1, setup->walkers, setup->n);
   out = check_rows(&call, pfaffian, "out", FDET_WRITE, out, setup->walkers, 1);
-  if (out) run_query(&call, pfaffian, &(fdet_query){row, .out = out});
+  if (out) run_query(&call, pfaffian, &(fdet_pairs_query){row, .out = out});
   return fdet_end(&call);
+}
+
+fdet_status fdet_pfaffian_inverse_rows(fdet_pfaffian *pfaffian, int64_t first, const fdet_batch *out) {
+  fdet_call call;
+  if (!begin(&call, __func__, pfaffian)) return fdet_end(&call);
+  const fdet_state_setup *setup = &pfaffian->state.setup;
+  out = check_rows(&call, pfaffian, "out", FDET_WRITE, out, setup->walkers, FDET_ANY);
+  if (!out) return fdet_end(&call);
+  fdet_check_row_range(&call, setup, first, out->rows);
+  return query_rows(&call, pfaffian, first, NULL, out);
 }
 
 /* ---- Contents ---- */
@@ -277,6 +319,24 @@ fdet_status fdet_pfaffian_pending(fdet_pfaffian *pfaffian, int32_t *pending) {
 
 fdet_status fdet_pfaffian_inversions(fdet_pfaffian *pfaffian, int32_t *inversions) {
   return read_integers(__func__, pfaffian, "inversions", inversions, &(fdet_contents){.inversions = inversions});
+}
+
+fdet_status fdet_pfaffian_drift(fdet_pfaffian *pfaffian, double *drift) {
+  fdet_call call;
+  if (!begin(&call, __func__, pfaffian)) return fdet_end(&call);
+  fdet_state *state = &pfaffian->state;
+  fdet_check_array(&call, "drift", FDET_WRITE, drift, state->setup.walkers, sizeof *drift);
+  if (fdet_admit(&call, state)) call.status = pfaffian->operations->drift(state->population, drift);
+  return fdet_end_cancelling(&call, state);
+}
+
+fdet_status fdet_pfaffian_refresh(fdet_pfaffian *pfaffian, double tolerance, const fdet_mask *mask) {
+  fdet_call call;
+  if (!begin(&call, __func__, pfaffian)) return fdet_end(&call);
+  fdet_state *state = &pfaffian->state;
+  fdet_check_refresh(&call, &state->setup, tolerance, mask);
+  if (fdet_admit(&call, state)) call.status = pfaffian->operations->refresh(state->population, tolerance, mask);
+  return fdet_end_cancelling(&call, state);
 }
 
 /* ---- The population ---- */

@@ -20,7 +20,10 @@ typedef struct cpu_pairs_job {
   const fdet_batch *values, *out;
   fdet_reading reading;
   const fdet_move *move;
-  const fdet_query *query;
+  const fdet_sweep *sweep; /* its crossings are `values` */
+  const fdet_pairs_query *query;
+  const fdet_mask *mask;
+  double tolerance, *drift;
 } cpu_pairs_job;
 
 /* Scratch is in bytes. */
@@ -34,7 +37,8 @@ typedef struct cpu_pfaffian_kernels {
   /* For a state. The tasks take a cpu_pairs_job. */
   void (*measure)(cpu_pairs *state);                               /* sets its `padded` and `ld` */
   int64_t (*state_scratch)(const cpu_pairs *state, int64_t block); /* for any task, with a block move of so many rows */
-  cpu_task *begin, *load, *restart, *arrive, *flush, *move, *propose_block, *query;
+  int64_t (*table_scratch)(const cpu_pairs *state, int64_t vectors);
+  cpu_task *begin, *load, *restart, *arrive, *flush, *move, *propose_block, *sweep, *query, *tabulate, *drift, *refresh;
 } cpu_pfaffian_kernels;
 
 const cpu_pfaffian_kernels *fdet_cpu_pfaffian_kernels_for(const cpu_device *device, fdet_type type);
@@ -47,6 +51,10 @@ fdet_status fdet_cpu_read_pairs(fdet_population *handle, const fdet_contents *co
 fdet_status fdet_cpu_move_pairs(fdet_population *handle, const fdet_move *move);
 fdet_status fdet_cpu_propose_pairs(fdet_population *handle, const fdet_index *rows, const fdet_batch *values,
                                    const fdet_batch *ratio);
-fdet_status fdet_cpu_query_pairs(fdet_population *handle, const fdet_query *query);
+fdet_status fdet_cpu_sweep_pairs(fdet_population *handle, const fdet_sweep *sweep, const fdet_batch *crossings);
+fdet_status fdet_cpu_query_pairs(fdet_population *handle, const fdet_pairs_query *query);
+fdet_status fdet_cpu_tabulate_pairs(fdet_population *handle, const fdet_batch *values, const fdet_batch *ratios);
+fdet_status fdet_cpu_drift_pairs(fdet_population *handle, double *drift);
+fdet_status fdet_cpu_refresh_pairs(fdet_population *handle, double tolerance, const fdet_mask *mask);
 
 #endif

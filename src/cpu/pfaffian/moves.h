@@ -1,4 +1,4 @@
-/* The moves and ratios of a Pfaffian state's walker. */
+/* The moves of a Pfaffian state's walker. */
 #ifndef FDET_CPU_PFAFFIAN_MOVES_H
 #define FDET_CPU_PFAFFIAN_MOVES_H
 
@@ -96,11 +96,8 @@ INLINE void enter_window(const walker *s, scalar ratio) {
   s->head->pending++;
 }
 
-/* ---- Blocks ------------------------------------------------------------------------------------------------------
- * Border the matrix with two lines for each moved row: the new one, and one that pairs only with the old. With W those
- * lines and G the dual, the ratio is the Pfaffian of the border's Schur complement S = B - W G W^T, where B has the
- * entries between the new rows. With Y = W G, the new dual is G - Y^T S^-1 Y, once each moved line of G is cleared and
- * that column of Y picks its new row. */
+/* ---- Blocks, as pfaffian.h tells ----------------------------------------------------------------------------------
+ */
 
 typedef struct block_move {
   int64_t k;
@@ -244,54 +241,33 @@ INLINE void commit_row(const walker *s, scalar ratio, fdet_fate fate) {
   if (!calm) tend(s, FDET_AUDIT);
 }
 
-static void commit_proposal(const walker *s, int64_t w, const fdet_commit *commit, bool block) {
+/* For a proposal that is wanted. Tells whether it was committed. */
+static bool commit_proposal(const walker *s, int64_t w, bool force, bool block) {
   cpu_pairs_head *head = s->head;
   const scalar ratio = scalar_of((real)head->ratio[0], (real)head->ratio[1]);
-  const bool wanted = fdet_mask_at(commit->mask, w) && head->row >= 0;
-  const fdet_fate fate =
-      wanted ? fdet_fate_of(head->pfaffian.info, is_finite(ratio), is_finite(reciprocal(ratio)), commit->force)
-             : FDET_REFUSE;
-  fdet_mask_set(commit->committed, w, fate != FDET_REFUSE);
+  const fdet_fate fate = fdet_fate_of(head->pfaffian.info, is_finite(ratio), is_finite(reciprocal(ratio)), force);
   if (fate == FDET_REFUSE) {
-    if (wanted) flag(head, FDET_INFO_REFUSED);
+    flag(head, FDET_INFO_REFUSED);
   } else if (block) {
     commit_block(s, w, ratio, fate);
   } else {
     commit_row(s, ratio, fate);
   }
+  return fate != FDET_REFUSE;
+}
+
+INLINE void decide(const walker *s, int64_t w, const fdet_commit *commit, bool block) {
+  const bool wanted = fdet_mask_at(commit->mask, w) && s->head->row >= 0;
+  fdet_mask_set(commit->committed, w, wanted && commit_proposal(s, w, commit->force, block));
 }
 
 static void move_pairs(const void *argument, int64_t w, const cpu_worker *worker) {
   const cpu_pairs_job *job = argument;
   const fdet_move *move = job->move;
   const walker s = walker_at(job->state, w, worker);
-  if (move->before) commit_proposal(&s, w, move->before, job->state->block >= 0);
+  if (move->before) decide(&s, w, move->before, job->state->block >= 0);
   if (move->values) propose_row(&s, move, w);
-  if (move->after) commit_proposal(&s, w, move->after, false);
-}
-
-/* A walker may be listed many times, so its info is set in one atomic step. */
-static void query_pairs(const void *argument, int64_t e, const cpu_worker *worker) {
-  const cpu_pairs_job *job = argument;
-  const fdet_query *query = job->query;
-  const walker s = walker_at(job->state, cpu_listed_member(&job->state->population, query->walkers, e), worker);
-  const int64_t row = fdet_index_at(query->row, e, 0, s.n);
-  const cpu_matrix whole = cpu_matrix_at(query->out, e), out = block_of(&whole, query->out_row, 0, 1, whole.columns);
-  scalar *own = rows_of(&s).own;
-  if (row < 0) {
-    fill_matrix(&out, NOT_A_NUMBER);
-    if (!fdet_is_regular(__atomic_load_n(&s.head->pfaffian.info, __ATOMIC_RELAXED))) return;
-    __atomic_store_n(&s.head->pfaffian.info, FDET_INFO_BAD_INDEX, __ATOMIC_RELAXED);
-    __atomic_store_n(&s.head->guard.noted, FDET_INFO_BAD_INDEX, __ATOMIC_RELAXED);
-    return;
-  }
-  find_true_row(&s, row, own);
-  if (query->values) {
-    const cpu_matrix values = cpu_matrix_at(query->values, e);
-    write_ratios(&s, row, own, &values, query->first_vector, &out, 0);
-  } else {
-    export_rows(&out, own, s.ld);
-  }
+  if (move->after) decide(&s, w, move->after, false);
 }
 
 #endif

@@ -36,5 +36,9 @@ const struct fdet_pfaffian_operations fdet_cpu_pfaffian_operations = {
     .read = fdet_cpu_read_pairs,
     .move = fdet_cpu_move_pairs,
     .propose_block = fdet_cpu_propose_pairs,
+    .sweep = fdet_cpu_sweep_pairs,
     .query = fdet_cpu_query_pairs,
+    .ratio_table = fdet_cpu_tabulate_pairs,
+    .drift = fdet_cpu_drift_pairs,
+    .refresh = fdet_cpu_refresh_pairs,
 };

@@ -59,6 +59,7 @@ static void declare_arrays(cpu_pairs *state) {
   fdet_cpu_declare(population, padding + 2 * state->delay * row);
   state->candidate = fdet_cpu_declare(population, row);
   state->own = fdet_cpu_declare(population, row);
+  state->moved = fdet_cpu_declare(population, fdet_round_up(state->n * (int64_t)sizeof(int32_t), CACHE_LINE));
 }
 
 fdet_status fdet_cpu_create_pairs(fdet_device *device, fdet_state_setup *setup, fdet_population **handle) {
@@ -75,11 +76,10 @@ fdet_status fdet_cpu_create_pairs(fdet_device *device, fdet_state_setup *setup, 
                        .wide = fdet_cpu_pfaffian_kernels_for(cpu, wide),
                        .plain = cpu_kernels_for(cpu, setup->type),
                        .plain_wide = cpu_kernels_for(cpu, wide),
-                       .rules = fdet_guard_rules_of(setup),
+                       .rules = fdet_pairs_guard_rules(setup),
                        .n = setup->n,
                        .delay = setup->delay,
                        .block = -1};
-  state->rules.tolerance /= GUARD_MARGIN;
   state->population.divisible = false;
   state->kernels->measure(state);
   declare_arrays(state);
@@ -167,9 +167,34 @@ fdet_status fdet_cpu_propose_pairs(fdet_population *handle, const fdet_index *ro
   return fdet_cpu_visit(&visit);
 }
 
-fdet_status fdet_cpu_query_pairs(fdet_population *handle, const fdet_query *query) {
+fdet_status fdet_cpu_sweep_pairs(fdet_population *handle, const fdet_sweep *sweep, const fdet_batch *crossings) {
+  const cpu_pairs_job job = {(cpu_pairs *)handle, .values = crossings, .sweep = sweep};
+  const cpu_visit visit = visit_of(&job, job.state->kernels->sweep, job.state->n);
+  return fdet_cpu_visit_watched(&visit);
+}
+
+fdet_status fdet_cpu_query_pairs(fdet_population *handle, const fdet_pairs_query *query) {
   const cpu_pairs_job job = {(cpu_pairs *)handle, .walkers = query->walkers, .query = query};
   cpu_visit visit = visit_of(&job, job.state->kernels->query, 0);
-  visit.work = job.state->n * (job.state->delay + (query->values ? query->out->columns : 0));
+  visit.work = query->out->rows * job.state->n * (job.state->delay + (query->values ? query->out->columns : 0));
   return fdet_cpu_visit(&visit);
+}
+
+fdet_status fdet_cpu_tabulate_pairs(fdet_population *handle, const fdet_batch *values, const fdet_batch *ratios) {
+  const cpu_pairs_job job = {(cpu_pairs *)handle, .values = values, .out = ratios};
+  cpu_visit visit = visit_of(&job, job.state->kernels->tabulate, job.state->delay + ratios->columns);
+  visit.scratch = job.state->kernels->table_scratch(job.state, ratios->columns);
+  return fdet_cpu_visit_watched(&visit);
+}
+
+fdet_status fdet_cpu_drift_pairs(fdet_population *handle, double *drift) {
+  const cpu_pairs_job job = {(cpu_pairs *)handle, .drift = drift};
+  const cpu_visit visit = visit_of(&job, job.state->kernels->drift, job.state->delay + 8);
+  return fdet_cpu_visit(&visit);
+}
+
+fdet_status fdet_cpu_refresh_pairs(fdet_population *handle, double tolerance, const fdet_mask *mask) {
+  const cpu_pairs_job job = {(cpu_pairs *)handle, .mask = mask, .tolerance = tolerance};
+  const cpu_visit visit = visit_of(&job, job.state->kernels->refresh, job.state->n / 2);
+  return fdet_cpu_visit_watched(&visit);
 }

@@ -24,8 +24,8 @@ struct cpu_pairs {
   int64_t n, delay;
   int64_t padded, ld; /* the rows of a matrix, and their length */
   /* Where the arrays start in a record, in bytes. The window follows the dual. `own` is the true row of the dual at the
-   * candidate's row. */
-  int64_t matrix, dual, candidate, own;
+   * candidate's row, and `moved` lists the rows that the sweep in hand has moved. */
+  int64_t matrix, dual, candidate, own, moved;
   int64_t scratch;
   /* A live block move: its size, or -1; and for each walker its vectors, and then its rows. */
   int64_t block, staged_bytes;

@@ -8,7 +8,6 @@
 enum {
   DEEPEST_PANEL = 48,
   LARGEST_LANE_ORDER = 48,
-  GUARD_MARGIN = 4, /* a move changes a row and a column, and errs more than the guard's rules for a row expect */
   LARGEST_FETCH = 512 * 1024, /* the bytes of a matrix that is fetched while the one before it is eliminated */
 };
 

@@ -1,5 +1,4 @@
-/* One walker of a Pfaffian state: its flush, the guard's care of it, and its ways in. The guard has the rules and the
- * audit of a Slater state's, since a Pfaffian's ratio is that of the determinant when only the row is replaced. */
+/* One walker of a Pfaffian state: its flush, the guard's care of it, and its ways in. */
 #ifndef FDET_CPU_PFAFFIAN_WALKER_H
 #define FDET_CPU_PFAFFIAN_WALKER_H
 
@@ -12,6 +11,7 @@ typedef struct walker {
   cpu_pairs_head *head;
   triangle matrix, dual;
   scalar *window, *candidate, *own;
+  int32_t *moved;
   int64_t n, ld, width;
   const cpu_worker *worker;
 } walker;
@@ -26,6 +26,7 @@ INLINE walker walker_at(const cpu_pairs *state, int64_t w, const cpu_worker *wor
                   dual + state->padded * state->ld,
                   (scalar *)(record + state->candidate),
                   (scalar *)(record + state->own),
+                  (int32_t *)(record + state->moved),
                   state->n,
                   state->ld,
                   state->padded,
@@ -78,7 +79,7 @@ static cpu_determinant invert_into_dual(const walker *s, const triangle *from) {
   return found;
 }
 
-/* Puts a regular matrix nearby into the dual. An entry moves in proportion to the shorter of its two rows. */
+/* Puts a regular matrix nearby into the dual. */
 static void nudge_into_dual(const walker *s, int attempt) {
   double *lengths = s->worker->scratch, longest = 0;
   for (int64_t i = 0; i < s->n; i++) {
@@ -87,9 +88,9 @@ static void nudge_into_dual(const walker *s, int attempt) {
     longest = fmax(longest, lengths[i]);
   }
   for (int64_t i = 0; i < s->n; i++) {
-    if (lengths[i] == 0) lengths[i] = longest > 0 ? longest : 1;
     for (int64_t j = 0; j < i; j++) {
-      const double nudge = fdet_guard_nudge(&s->state->rules, attempt, i, j) * fmin(lengths[i], lengths[j]);
+      const double nudge =
+          fdet_guard_nudge(&s->state->rules, attempt, i, j) * fdet_nudge_unit(lengths[i], lengths[j], longest);
       s->dual.data[i * s->ld + j] = sum_of(s->matrix.data[i * s->ld + j], scalar_of((real)nudge, 0));
     }
   }
@@ -134,7 +135,8 @@ OUTLINE void tend(const walker *s, fdet_duty duty) {
 static int64_t guard_scratch(const cpu_pairs *state) {
   const fdet_skew_job call = {.a.rows = state->n, .inverting = true};
   const int64_t inversion = state->wide->one_scratch(&(cpu_skew_job){&call, state->wide, false});
-  return fdet_max(inversion, state->plain_wide->audit_scratch(state->n));
+  const int64_t drift = 4 * (state->ld + 1) * SCALAR_BYTES;
+  return fdet_max(fdet_max(inversion, drift), state->plain_wide->audit_scratch(state->n));
 }
 
 /* ---- Tasks ------------------------------------------------------------------------------------------------------- */
@@ -168,6 +170,29 @@ static void load_pairs(const void *argument, int64_t e, const cpu_worker *worker
 static void flush_pairs(const void *argument, int64_t w, const cpu_worker *worker) {
   const walker s = walker_at(((const cpu_pairs_job *)argument)->state, w, worker);
   flush_walker(&s);
+}
+
+static double drift_of(const walker *s) {
+  if (!fdet_is_regular(s->head->pfaffian.info)) return NAN;
+  const cpu_matrix matrix = square_of(&s->matrix), dual = square_of(&s->dual);
+  return s->n ? s->state->plain->drift_of(&matrix, &dual, s->worker) : 0;
+}
+
+static void drift_pairs(const void *argument, int64_t w, const cpu_worker *worker) {
+  const cpu_pairs_job *job = argument;
+  const walker s = walker_at(job->state, w, worker);
+  flush_walker(&s);
+  job->drift[w] = drift_of(&s);
+}
+
+static void refresh_pairs(const void *argument, int64_t w, const cpu_worker *worker) {
+  const cpu_pairs_job *job = argument;
+  const walker s = walker_at(job->state, w, worker);
+  flush_walker(&s);
+  if (!fdet_mask_at(job->mask, w) || (job->tolerance > 0 && drift_of(&s) <= job->tolerance)) return;
+  if (job->tolerance == 0) s.head->guard.noted = 0;
+  fdet_guard_count_inversion(&s.head->guard);
+  if (s.n) renew(&s);
 }
 
 static void restart_pairs(const void *argument, int64_t w, const cpu_worker *worker) {

@@ -99,5 +99,3 @@ fdet_status fdet_gpu_eliminate_skew(fdet_device *device, const fdet_skew_job *jo
   }
   return FDET_OK;
 }
-
-const struct fdet_pfaffian_operations fdet_gpu_pfaffian_operations = {.eliminate = fdet_gpu_eliminate_skew};

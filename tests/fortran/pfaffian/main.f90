@@ -42,6 +42,7 @@ program pfaffians
   call assert(abs(phase - (0, 1)) < 1d-14 .and. abs(z(1, 2) - (0, -0.5)) < 1e-7, 'in place, complex and transposed')
 
   call check_state()
+  call check_sweep()
   call fdet_context_destroy(context)
   if (failures > 0) error stop 1
 
@@ -88,5 +89,36 @@ contains
     call refused(fdet_pfaffian_slogpf(state, phase), '`sign`')
     call fdet_pfaffian_destroy(state)
     call refused(fdet_pfaffian_info(state, info), 'has not been created')
+  end subroutine
+
+  ! The Pfaffian is a(1, 2) * a(3, 4). Row 1 doubles it. Row 2 crosses row 1, and so takes it from 2 to 5; row 3 stays.
+  subroutine check_sweep()
+    type(fdet_pfaffian) :: state
+    real(c_double) :: proposals(4, 4), crossings(4, 4), table(4, 1), rows(2, 4), drift(1)
+    logical :: accepted(4, 1)
+    call ok(fdet_pfaffian_create(context, FDET_FLOAT64, 4, 1, state))
+    proposals = 0
+    proposals(1, 2) = 2
+    proposals(2, 1) = -7
+    proposals(3, 4) = 0.5
+    crossings = 0
+    crossings(2, 1) = -5
+    call ok(fdet_pfaffian_sweep(state, proposals, crossings, [0., 0., 0., 0.], accepted=accepted))
+    call assert(all(accepted(:, 1) .eqv. [.true., .true., .false., .false.]), 'the rows that a sweep moved')
+    call ok(fdet_pfaffian_sweep(state, transpose(proposals), transpose(crossings), [9d0, 9d0, -2d0, 9d0], &
+                                transposed=.true.))
+    call ok(fdet_pfaffian_slogpf(state, signs(1:1), logarithms(1:1)))
+    call assert(abs(signs(1) * exp(logarithms(1)) - 2.5d0) < 1d-14, 'the Pfaffian after two sweeps')
+    call ok(fdet_pfaffian_ratio_table(state, reshape([1d0, 2d0, 3d0, 4d0], [1, 4]), table))
+    call assert(all(abs(table(:, 1) - [0.4d0, -0.2d0, 8d0, -6d0]) < 1d-14), 'a table of ratios')
+    call ok(fdet_pfaffian_inverse_rows(state, 2, rows))
+    call assert(abs(rows(1, 1) + 0.2d0) < 1d-14 .and. abs(rows(2, 4) - 2) < 1d-14, 'rows of the inverse')
+    call refused(fdet_pfaffian_inverse_rows(state, 4, rows), '`first`')
+    call ok(fdet_pfaffian_refresh(state, mask=[.true.]))
+    call ok(fdet_pfaffian_inversions(state, info(1:1)))
+    drift = 1
+    call ok(fdet_pfaffian_drift(state, drift))
+    call assert(info(1) == 1 .and. drift(1) < 1d-14, 'a refresh')
+    call fdet_pfaffian_destroy(state)
   end subroutine
 end program
