@@ -1,6 +1,7 @@
 // The rare path of fdet_invert and fdet_slogdet. A few groups scan the marks that the elimination left, and the whole
 // of a group takes each suspect that it finds. singularity.h has the rules.
 #include "gpu/lu/singular/launches.h"
+#include "gpu/lu/singular/repeated_lines.hpp"
 #include "gpu/lu/singular/second_try.hpp"
 #include "gpu/lu/singular/suspects.hpp"
 #include "gpu/primitives/slots.hpp"
@@ -37,17 +38,23 @@ template <class T> class Review {
   using R = RealOf<T>;
 
 public:
-  static constexpr int threads = FDET_REVIEW_THREADS, registers = 64;
+  static constexpr int threads = FDET_REVIEW_THREADS, registers = is_double<T> ? 64 : 128;
 
-  struct Shared {
+  struct alignas(16) Shared {
     typename Crew::Board board;
     R sums[threads / width];
     DoubleOf<T> products[threads / width];
+    typename SecondTry<DoubleOf<T>>::Shared second_try;
   };
 
   static FDET_DEVICE void run(const Group &group, const fdet_review &review) {
     const int64_t each = pieces(review.job.count, review.groups), start = group.index() * each;
     const int64_t end = fdet_min(start + each, review.job.count);
+    int32_t marks = 0;
+    FDET_UNROLL_4
+    for (int64_t item = start + group.thread(); item < end; item += group.threads())
+      marks |= review.job.screening.suspects[item];
+    if (!group.barrier_any(marks != 0)) return;
     const Review self(group, review);
     for (int64_t first = start; first < end; first += group.threads()) {
       bool waiting = first + group.thread() < end && review.job.screening.suspects[first + group.thread()];
@@ -82,7 +89,7 @@ private:
       return true;
     if constexpr (!is_double<T>) {
       if (single && is_only_unlucky(a, out)) return true;
-      if (single && !review.rooms) return false;
+      if (single && !review.rooms && !review.room_in_scratch) return false;
       if (single && !is_singular_in_double(a, out, w)) return true;
     }
     if (leads && job.determinants.info) job.determinants.info[w] = FDET_INFO_SINGULAR;
@@ -131,7 +138,9 @@ private:
 
   // Replaces the results with those of double precision, unless that meets a zero pivot.
   FDET_DEVICE bool is_singular_in_double(const Matrix<T> &a, const Matrix<T> &out, int64_t w) const {
-    const SecondTry<DoubleOf<T>> again(group, crew, review.rooms + group.index() * fdet_room_bytes(job.type, n), n);
+    char *const room = review.room_in_scratch ? nullptr : review.rooms + group.index() * fdet_room_bytes(job.type, n);
+    const SecondTry<DoubleOf<T>> again(group, crew, shared.second_try, reinterpret_cast<char *>(&shared + 1), room, n,
+                                       review.staged_columns);
     const auto determinant = again.eliminate(a);
     if (determinant.info() != 0) return true;
     const bool fits = again.write(out);
@@ -143,7 +152,7 @@ private:
   // The sum of measure(a(i, j) * inverse(j, i)). Threads lie in squares, so that both matrices are read in sectors.
   template <class Measure>
   FDET_DEVICE R sum_terms(const Matrix<T> &a, const Matrix<T> &inverse, Measure measure) const {
-    constexpr int side = 8, together = sizeof(T) > 4 ? 4 : 8;
+    constexpr int side = 8, together = is_double<T> ? 4 : 64 / sizeof(T);
     R sum = 0;
     for (int i = group.thread() / side; i < n; i += group.threads() / side) {
       for (int first = group.thread() % side; first < n; first += together * side) {
@@ -160,44 +169,11 @@ private:
     return sum;
   }
 
-  // The step at which a repeated line gives exact arithmetic a zero pivot, at the latest; or 0. Steps go by columns.
-  // A thread takes a line.
   FDET_DEVICE int32_t step_of_repeated_line(const Matrix<T> &a) const {
-    int step = n + 1;
-    for (int line = group.thread(); line < 2 * n; line += group.threads()) {
-      const bool column = line < n;
-      if (repeats_a_row(column ? a.transposed() : a, line % n)) step = lesser(step, column ? line + 1 : n);
-    }
+    const auto lines = repeated_lines(group, n, [&](int i, int j) { return a.get(i, j); });
+    const uint32_t step = lines.template search<width>(group.thread() / width, group.threads() / width);
     group.barrier();
-    step = static_cast<int>(~crew.max(~static_cast<uint32_t>(step)));
-    return step > n ? 0 : step;
-  }
-
-  // Whether row i equals an earlier one. Its largest entry goes first, where sparse rows differ.
-  FDET_DEVICE bool repeats_a_row(const Matrix<T> &a, int i) const {
-    constexpr int together = 4;
-    const auto agree = [](T x, T y) { return real(x) == real(y) && imag(x) == imag(y); };
-    int peak = 0;
-    R height = 0;
-    FDET_UNROLL_4
-    for (int j = 0; j < n; j++) {
-      const R size = magnitude(a.get(i, j));
-      peak = size > height ? j : peak;
-      height = greater(size, height);
-    }
-    const T own = a.get(i, peak);
-    for (int first = 0; first < i; first += together) {
-      int matches = 0;
-      FDET_UNROLL
-      for (int u = 0; u < together; u++)
-        matches |= static_cast<int>(agree(own, a.get(lesser(first + u, i), peak))) << u;
-      for (int k = first; matches != 0 && k < i; k++, matches >>= 1) {
-        int j = 0;
-        while ((matches & 1) != 0 && j < n && agree(a.get(i, j), a.get(k, j))) j++;
-        if (j == n) return true;
-      }
-    }
-    return false;
+    return lines.verdict(crew, step);
   }
 
   const Group &group;
@@ -220,8 +196,11 @@ fdet_status fdet_launch_screen(fdet_port *port, const fdet_screen *screen) {
 
 fdet_status fdet_launch_review(fdet_port *port, const fdet_review *review) {
   using namespace fdet;
+  const int64_t n = review->job.a.rows, columns = review->room_in_scratch ? fdet_room_side(n) : review->staged_columns;
+  const size_t spare = columns > 0 ? static_cast<size_t>(fdet_part_of_room_bytes(review->job.type, n, columns)) : 0;
   return by_type(port, review->job.a.type, [&](auto tag) {
     using Kernel = Review<typename decltype(tag)::Type>;
-    return port::launch<Kernel>(port, review->groups, review->threads, sizeof(typename Kernel::Shared), *review);
+    return port::launch<Kernel>(port, review->groups, review->threads, sizeof(typename Kernel::Shared) + spare,
+                                *review);
   });
 }

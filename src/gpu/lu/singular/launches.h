@@ -22,14 +22,24 @@ fdet_status fdet_launch_screen(fdet_port *port, const fdet_screen *screen);
 typedef struct fdet_review {
   fdet_elimination job;
   int32_t groups, threads; /* the threads are a multiple of 64, up to FDET_REVIEW_THREADS */
-  char *rooms;             /* one for each group. Without them, a matrix that needs a second try stays a suspect. */
+  /* A second try has its room in scratch memory, or else among these, one for each group. With neither, a matrix that
+   * needs one stays a suspect. */
+  bool room_in_scratch;
+  char *rooms;
+  int32_t staged_columns; /* of one of those, that scratch memory holds; a multiple of 8 */
 } fdet_review;
 
 #define FDET_REVIEW_THREADS 512
 
-/* A *room* holds a matrix in double precision, and its swaps, during a second try. */
+/* A *room* holds a padded matrix in double precision, and its permutation both ways, during a second try. */
+FDET_INLINE int64_t fdet_room_side(int64_t n) { return fdet_round_up(n, 16); }
+FDET_INLINE int64_t fdet_room_leading(int64_t n) { return fdet_room_side(n) + 2; }
+FDET_INLINE int64_t fdet_part_of_room_bytes(fdet_type type, int64_t n, int64_t columns) {
+  return columns * fdet_room_leading(n) * fdet_scalar_bytes(fdet_double_of(type)) +
+         2 * fdet_room_side(n) * (int64_t)sizeof(int32_t);
+}
 FDET_INLINE int64_t fdet_room_bytes(fdet_type type, int64_t n) {
-  return fdet_round_up(n * n * fdet_scalar_bytes(fdet_double_of(type)) + n * (int64_t)sizeof(int32_t), 16);
+  return fdet_part_of_room_bytes(type, n, fdet_room_side(n));
 }
 
 fdet_status fdet_launch_review(fdet_port *port, const fdet_review *review);

@@ -19,9 +19,17 @@ static int32_t count_groups(const fdet_device *device, const fdet_elimination *j
   return (int32_t)fdet_min(job->count, fdet_tuned_review_groups(&device->port->limits, job->a.rows));
 }
 
+static bool may_try_again(const fdet_elimination *job) {
+  return job->goal == FDET_GOAL_INVERSE && fdet_is_single(job->type);
+}
+
+static bool has_room_in_scratch(const fdet_device *device, const fdet_elimination *job) {
+  return may_try_again(job) && fdet_tuned_room_in_scratch(&device->port->limits, job->type, job->a.rows);
+}
+
 /* A smaller batch never has more. */
 static int32_t count_rooms(const fdet_device *device, const fdet_elimination *job) {
-  if (job->goal != FDET_GOAL_INVERSE || !fdet_is_single(job->type)) return 0;
+  if (!may_try_again(job) || has_room_in_scratch(device, job)) return 0;
   const int64_t rooms = fdet_tuned_rooms(job->count, room_bytes(job), device->host->options.workspace_limit);
   return (int32_t)fdet_min(rooms, count_groups(device, job));
 }
@@ -40,15 +48,17 @@ fdet_status fdet_gpu_screen(fdet_device *device, const fdet_screen *screen) {
   return screen->job.judged ? fdet_launch_screen(device->port, screen) : FDET_OK;
 }
 
-/* Where only some groups can have a room, all of them first clear the suspects that need none. */
+/* Where only a few groups can have a room, all of them first clear the suspects that need none. */
 fdet_status fdet_gpu_review(fdet_device *device, const fdet_elimination *chunk, char *rooms) {
   if (!chunk->judged) return FDET_OK;
   const int32_t with_rooms = count_rooms(device, chunk);
   fdet_review review = {.job = *chunk,
                         .groups = count_groups(device, chunk),
-                        .threads = fdet_tuned_review_threads(&device->port->limits, chunk->a.rows)};
-  if (with_rooms < review.groups) FDET_TRY(fdet_launch_review(device->port, &review));
+                        .threads = fdet_tuned_review_threads(&device->port->limits, chunk->a.rows),
+                        .room_in_scratch = has_room_in_scratch(device, chunk)};
+  if (2 * with_rooms < review.groups) FDET_TRY(fdet_launch_review(device->port, &review));
   review.groups = with_rooms;
   review.rooms = rooms;
+  review.staged_columns = fdet_tuned_staged_columns(&device->port->limits, chunk->type, chunk->a.rows);
   return with_rooms ? fdet_launch_review(device->port, &review) : FDET_OK;
 }

@@ -11,6 +11,10 @@ enum {
   MEDIUM_REVIEW_THREADS = 256,
   LEAST_ROOMS_BYTES = 32 << 20, /* rooms for second tries get this much, which hardly shows, */
   MATRICES_PER_ROOM = 16,       /* or one for each so many matrices */
+
+  REVIEW_SCRATCH_BYTES = 2 << 10, /* beside a second try's */
+  MOST_ROOM_IN_SCRATCH = 40 << 10,
+  STAGED_ROW_BYTES = 256, /* wider panels spare the room's traffic less than their own steps cost */
 };
 
 int32_t fdet_tuned_review_threads(const fdet_limits *limits, int64_t n) {
@@ -19,9 +23,21 @@ int32_t fdet_tuned_review_threads(const fdet_limits *limits, int64_t n) {
   return (int32_t)fdet_min(wanted, limits->threads - limits->threads % WIDEST_SUB_GROUP);
 }
 
-/* As many as run at once, since most find nothing to do. */
+/* As many as run at once, since most find nothing to do. Large matrices get twice as many, to even out their work. */
 int64_t fdet_tuned_review_groups(const fdet_limits *limits, int64_t n) {
-  return (int64_t)limits->processors * (FDET_PROCESSOR_THREADS / fdet_tuned_review_threads(limits, n));
+  const int threads = n <= MEDIUM_REVIEW_ORDER ? FDET_REVIEW_THREADS : FDET_PROCESSOR_THREADS;
+  return (int64_t)limits->processors * (threads / fdet_tuned_review_threads(limits, n));
+}
+
+bool fdet_tuned_room_in_scratch(const fdet_limits *limits, fdet_type type, int64_t n) {
+  return fdet_room_bytes(type, n) <= fdet_min(MOST_ROOM_IN_SCRATCH, limits->scratch_bytes - REVIEW_SCRATCH_BYTES);
+}
+
+int32_t fdet_tuned_staged_columns(const fdet_limits *limits, fdet_type type, int64_t n) {
+  int32_t columns = (int32_t)(STAGED_ROW_BYTES / fdet_scalar_bytes(fdet_double_of(type)));
+  while (columns > 0 && fdet_part_of_room_bytes(type, n, columns) > limits->scratch_bytes - REVIEW_SCRATCH_BYTES)
+    columns -= 8;
+  return columns;
 }
 
 int64_t fdet_tuned_rooms(int64_t count, int64_t room_bytes, size_t workspace_limit) {
