@@ -8,6 +8,7 @@
 //
 // Registers cannot be indexed, so the tiles rotate: each update moves them one place to the left. The next panel is
 // then always in the first place, and the one just eliminated in the last.
+#include "gpu/lu/resident.h"
 #include "gpu/lu/resident_result.hpp"
 #include "gpu/primitives/slots.hpp"
 
@@ -331,11 +332,11 @@ private:
 } // namespace
 } // namespace fdet
 
-bool fdet_fits_resident(const fdet_limits *limits, const fdet_elimination *job) {
+bool fdet_fits_tiles(const fdet_limits *limits, const fdet_elimination *job) {
   return fdet::fits<fdet::Resident>(*limits, job->type, fdet_max(job->a.rows, job->a.columns));
 }
 
-fdet_status fdet_launch_resident(fdet_port *port, const fdet_elimination *job) {
+fdet_status fdet_launch_tiles(fdet_port *port, const fdet_elimination *job) {
   return fdet::launch_resident<fdet::Resident>(port, job->type, fdet_max(job->a.rows, job->a.columns), job->count,
                                                *job);
 }
