@@ -18,6 +18,7 @@ typedef struct fdet_limits {
   bool gemm, solver;     /* whether the port has the vendor's products, and its LU family */
   char name[128];
   bool getri; /* whether that family has an inversion with LAPACK's residual; if not, the identity is solved for */
+  bool splits_products; /* whether three products on its tensor cores beat one in single precision */
 } fdet_limits;
 
 /* The start of each port's own struct. */
@@ -40,6 +41,11 @@ const char *fdet_port_unreachable(fdet_port *port, const void *pointer, bool *pa
 fdet_status fdet_port_synchronize(fdet_port *port);
 fdet_status fdet_port_set_stream(fdet_port *port, void *stream);
 void *fdet_port_stream(const fdet_port *port);
+
+/* Calls work(argument), which may launch kernels of ours and nothing else. They come after what is queued, and may run
+ * beside and before what is queued until fdet_port_join, which must follow if this call succeeds. */
+fdet_status fdet_port_run_aside(fdet_port *port, fdet_status (*work)(void *argument), void *argument);
+fdet_status fdet_port_join(fdet_port *port);
 
 /* A number that tells this capture of the stream from every other; 0 outside a capture. */
 uint64_t fdet_port_capture(fdet_port *port);

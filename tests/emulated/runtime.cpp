@@ -60,7 +60,7 @@ fdet_status fdet_port_open(const fdet_host *host, int32_t /*ordinal*/, fdet_port
   void *memory = nullptr;
   if (const fdet_status status = host->acquire(host->context, FDET_MEMORY_HOST, sizeof(Runtime), &memory))
     return status;
-  const fdet_limits limits{2, port::width, 1024, int64_t{227} << 10, true, true, "emulated GPU", false};
+  const fdet_limits limits{2, port::width, 1024, int64_t{227} << 10, true, true, "emulated GPU", false, true};
   *port = new (memory) Runtime{{host, limits}, static_cast<emulated_stream *>(host->options.stream)};
   return FDET_OK;
 }
@@ -110,6 +110,12 @@ fdet_status fdet_port_set_stream(fdet_port *port, void *stream) {
   static_cast<Runtime *>(port)->stream = static_cast<emulated_stream *>(stream);
   return FDET_OK;
 }
+
+fdet_status fdet_port_run_aside(fdet_port * /*port*/, fdet_status (*work)(void *argument), void *argument) {
+  return work(argument);
+}
+
+fdet_status fdet_port_join(fdet_port * /*port*/) { return FDET_OK; }
 
 void *fdet_port_stream(const fdet_port *port) { return static_cast<const Runtime *>(port)->stream; }
 

@@ -1,74 +1,102 @@
 /* The schedule of an elimination. A matrix too large for one processor goes in slabs, or beyond those in
- * blocks of columns. A block is halved down to panels, so that all the work but the panels and a substitution is matrix
- * products. */
+ * blocks of columns. A block's steps are one launch, a substitution brings its pivot rows up to date, and matrix
+ * products do the rest. The next block's columns come first, so that its steps run beside the other products. */
 #include "gpu/lu/eliminate.h"
 #include "gpu/blas/blas.h"
+#include "gpu/lu/resident.h"
 #include "gpu/lu/singular/review.h"
 #include "gpu/lu/tuning.h"
 
 typedef struct plan {
   fdet_device *device;
   fdet_blocked blocked;
-  fdet_batch top; /* the block's pivot rows, brought up to date */
-  char *rooms;    /* for the review */
+  fdet_batch top;            /* the block's pivot rows, brought up to date */
+  fdet_batch multipliers[2]; /* of alternate blocks */
+  int32_t *tickets;          /* by block */
+  char *rooms;               /* for the review */
   bool resident, in_slabs;
   bool alone_in_slabs; /* whether a single matrix would go so */
-  int64_t panel, block;
-  int64_t origin; /* the block's first step */
+  int64_t block;
+  int64_t first, groups; /* of the next launch of panels */
 } plan;
 
+static int64_t steps_of(const fdet_elimination *job) { return fdet_min(job->a.rows, job->a.columns); }
+
+static int64_t end_of_block(const plan *p, int64_t first) {
+  return fdet_min(first + p->block, steps_of(&p->blocked.job));
+}
+
+static fdet_status take_steps(void *argument) {
+  plan *p = argument;
+  const int64_t index = p->first / p->block;
+  p->blocked.multipliers = p->multipliers[index % 2];
+  return fdet_launch_panels(p->device->port, &p->blocked, (int32_t)p->first, (int32_t)end_of_block(p, p->first),
+                            p->tickets + index, p->groups);
+}
+
+/* For columns [left, right) of the substitution. */
 static fdet_status subtract(const plan *p, const fdet_substitution *s, int64_t left, int64_t right, double kept) {
   return fdet_gpu_multiply(p->device, -1, s->triangle, fdet_gpu_block(s->target, 0, s->target.rows, left, right - left),
                            kept, fdet_gpu_block(s->source, 0, s->source.rows, left, right - left));
 }
 
-/* Applies steps [first, last) to columns [left, right). If these include the steps' own, as for an inverse, those count
- * as the identity's, and are not read. */
-static fdet_status apply(const plan *p, int64_t first, int64_t last, int64_t left, int64_t right) {
-  if (left == right) return FDET_OK;
-  const fdet_blocked *b = &p->blocked;
-  const fdet_substitution substitution = {
-      .triangle = fdet_gpu_block(b->multipliers, 0, b->work.rows, first - p->origin, last - first),
-      .source = fdet_gpu_block(b->work, 0, b->work.rows, left, right - left),
-      .target = fdet_gpu_padded(b->work.type, p->top.data, b->work.count, last - first, right - left),
-      .rows = b->rows + first,
-      .rows_stride = b->work.rows,
-      .identity = left < last ? (int32_t)(first - left) : -1};
-  FDET_TRY(fdet_launch_substitute(p->device->port, &substitution));
-  if (left >= last) return subtract(p, &substitution, 0, right - left, 1);
-  FDET_TRY(subtract(p, &substitution, 0, first - left, 1));
-  FDET_TRY(subtract(p, &substitution, first - left, last - left, 0));
-  return subtract(p, &substitution, last - left, right - left, 1);
+/* For `count` of its columns from `first`, going on at 0 after the last. An inverse's come round to the block's own,
+ * which count as the identity's and are not read. */
+static fdet_status update(const plan *p, const fdet_substitution *s, int64_t first, int64_t count) {
+  const int64_t columns = s->source.columns;
+  if (count == 0) return FDET_OK;
+  if (fdet_fits_update(&p->device->port->limits, &s->source)) {
+    const fdet_update split = {*s, (int32_t)first, (int32_t)count, (int32_t)columns};
+    return fdet_launch_update(p->device->port, &split);
+  }
+  FDET_TRY(subtract(p, s, first, fdet_min(first + count, columns), 1));
+  if (first + count <= columns) return FDET_OK;
+  FDET_TRY(subtract(p, s, 0, s->identity, 1));
+  return subtract(p, s, s->identity, s->identity + s->target.rows, 0);
 }
 
-/* Takes steps [first, last) within their own columns. Each panel is followed by the update that halving the block again
- * and again would place there: the last 2^i panels are applied to the next 2^i. */
-static fdet_status eliminate_block(const plan *p, int64_t first, int64_t last) {
-  for (int64_t done = 1, at = first; at < last; done++) {
-    const int64_t next = fdet_min(at + p->panel, last), span = (done & -done) * p->panel;
-    FDET_TRY(fdet_launch_panel(p->device->port, &p->blocked, (int32_t)at, (int32_t)(next - at), (int32_t)(at - first)));
-    FDET_TRY(apply(p, next - span, next, next, fdet_min(next + span, last)));
-    at = next;
+/* Applies the steps of the block at `first`, and takes those of the next. */
+static fdet_status advance(plan *p, int64_t first) {
+  fdet_port *port = p->device->port;
+  const fdet_blocked *b = &p->blocked;
+  const bool inverting = b->job.goal == FDET_GOAL_INVERSE;
+  const int64_t last = end_of_block(p, first), next = end_of_block(p, last);
+  const int64_t left = inverting ? 0 : last, columns = b->work.columns - left;
+  if (columns == 0) return FDET_OK;
+  const fdet_substitution substitution = {
+      .triangle = fdet_gpu_block(b->multipliers, 0, b->work.rows, 0, last - first),
+      .source = fdet_gpu_block(b->work, 0, b->work.rows, left, columns),
+      .target = fdet_gpu_padded(b->work.type, p->top.data, b->work.count, last - first, columns),
+      .rows = b->rows + first,
+      .rows_stride = b->work.rows,
+      .identity = inverting ? (int32_t)first : -1};
+  FDET_TRY(fdet_launch_substitute(port, &substitution));
+  p->first = last;
+  p->groups = fdet_tuned_groups_aside(&port->limits, &b->work, columns - (next - last));
+  if (next == last || !p->groups) {
+    p->groups = INT32_MAX;
+    FDET_TRY(update(p, &substitution, last - left, columns));
+    return next == last ? FDET_OK : take_steps(p);
   }
-  return FDET_OK;
+  FDET_TRY(update(p, &substitution, last - left, next - last));
+  FDET_TRY(fdet_port_run_aside(port, take_steps, p));
+  const fdet_status status = update(p, &substitution, next - left, columns - (next - last));
+  const fdet_status joined = fdet_port_join(port); /* also after a failure: the steps use the workspace */
+  return status ? status : joined;
 }
 
 static fdet_status eliminate_blocks(plan *p) {
-  const fdet_elimination *job = &p->blocked.job;
-  const int64_t steps = fdet_min(job->a.rows, job->a.columns);
-  const fdet_sum load = {.a = fdet_gpu_term(job->a), .a_slots = job->slots, .c = p->blocked.work, .count = job->count};
+  const fdet_blocked *b = &p->blocked;
+  const fdet_elimination *job = &b->job;
+  const fdet_sum load = {.a = fdet_gpu_term(job->a), .a_slots = job->slots, .c = b->work, .count = job->count};
+  const int32_t *const end = p->tickets + steps_of(job) / p->block + 1;
+  FDET_TRY(fdet_port_fill(p->device->port, b->overflowed, 0, (size_t)(end - b->overflowed) * sizeof *end));
   FDET_TRY(fdet_launch_add(p->device->port, &load));
-  for (p->origin = 0; p->origin < steps; p->origin += p->block) {
-    const int64_t last = fdet_min(p->origin + p->block, steps);
-    FDET_TRY(eliminate_block(p, p->origin, last));
-    FDET_TRY(apply(p, p->origin, last, job->goal == FDET_GOAL_INVERSE ? 0 : last, job->a.columns));
-  }
+  p->first = 0;
+  p->groups = INT32_MAX;
+  FDET_TRY(take_steps(p));
+  for (int64_t first = 0; first < steps_of(job); first += p->block) FDET_TRY(advance(p, first));
   return FDET_OK;
-}
-
-static fdet_status eliminate_resident(fdet_port *port, const fdet_elimination *job) {
-  const bool tiny = fdet_max(job->a.rows, job->a.columns) <= FDET_TINY_ORDER;
-  return tiny ? fdet_launch_tiny(port, job) : fdet_launch_resident(port, job);
 }
 
 static fdet_status screen(const plan *p) {
@@ -81,7 +109,7 @@ static fdet_status screen(const plan *p) {
 static fdet_status eliminate_chunk(plan *p) {
   fdet_port *port = p->device->port;
   const fdet_goal goal = p->blocked.job.goal;
-  if (p->resident) return eliminate_resident(port, &p->blocked.job);
+  if (p->resident) return fdet_launch_resident(port, &p->blocked.job);
   FDET_TRY(p->in_slabs ? fdet_launch_slabs(port, &p->blocked) : eliminate_blocks(p));
   FDET_TRY(screen(p));
   if (goal == FDET_GOAL_INVERSE && p->in_slabs) FDET_TRY(fdet_launch_slab_inverse(port, &p->blocked));
@@ -96,13 +124,17 @@ static void lay_out_steps(plan *p, fdet_arena *arena, bool in_slabs) {
   const int64_t count = b->job.count, rows = b->job.a.rows, columns = b->job.a.columns;
   b->work = fdet_take_padded(arena, type, count, in_slabs && b->job.goal != FDET_GOAL_FACTORS ? 0 : rows, columns);
   p->top = fdet_take_padded(arena, type, count, in_slabs ? 0 : p->block, columns);
-  b->multipliers = in_slabs ? fdet_take_padded(arena, type, count, fdet_round_up(columns, 8), fdet_slab_length(rows))
-                            : fdet_transposed(fdet_take_padded(arena, type, count, p->block, rows));
+  if (in_slabs)
+    b->multipliers = fdet_take_padded(arena, type, count, fdet_round_up(columns, 8), fdet_slab_length(rows));
+  for (int k = 0; k < 2 && !in_slabs; k++)
+    p->multipliers[k] = fdet_transposed(fdet_take_padded(arena, type, count, p->block, fdet_panel_height(rows)));
   b->pivots = fdet_take(arena, count * rows, fdet_scalar_bytes(type));
   b->rows = fdet_take_indices(arena, count * rows);
   b->swaps = fdet_take_indices(arena, count * rows);
   b->ranks = fdet_take_indices(arena, count * rows);
-  b->overflowed = fdet_take_indices(arena, count);
+  b->overflowed = fdet_take_indices(arena, count); /* from here on, blocks start with zeros */
+  b->progress = fdet_take_indices(arena, count);
+  p->tickets = fdet_take_indices(arena, columns / p->block + 1);
 }
 
 /* It takes the room of a single matrix's schedule at the least, so that a smaller batch never needs more. */
@@ -122,11 +154,10 @@ static bool is_resident(const fdet_device *device, const fdet_elimination *job) 
 }
 
 static fdet_status make_plan(fdet_device *device, const fdet_elimination *job, plan *p, int64_t *chunk) {
-  const int64_t rows = job->a.rows, columns = job->a.columns;
+  const int64_t rows = job->a.rows;
   *p = (plan){.device = device, .blocked.job = *job, .resident = is_resident(device, job)};
   if (!p->resident) {
-    p->panel = fdet_panel_columns(job->type, rows);
-    p->block = fdet_round_up(fdet_tuned_elimination_block(fdet_min(rows, columns)), p->panel);
+    p->block = fdet_tuned_elimination_block(job->type, rows, steps_of(job));
     const int64_t fewest = fdet_tuned_fewest_for_slabs(&device->port->limits, rows);
     const bool can_use_slabs = fdet_fits_slabs(&device->port->limits, job);
     p->alone_in_slabs = can_use_slabs && fewest <= 1;
@@ -148,7 +179,7 @@ bool fdet_gpu_skips_unlisted(const fdet_device *device, const fdet_elimination *
 }
 
 fdet_status fdet_gpu_eliminate(fdet_device *device, const fdet_elimination *job) {
-  if (is_resident(device, job) && !job->judged) return eliminate_resident(device->port, job);
+  if (fdet_is_one_launch(&device->port->limits, job)) return fdet_launch_resident(device->port, job);
   plan p;
   int64_t chunk = 0;
   FDET_TRY(make_plan(device, job, &p, &chunk));

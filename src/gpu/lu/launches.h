@@ -48,15 +48,20 @@ typedef struct fdet_blocked {
   int32_t *rows, *swaps;  /* its row, and that row's former position */
   int32_t *ranks;         /* by row; each of these four has job.a.rows entries */
   int32_t *overflowed;    /* whether the result holds something that is not finite */
+  int32_t *progress;      /* in blocks: the steps that are published */
 } fdet_blocked;
 
 /* The most columns that one panel of this height may have; a power of two. */
 int32_t fdet_panel_columns(fdet_type type, int64_t rows);
 
-/* Takes steps [first, first + count) within those columns alone, and stores their multipliers from column `offset` on.
- */
-fdet_status fdet_launch_panel(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t count,
-                              int32_t offset);
+/* The rows that a column of multipliers must have room for. */
+int64_t fdet_panel_height(int64_t rows);
+
+#define FDET_WIDEST_BLOCK 256 /* the most steps of this launch */
+
+/* Takes steps [first, last) within those columns alone, and stores their multipliers. `tickets` holds 0. */
+fdet_status fdet_launch_panels(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t last,
+                               int32_t *tickets, int64_t most_groups);
 
 /* Solves L target = source(rows, :), where L is the unit lower triangle of triangle(rows, :). */
 typedef struct fdet_substitution {
@@ -67,6 +72,17 @@ typedef struct fdet_substitution {
 } fdet_substitution;
 
 fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *substitution);
+
+/* source -= triangle * target, in single precision and for at most FDET_UPDATE_DEPTH steps, where the identity's
+ * columns count as zeros. It takes `count` columns from `first`, and goes on at 0 after `period`. */
+#define FDET_UPDATE_DEPTH 128
+typedef struct fdet_update {
+  fdet_substitution steps;
+  int32_t first, count, period;
+} fdet_update;
+
+bool fdet_fits_update(const fdet_limits *limits, const fdet_batch *source);
+fdet_status fdet_launch_update(fdet_port *port, const fdet_update *update);
 
 /* All the steps, in slabs. They read `job.a`; only factors need `work`. A second launch writes an inverse to `job.out`.
  * `multipliers` has a row of fdet_slab_length scalars for each step, and for a multiple of 8 of them. */

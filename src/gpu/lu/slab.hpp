@@ -80,6 +80,12 @@ protected:
            uint64_t{i} * (depth / 2);
   }
 
+  // For a determinant, a row that has been a pivot row may hold anything.
+  FDET_DEVICE bool matters(int first, int tier) const {
+    const unsigned least = Pivoting && job.goal == FDET_GOAL_DETERMINANT ? first + depth : 0;
+    return static_cast<unsigned>(of_tier(tier)) >= least;
+  }
+
   // Applies the steps from `start` to before `end`. A thread fetches the multipliers that it uses itself, from
   // source(first, tier), and rank_of(tier) gives its rows' ranks.
   template <class Source, class Rank> FDET_DEVICE void stream(int start, int end, Source source, Rank rank_of) {
@@ -89,7 +95,8 @@ protected:
         FDET_UNROLL
         for (int tier = 0; tier < tiers; tier++) from[tier] = &source(first, tier);
         FDET_UNROLL
-        for (int tier = 0; tier < tiers; tier++) copy_soon(group, own_pair(first, tier), from[tier]);
+        for (int tier = 0; tier < tiers; tier++)
+          if (matters(first, tier)) copy_soon(group, own_pair(first, tier), from[tier]);
         if (const int i = group.threads() - 1 - group.thread(); i < depth * depth / Packet<T>::size)
           copy_soon(group, packets_of(shared.inverses[turn(first)][0])[i], packets_of(stored_inverse(first)) + i);
       }

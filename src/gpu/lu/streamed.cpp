@@ -101,7 +101,8 @@ private:
       part_factors(first);
     }
     FDET_UNROLL
-    for (int tier = 0; tier < tiers; tier++) stored_tier(first, tier) = this->own_pair(first, tier);
+    for (int tier = 0; tier < tiers; tier++)
+      if (this->matters(first, tier)) stored_tier(first, tier) = this->own_pair(first, tier);
     if (own + 1 == count) return;
     this->share_pivot_rows(first, [&](int tier) { return this->of_tier(tier); });
     this->apply(first, (1U << count) - (2U << own));

@@ -7,7 +7,10 @@
 #include "views.h"
 
 /* Columns in a block of a blocked elimination that takes `steps` steps. */
-int64_t fdet_tuned_elimination_block(int64_t steps);
+int64_t fdet_tuned_elimination_block(fdet_type type, int64_t rows, int64_t steps);
+
+/* How many groups take a block's steps beside a product of so many columns; 0: the steps wait for it. */
+int64_t fdet_tuned_groups_aside(const fdet_limits *limits, const fdet_batch *matrices, int64_t columns);
 
 /* How many matrices of this height an elimination needs to be faster in slabs than in blocks. */
 int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows);

@@ -1,5 +1,6 @@
 // Devices, memory and streams, on CUDA's run time or on HIP's.
 #include <new>
+#include <utility>
 
 #include "runtime.hpp"
 
@@ -56,6 +57,24 @@ fdet_status start(Runtime &self) {
   return status ? status : open_libraries(self);
 }
 
+// Work aside is what other work waits for, so it comes first.
+fdet_status open_side(Runtime &self) {
+  const Relaxed relaxed(self);
+  int least = 0, greatest = 0;
+  fdet_status status = FDET_VENDOR_CALL(self, DeviceGetStreamPriorityRange, &least, &greatest);
+  if (!status && !self.crossing)
+    status = FDET_VENDOR_CALL(self, EventCreateWithFlags, &self.crossing, FDET_VENDOR(EventDisableTiming));
+  if (status) return status;
+  return FDET_VENDOR_CALL(self, StreamCreateWithPriority, &self.side, FDET_VENDOR(StreamNonBlocking), greatest);
+}
+
+fdet_status cross(const Runtime &self, Stream from, Stream to) {
+  return enqueue(self, [&] {
+    const fdet_status status = FDET_VENDOR_CALL(self, EventRecord, self.crossing, from);
+    return status ? status : FDET_VENDOR_CALL(self, StreamWaitEvent, to, self.crossing, 0);
+  });
+}
+
 } // namespace
 
 bool is_per_thread(const Runtime &self) {
@@ -95,6 +114,8 @@ void fdet_port_close(fdet_port *port) {
   const Relaxed relaxed(self);
   port::close_libraries(self);
   if (self.handover) succeeded(FDET_VENDOR(EventDestroy)(self.handover));
+  if (self.crossing) succeeded(FDET_VENDOR(EventDestroy)(self.crossing));
+  if (self.side) succeeded(FDET_VENDOR(StreamDestroy)(self.side));
   if (self.own_stream) succeeded(FDET_VENDOR(StreamDestroy)(self.own_stream));
   self.host->release(self.host->context, FDET_MEMORY_HOST, &self, sizeof self);
 }
@@ -143,6 +164,27 @@ fdet_status fdet_port_set_stream(fdet_port *port, void *stream) {
   }
   self.stream = next;
   return same ? FDET_OK : port::bind_libraries(self);
+}
+
+fdet_status fdet_port_run_aside(fdet_port *port, fdet_status (*work)(void *argument), void *argument) {
+  port::Runtime &self = runtime(port);
+  const Current current(self);
+  if (const fdet_status status = self.side ? FDET_OK : port::open_side(self)) return status;
+  // The side stream belongs to a capture until that ends, even if the port has moved to another stream.
+  const uint64_t capture = port::capture_of(self.side);
+  if (capture && capture != port::capture_of(self.stream)) return work(argument);
+  if (const fdet_status status = port::cross(self, self.stream, self.side)) return status;
+  std::swap(self.stream, self.side);
+  const fdet_status status = work(argument);
+  std::swap(self.stream, self.side);
+  self.forked = true;
+  if (status) static_cast<void>(fdet_port_join(port));
+  return status;
+}
+
+fdet_status fdet_port_join(fdet_port *port) {
+  port::Runtime &self = runtime(port);
+  return std::exchange(self.forked, false) ? port::cross(self, self.side, self.stream) : FDET_OK;
 }
 
 void *fdet_port_stream(const fdet_port *port) { return static_cast<const port::Runtime *>(port)->stream; }

@@ -76,6 +76,7 @@ fdet_status read_limits(Runtime &self) {
   self.limits.width = device.warpSize;
   self.limits.threads = device.maxThreadsPerBlock;
   self.limits.scratch_bytes = static_cast<int64_t>(device.sharedMemPerBlockOptin);
+  self.limits.splits_products = device.major >= 8 && device.major <= 10 && device.minor == 0; // those for data centres
   std::snprintf(self.limits.name, sizeof self.limits.name, "%.127s", device.name);
   return FDET_OK;
 }

@@ -47,6 +47,9 @@ struct Runtime : fdet_port {
   void *solver_library; // loaded at its first use, and never unloaded
   // For each precision, the environment variable that asks cuBLAS for other arithmetic than IEEE's, if one does.
   const char *single_override, *double_override;
+  cudaStream_t side; // for work aside; made at its first use
+  cudaEvent_t crossing;
+  bool forked;
 };
 
 // Tells the driver's current context from all others of the process, also from the one after a reset of the device.

@@ -20,6 +20,9 @@ struct Runtime : fdet_port {
   hipStream_t stream, own_stream;
   hipEvent_t handover;
   void *blas, *blas_workspace; // rocSOLVER works on rocBLAS's handle
+  hipStream_t side;            // for work aside; made at its first use
+  hipEvent_t crossing;
+  bool forked;
 };
 
 // The kernel takes the arguments, and the index of the first group of its launch.

@@ -212,6 +212,12 @@ fdet_status fdet_port_set_stream(fdet_port *port, void *stream) {
   });
 }
 
+fdet_status fdet_port_run_aside(fdet_port * /*port*/, fdet_status (*work)(void *argument), void *argument) {
+  return work(argument);
+}
+
+fdet_status fdet_port_join(fdet_port * /*port*/) { return FDET_OK; }
+
 void *fdet_port_stream(const fdet_port *port) { return static_cast<const port::Runtime *>(port)->stream; }
 
 uint64_t fdet_port_capture(fdet_port * /*port*/) { return 0; }
