@@ -127,7 +127,7 @@ static void lay_out_steps(plan *p, fdet_arena *arena, bool in_slabs) {
   if (in_slabs)
     b->multipliers = fdet_take_padded(arena, type, count, fdet_round_up(columns, 8), fdet_slab_length(rows));
   for (int k = 0; k < 2 && !in_slabs; k++)
-    p->multipliers[k] = fdet_transposed(fdet_take_padded(arena, type, count, p->block, fdet_panel_height(rows)));
+    p->multipliers[k] = fdet_transposed(fdet_take_padded(arena, type, count, p->block, fdet_panel_height(type, rows)));
   b->pivots = fdet_take(arena, count * rows, fdet_scalar_bytes(type));
   b->rows = fdet_take_indices(arena, count * rows);
   b->swaps = fdet_take_indices(arena, count * rows);

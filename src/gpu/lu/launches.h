@@ -55,7 +55,7 @@ typedef struct fdet_blocked {
 int32_t fdet_panel_columns(fdet_type type, int64_t rows);
 
 /* The rows that a column of multipliers must have room for. */
-int64_t fdet_panel_height(int64_t rows);
+int64_t fdet_panel_height(fdet_type type, int64_t rows);
 
 #define FDET_WIDEST_BLOCK 256 /* the most steps of this launch */
 

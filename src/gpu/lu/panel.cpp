@@ -11,8 +11,10 @@
 namespace fdet {
 namespace {
 
-// Four rows to a thread at the least, so that reading the pivot row costs less than using it.
-constexpr int panel_threads = 384, shortest = 4, tallest = (FDET_MAX_ORDER / panel_threads / 4 + 1) * 4;
+constexpr int panel_threads = 384, tallest = (FDET_MAX_ORDER / panel_threads / 4 + 1) * 4;
+
+// The fewest rows to a thread, so that reading the pivot row costs less than using it.
+constexpr int shortest(int64_t scalar_bytes) { return scalar_bytes > 8 ? 2 : 4; }
 
 // The values take 128 registers, or half of that where the rows are so many that they need registers of their own.
 constexpr int columns_for(int64_t scalar_bytes, int rows_to_a_thread) {
@@ -22,14 +24,14 @@ constexpr int columns_for(int64_t scalar_bytes, int rows_to_a_thread) {
 
 constexpr int next_height(int rows_to_a_thread) { return rows_to_a_thread < 16 ? 2 * rows_to_a_thread : tallest; }
 
-int rows_to_a_thread(int64_t rows) {
-  int each = shortest;
+int rows_to_a_thread(fdet_type type, int64_t rows) {
+  int each = shortest(fdet_scalar_bytes(type));
   while (rows > int64_t{each} * panel_threads) each = next_height(each);
   return each;
 }
 
-int threads_for(int64_t rows) {
-  return static_cast<int>(fdet_round_up(pieces(rows, rows_to_a_thread(rows)), fdet_max(port::widest, 32)));
+int threads_for(fdet_type type, int64_t rows) {
+  return static_cast<int>(fdet_round_up(pieces(rows, rows_to_a_thread(type, rows)), fdet_max(port::widest, 32)));
 }
 
 struct Relay {
@@ -274,24 +276,29 @@ private:
   Panel<T, Rows, columns, Rows * panel_threads> panel;
 };
 
-template <class T, int Rows = shortest> fdet_status launch_tall(fdet_port *port, const Relay &relay, int64_t most) {
+template <class T, int Rows = shortest(sizeof(T))>
+fdet_status launch_tall(fdet_port *port, const Relay &relay, int64_t most) {
+  const fdet_type type = relay.blocked.work.type;
   const int64_t rows = relay.blocked.work.rows;
   if constexpr (Rows < tallest) {
-    if (Rows < rows_to_a_thread(rows)) return launch_tall<T, next_height(Rows)>(port, relay, most);
+    if (Rows < rows_to_a_thread(type, rows)) return launch_tall<T, next_height(Rows)>(port, relay, most);
   }
   using Kernel = Tall<T, Rows>;
   const int64_t panels = relay.blocked.job.count * pieces(relay.last - relay.first, columns_for(sizeof(T), Rows));
-  return port::launch<Kernel>(port, fdet_min(panels, most), threads_for(rows), sizeof(typename Kernel::Shared), relay);
+  return port::launch<Kernel>(port, fdet_min(panels, most), threads_for(type, rows), sizeof(typename Kernel::Shared),
+                              relay);
 }
 
 } // namespace
 } // namespace fdet
 
 int32_t fdet_panel_columns(fdet_type type, int64_t rows) {
-  return fdet::columns_for(fdet_scalar_bytes(type), fdet::rows_to_a_thread(rows));
+  return fdet::columns_for(fdet_scalar_bytes(type), fdet::rows_to_a_thread(type, rows));
 }
 
-int64_t fdet_panel_height(int64_t rows) { return int64_t{fdet::threads_for(rows)} * fdet::rows_to_a_thread(rows); }
+int64_t fdet_panel_height(fdet_type type, int64_t rows) {
+  return int64_t{fdet::threads_for(type, rows)} * fdet::rows_to_a_thread(type, rows);
+}
 
 fdet_status fdet_launch_panels(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t last,
                                int32_t *tickets, int64_t most_groups) {

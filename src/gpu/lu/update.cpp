@@ -236,7 +236,7 @@ template <class T> fdet_status launch_update(fdet_port *port, fdet_update update
   const auto whole = [](int columns) { return static_cast<int>(fdet_round_up(columns, Packet<T>::size)); };
   const int end = update.first + update.count;
   update.count = end > update.period ? whole(update.period) - whole(update.first) + whole(end - update.period)
-                                     : whole(end) - update.first;
+                                     : whole(end) - whole(update.first);
   update.first = whole(update.first);
   update.period = whole(update.period);
   if (update.count == 0) return FDET_OK; // they were in the last packet of the columns before
