@@ -5,7 +5,7 @@
 #include "cpu/guard/renewal.h"
 #include "cpu/lanes/invert_group.h"
 #include "cpu/lu/solve.h"
-#include "cpu/slater/borrowed.h"
+#include "cpu/slater/crowd.h"
 #include "cpu/slater/sweep.h"
 
 static bool is_finite_matrix(const cpu_matrix *padded) {
@@ -44,11 +44,8 @@ const cpu_kernels KERNEL_TABLE = {
     .finish_renewal = finish_renewal,
     .survey = survey_dual,
     .break_matrix = break_matrix,
+    .flush_scratch = flush_scratch,
     .state_scratch = state_scratch,
     .table_scratch = table_scratch,
     .pack_table = pack_table,
-    .borrowed_move = borrowed_move,
-    .borrowed_query = borrowed_query,
-    .borrowed_flush = borrowed_flush,
-    .borrowed_scratch = borrowed_scratch,
 };

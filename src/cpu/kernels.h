@@ -57,6 +57,8 @@ typedef struct cpu_state_job {
   const fdet_move *move;
   const fdet_sweep *sweep;
   const fdet_query *query;
+  int64_t groups;            /* of the matrices, which are the items of a move or a query */
+  bool crowded;              /* they do not fit the cache */
   const void *packed_values; /* NULL, or by `pack_table` */
 } cpu_state_job;
 
@@ -91,13 +93,11 @@ typedef struct cpu_kernels {
   double (*finish_renewal)(const cpu_matrix *dual, const cpu_matrix *padded, const double *weights);
   fdet_survey (*survey)(const cpu_matrix *dual, const cpu_matrix *padded, const double *weights, double *found);
   void (*break_matrix)(const cpu_state *state, int64_t w, const cpu_determinant *determinant);
+  int64_t (*flush_scratch)(const cpu_state *state); /* enough for single rows too */
   /* Enough for any of these with a window, or a block move, of `lines`. */
   int64_t (*state_scratch)(const cpu_state *state, int64_t lines, bool columns);
   int64_t (*table_scratch)(const cpu_state *state, int64_t vectors);
   bool (*pack_table)(void *memory, int64_t bytes, const cpu_matrix *table, const cpu_matrix *values);
-
-  cpu_task *borrowed_move, *borrowed_query, *borrowed_flush;
-  int64_t (*borrowed_scratch)(const cpu_state *state);
 } cpu_kernels;
 
 #endif

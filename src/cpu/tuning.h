@@ -37,10 +37,22 @@ enum {
   ADVANCE_ROWS = 192,        /* rows of a block that several panels pass before the next */
   SENSITIVITY_PARTS = 64,    /* the most threads that share the sum over a suspect's entries */
 
+  /* The default delay. */
+  UNDELAYED_BYTES = 12 * 1024,      /* it is 1 for matrices up to this size, */
+  UNDELAYED_CROWD_BYTES = 6 * 1024, /* or this, */
+  UNCACHED_BYTES = 8 << 20,         /* if their duals take more than this in all */
+  TWO_VECTOR_ORDER = 80,            /* past this order it fills at least two vectors */
+
   /* Moves. */
-  CROWD_BYTES = 16 << 20, /* from this size, a population is taken not to fit in its cores' own caches */
-  FOLD_ROWS = 24,         /* rows of the dual that pass together through a flush: a multiple of 8 */
-  FOLD_DEPTH = 48,        /* and the most moved rows that they meet at once: a multiple of 16 */
+  CROWD_BYTES = 3 << 20,          /* in the duals of one thread, from which its moves fetch ahead */
+  GROUP_MEMBERS = 64,             /* the most of them that it takes at once */
+  VISITS_AHEAD = 4,               /* a move's own rows are fetched so many matrices ahead, */
+  RUNS_AHEAD = 2,                 /* and those of a new run so many, */
+  FETCHED_SLOTS = 12,             /* with this much of the window */
+  FETCH_BACKLOG = 24,             /* older rows of the queue would come too late */
+  CACHED_DUAL_BYTES = 320 * 1024, /* a sweep in one call has this much in the cache after its first block */
+  FOLD_ROWS = 24,                 /* rows of the dual that pass together through a flush: a multiple of 8 */
+  FOLD_DEPTH = 48,                /* and the most moved rows that they meet at once: a multiple of 16 */
 
   /* Solving and adding. */
   CACHED_FACTOR_BYTES = 768 * 1024, /* with larger factors, panels of right-hand sides go in groups */
@@ -58,27 +70,24 @@ static const int64_t WORK_TO_SAVE = INT64_C(3) << 32;
 /* Block sizes by the order of the matrix: the first entry with n <= order applies. Longer ones drift more. */
 typedef struct cpu_blocking {
   int64_t order;
-  int64_t delay;       /* the default */
-  int64_t crowd_delay; /* the default for a large population, whose windows leave the cache between moves */
-  int64_t sweep;       /* rows decided together in a one-call sweep, at a default delay */
+  int64_t delay; /* the default */
+  int64_t sweep; /* rows decided together in a one-call sweep, at a default delay */
 } cpu_blocking;
 
 static inline const cpu_blocking *cpu_blocking_for(int64_t n) {
   static const cpu_blocking table[] = {
-      {32, 1, 1, 16}, {40, 16, 8, 16}, {80, 16, 8, 32}, {256, 16, 16, 32}, {1024, 24, 24, 48}, {INT64_MAX, 48, 48, 48},
+      {40, 16, 16}, {80, 16, 24}, {256, 16, 32}, {1024, 24, 48}, {INT64_MAX, 48, 48},
   };
   const cpu_blocking *entry = table;
   while (n > entry->order) entry++;
   return entry;
 }
 
-/* A window closes at a move whose ratio has terms of more than this in all. `leeway` is fdet_guard_leeway, and a
- * complex number is measured by the sum of its parts. */
-static inline double cpu_window_limit(double leeway, int64_t parts) {
-  return (leeway > 96 ? leeway / 24 : 4) * (double)parts;
-}
+/* A window closes at a move that cancels so many times more at its stale row than at its true one. `leeway` is
+ * fdet_guard_leeway, and infinite without a guard. */
+static inline double cpu_window_limit(double leeway) { return leeway > 96 ? leeway / 48 : 2; }
 
-/* With rows this short, the default delay is 1 whatever the table says. With AVX2 a window pays sooner. */
-static inline int64_t cpu_undelayed_row_bytes(int64_t vector_bytes) { return vector_bytes == 32 ? 128 : 256; }
+/* The usual length of a run. */
+static inline int64_t cpu_run_rows(int64_t delay) { return delay >= 8 ? 8 : delay >= 4 ? 4 : 1; }
 
 #endif

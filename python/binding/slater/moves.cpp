@@ -1,4 +1,5 @@
 // Moves and ratios of a Slater state.
+#include "../rows.hpp"
 #include "slater.hpp"
 
 namespace binding {
@@ -35,20 +36,9 @@ nb::object propose_block(Slater &state, bool columns, nb::handle lines, nb::hand
 nb::object sweep(Slater &state, nb::handle proposals, nb::handle thresholds, nb::handle coupling, double power,
                  nb::handle out) {
   StateCall call(state);
-  const int64_t n = state.n;
-  const auto real = [&](nb::handle argument, const char *name, const Shape &shape) {
-    const Array array = call.read(argument, name);
-    array.expect(shape);
-    return call.view(array, real_type(call.scalar_type_of(array)), 1);
-  };
-  const fdet_batch rows = call.view(proposals, "proposals", state.type, call.batch(), {n, n});
-  const fdet_batch limits = real(thresholds, "thresholds", {call.walkers, n});
-  std::optional<fdet_batch> pairs;
-  if (!coupling.is_none()) pairs = real(coupling, "coupling", {call.walkers, n, n});
-  const Array result = call.result(out, Type::boolean, {call.walkers, n});
-  const fdet_mask accepted{Call::result_data(result), 8};
-  call.apply(fdet_slater_sweep, &rows, &limits, pointer(pairs), power, &accepted);
-  return call.give(result);
+  const Sweep given(call, proposals, thresholds, coupling, out);
+  call.apply(fdet_slater_sweep, &given.proposals, &given.thresholds, pointer(given.coupling), power, &given.accepted);
+  return call.give(given.result);
 }
 
 nb::object ratios(Slater &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
@@ -57,37 +47,6 @@ nb::object ratios(Slater &state, nb::handle row, nb::handle values, nb::handle w
   const Offer offer(call, row, values, call.length(list), state.n, state.n, out);
   call.apply(fdet_slater_ratios, &offer.row, &offer.values, &offer.ratios.view, pointer(list));
   return call.give(offer.ratios.array);
-}
-
-nb::object ratios_of_all_rows(Slater &state, bool own_vectors, nb::handle values, nb::handle out) {
-  StateCall call(state);
-  const Shape batch = call.batch();
-  const Array array = call.read(values, "values");
-  const Shape leading = !own_vectors && array.rank() == 2 ? Shape{} : batch; // one table may serve all
-  array.expect(own_vectors ? extended(batch, {state.n, -1, state.n}) : extended(leading, {-1, state.n}));
-  const auto result = call.scalars(out, batch, extended(batch, {state.n, array.from_end(2)}));
-  const fdet_batch vectors = call.view(array, state.type, leading.size());
-  call.apply(own_vectors ? fdet_slater_row_ratios : fdet_slater_ratio_table, &vectors, &result.view);
-  return call.give(result.array);
-}
-
-nb::object inverse_row(Slater &state, nb::handle row, nb::handle out) {
-  StateCall call(state, Effect::keeps);
-  const fdet_index index = call.row(row, call.walkers, state.n);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n}));
-  call.apply(fdet_slater_inverse_row, &index, &result.view);
-  return call.give(result.array);
-}
-
-nb::object inverse_rows(Slater &state, int64_t first, int64_t count, nb::handle out) {
-  if (first < 0 || count < 0 || count > state.n - first) {
-    throw nb::value_error(
-        nb::str("`first` is {} and `count` is {}, out of range for {} rows").format(first, count, state.n).c_str());
-  }
-  StateCall call(state);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {count, state.n}));
-  call.apply(fdet_slater_inverse_rows, first, &result.view);
-  return call.give(result.array);
 }
 
 } // namespace
@@ -99,9 +58,9 @@ void bind_moves(nb::class_<Slater, State> &type) {
   define(type, "propose_block", &propose_block);
   define(type, "sweep", &sweep);
   define(type, "ratios", &ratios);
-  define(type, "ratios_of_all_rows", &ratios_of_all_rows);
-  define(type, "inverse_row", &inverse_row);
-  define(type, "inverse_rows", &inverse_rows);
+  define(type, "ratios_of_all_rows", &ratios_of_all_rows<Slater, fdet_slater_row_ratios, fdet_slater_ratio_table>);
+  define(type, "inverse_row", &inverse_row<Slater, fdet_slater_inverse_row>);
+  define(type, "inverse_rows", &inverse_rows<Slater, fdet_slater_inverse_rows>);
 }
 
 } // namespace binding

@@ -1,4 +1,5 @@
 // Making, loading and reading a Slater state.
+#include "../rows.hpp"
 #include "slater.hpp"
 
 namespace binding {
@@ -105,23 +106,6 @@ nb::object inverse(Slater &state, bool transpose, nb::handle out) {
   return call.give(result.array);
 }
 
-nb::object drift(Slater &state) {
-  StateCall call(state);
-  const Array result = call.result(nb::none(), type_of(real_type(state.type)), call.batch());
-  const Rounded drifts = call.rounded(result);
-  call.run([&](fdet_slater *slater, fdet_context *context) {
-    check(fdet_slater_drift(slater, drifts.target()));
-    drifts.round(context);
-  });
-  return call.give(result);
-}
-
-void refresh(Slater &state, double tolerance, nb::handle mask) {
-  StateCall call(state);
-  const auto where = call.mask(mask, "mask", call.walkers);
-  call.apply(fdet_slater_refresh, tolerance, pointer(where));
-}
-
 nb::tuple shape(Slater &state) { return to_tuple(extended(StateCall(state).batch(), {state.n, state.n})); }
 
 } // namespace
@@ -138,8 +122,8 @@ void bind_slater(nb::module_ &module) {
   define(type, "inverse", &inverse);
   define(type, "slogdet", &sign_and_logarithm<Slater, fdet_slater_slogdet>);
   define(type, "pending", &integers<Slater, fdet_slater_pending>);
-  define(type, "drift", &drift);
-  define(type, "refresh", &refresh);
+  define(type, "drift", &drift<Slater, fdet_slater_drift>);
+  define(type, "refresh", &refresh<Slater, fdet_slater_refresh>);
   define(type, "flush", &plain<Slater, fdet_slater_flush>);
   bind_moves(type);
 }

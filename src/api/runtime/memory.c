@@ -1,10 +1,12 @@
 /* All memory passes through here, on its way from the caller's pool, the device or the C library. */
+#define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): for madvise
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "api/check/call.h"
 
-enum { ALIGNMENT = 256 };
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 
 static const char *memory_name(fdet_memory memory) {
   if (memory == FDET_MEMORY_DEVICE) return "device";
@@ -25,6 +27,17 @@ static void give_back(fdet_context *context, fdet_memory memory, void *pointer) 
     free(pointer);
 }
 
+/* A move visits a few rows of every walker, which with small pages is more than a processor keeps addresses for. */
+static void *allocate_on_host(size_t bytes) {
+  char *memory = aligned_alloc(ALIGNMENT, (size_t)fdet_round_up((int64_t)bytes, ALIGNMENT));
+#ifdef MADV_HUGEPAGE
+  const size_t head = -(uintptr_t)memory % HUGE_PAGE;
+  if (memory && bytes >= head + HUGE_PAGE)
+    (void)madvise(memory + head, (bytes - head) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
 static fdet_status take(fdet_context *context, fdet_memory memory, size_t bytes, void **pointer) {
   const fdet_context_options *options = &context->host.options;
   *pointer = NULL;
@@ -33,8 +46,7 @@ static fdet_status take(fdet_context *context, fdet_memory memory, size_t bytes,
   if (bytes <= (size_t)FDET_MAX_BYTES) {
     if (!options->allocate && from_device(context, memory))
       return context->backend->allocate(context->device, memory, bytes, pointer);
-    taken = options->allocate ? options->allocate(options->pool, memory, bytes)
-                              : aligned_alloc(ALIGNMENT, (size_t)fdet_round_up((int64_t)bytes, ALIGNMENT));
+    taken = options->allocate ? options->allocate(options->pool, memory, bytes) : allocate_on_host(bytes);
   }
   if (!taken)
     return fdet_fail(FDET_ERROR_MEMORY, "cannot allocate %zu bytes of %s memory%s", bytes, memory_name(memory),

@@ -1,4 +1,5 @@
 /* Loading a Slater state, reading it back, and keeping its inverse accurate. */
+#include "api/check/sweeps.h"
 #include "api/slater/slater.h"
 
 static fdet_status load(fdet_call *call, fdet_slater *slater, const fdet_batch *a, const fdet_index *walkers,
@@ -110,8 +111,7 @@ fdet_status fdet_slater_drift(fdet_slater *slater, double *drift) {
 fdet_status fdet_slater_refresh(fdet_slater *slater, double tolerance, const fdet_mask *mask) {
   fdet_call call;
   if (!fdet_begin_owner(&call, __func__, slater)) return fdet_end(&call);
-  if (!(tolerance >= 0)) fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`tolerance` is %g; it must be 0 or more", tolerance);
-  fdet_check_mask(&call, "mask", FDET_READ, mask, slater->state.setup.walkers);
+  fdet_check_refresh(&call, &slater->state.setup, tolerance, mask);
   if (fdet_admit(&call, &slater->state)) call.status = slater->operations->refresh(slater->own, tolerance, mask);
   return fdet_end_cancelling(&call, &slater->state);
 }

@@ -1,6 +1,5 @@
 /* Moves of a Slater state. */
-#include <math.h>
-
+#include "api/check/sweeps.h"
 #include "api/slater/slater.h"
 
 static inline void check_commit(fdet_call *call, const fdet_slater *slater, const fdet_commit *commit, uint32_t flags) {
@@ -132,17 +131,6 @@ fdet_status fdet_slater_propose_columns(fdet_slater *slater, const fdet_index *c
 }
 
 /* `rows` vectors of n for each walker, of either real type. */
-static const fdet_batch *check_real(fdet_call *call, const fdet_slater *slater, const char *name,
-                                    const fdet_batch *view, int64_t rows) {
-  if (!fdet_check_given(call, name, view)) return NULL;
-  fdet_check_type(call, name, view->type);
-  if (fdet_is_complex(view->type))
-    fdet_refuse(call, FDET_ERROR_ARGUMENT, "`%s` has type %s, and must be real: float32 or float64", name,
-                fdet_type_name(view->type));
-  return fdet_check_vectors(call, name, FDET_READ, view, view->type, slater->state.setup.walkers, rows,
-                            slater->state.setup.n);
-}
-
 fdet_status fdet_slater_sweep(fdet_slater *slater, const fdet_batch *proposals, const fdet_batch *thresholds,
                               const fdet_batch *coupling, double power, const fdet_mask *accepted) {
   fdet_call call;
@@ -151,13 +139,8 @@ fdet_status fdet_slater_sweep(fdet_slater *slater, const fdet_batch *proposals, 
   if (setup->determinants != 1)
     fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`slater` has %" PRId64 " determinants a walker; a sweep needs one",
                 setup->determinants);
-  if (!isfinite(power) || power <= 0)
-    fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`power` is %g; it must be finite and positive", power);
-  fdet_sweep sweep = {.power = power, .accepted = accepted};
-  sweep.proposals = fdet_check_per_matrix(&call, &slater->state, "proposals", FDET_READ, proposals, setup->n, setup->n);
-  sweep.thresholds = check_real(&call, slater, "thresholds", thresholds, 1);
-  if (coupling) sweep.coupling = check_real(&call, slater, "coupling", coupling, setup->n);
-  fdet_check_mask(&call, "accepted", FDET_WRITE, accepted, setup->walkers * setup->n);
+  fdet_sweep sweep = {proposals, thresholds, coupling, power, accepted};
+  fdet_check_sweep(&call, setup, &sweep);
   if (fdet_admit(&call, &slater->state) && setup->n) call.status = slater->operations->sweep(slater->own, &sweep);
   return fdet_end_cancelling(&call, &slater->state);
 }

@@ -1,4 +1,5 @@
 /* What can be asked of a Slater state without moving it: ratios, and rows of the inverse. */
+#include "api/check/sweeps.h"
 #include "api/check/table.h"
 #include "api/slater/composites.h"
 
@@ -81,10 +82,7 @@ fdet_status fdet_slater_inverse_rows(fdet_slater *slater, int64_t first, const f
   const fdet_batch *result =
       fdet_check_vectors(&call, "out", FDET_WRITE, out, setup->type, fdet_members(&slater->state), FDET_ANY, setup->n);
   if (!result) return fdet_end(&call);
-  if (first < 0 || first > setup->n - result->rows)
-    fdet_refuse(&call, FDET_ERROR_ARGUMENT,
-                "`first` is %" PRId64 " and `out` has %" PRId64 " rows, out of range for n = %" PRId64, first,
-                result->rows, setup->n);
+  fdet_check_row_range(&call, setup, first, result->rows);
   if (fdet_admit(&call, &slater->state) && result->rows) call.status = fdet_run_inverse_rows(slater, first, result);
   return fdet_end_cancelling(&call, &slater->state);
 }

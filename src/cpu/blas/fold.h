@@ -32,8 +32,8 @@ typedef struct folding {
   scalar *transposed, *fresh; /* V and F, as a `fold_part` takes them */
   scalar *stale;              /* room for a strip */
   scalar *overlaps;           /* of one chunk, or of each if threads share the fold */
-  uintptr_t later[2]; /* memory that the caller needs next: even chunks fetch from one place, odd ones from the other */
-  int64_t later_bytes; /* at each */
+  fetch_stack *later;         /* NULL, or what the caller needs next */
+  bool cached;                /* the other rows need no fetching */
 } folding;
 
 INLINE int64_t chunk_overlaps(int64_t moved) { return FOLD_ROWS * fdet_round_up(moved, FOLD_DEPTH); }
@@ -48,8 +48,8 @@ INLINE void lay_out_chunks(folding *f, int64_t n, int64_t ld, arena *memory, int
   f->moved_rows = take_bytes(memory, lines * (int64_t)sizeof(scalar *));
   f->other_rows = take_bytes(memory, (f->n + FOLD_ROWS + TALL_TILE_ROWS) * (int64_t)sizeof(scalar *));
   f->has_moved = take_bytes(memory, f->n);
-  f->later[0] = f->later[1] = (uintptr_t)f->transposed;
-  f->later_bytes = 0;
+  f->later = NULL;
+  f->cached = false;
 }
 
 /* For a dual of n padded rows, `ld` apart, and up to `lines` moved ones. */
@@ -59,9 +59,11 @@ INLINE void lay_out_folding(folding *f, int64_t n, int64_t ld, arena *memory, in
   f->stale = take_scalars(memory, lines * STRIP);
 }
 
-OUTLINE void list_rows(folding *f, scalar *dual, const int32_t *rows, int64_t count) {
+/* The rows from `first` up to `end` are true already, and are left out of the others. */
+OUTLINE void list_rows(folding *f, scalar *dual, const int32_t *rows, int64_t count, int64_t first, int64_t end) {
   const int64_t n = f->n, ld = f->ld;
   bool *has_moved = memset(f->has_moved, 0, (size_t)n);
+  memset(has_moved + first, true, (size_t)(end - first));
   for (int64_t i = 0; i < count; i++) {
     f->moved_rows[i] = dual + rows[i] * ld;
     has_moved[rows[i]] = true;
@@ -71,34 +73,51 @@ OUTLINE void list_rows(folding *f, scalar *dual, const int32_t *rows, int64_t co
     *next = dual;
     next += !has_moved[i];
   }
-  scalar *last = count < n ? next[-1] : NULL;
+  f->others = next - f->other_rows;
+  scalar *last = f->others ? next[-1] : NULL;
   UNROLL for (int i = 0; i < FOLD_ROWS + TALL_TILE_ROWS; i++) next[i] = last;
   f->moved = count;
-  f->others = n - count;
 }
 
 typedef struct fold_job {
   const folding *folding;
-  int64_t apart;              /* the overlaps of two chunks */
-  uintptr_t bytes_each, pace; /* to fetch: by a chunk, and by a step of its correction */
+  int64_t apart; /* the overlaps of two chunks, if threads share the fold */
 } fold_job;
 
-INLINE fold_part part_for(const fold_job *job, int64_t chunk) {
+/* The steps of the tiles that cover a chunk's product of this width. */
+INLINE int64_t count_steps(int64_t width, int64_t depth) {
+  return FOLD_ROWS / (width == SPAN ? TALL_TILE_ROWS : TILE_ROWS) * ((width + STRIP - 1) / STRIP) * depth * PARTS;
+}
+
+INLINE int64_t count_chunks(const folding *f) { return (f->others + FOLD_ROWS - 1) / FOLD_ROWS; }
+
+/* A chunk fetches the next, and its share of what the caller needs. The first has to fetch itself too, but for one
+ * tile. `own` is room for a stack. */
+INLINE fold_part part_for(const fold_job *job, int64_t chunk, fetch_stack *own) {
   const folding *f = job->folding;
-  return (fold_part){.rows = f->other_rows + chunk * FOLD_ROWS,
-                     .count = fdet_min(FOLD_ROWS, f->others - chunk * FOLD_ROWS),
+  scalar *const *rows = f->other_rows + chunk * FOLD_ROWS;
+  const int64_t left = f->others - chunk * FOLD_ROWS, count = fdet_min(FOLD_ROWS, left);
+  const int64_t from = chunk ? FOLD_ROWS : TALL_TILE_ROWS, last = fdet_min(left, 2 * (int64_t)FOLD_ROWS) - 1;
+  const int64_t next = f->cached || last < from ? 0 : fdet_max(rows[last] - rows[from] + f->width, 0) * SCALAR_BYTES;
+  const int64_t steps = count_steps(whole_vectors(f->moved), f->n) + count_steps(f->width, f->moved);
+  own->count = 0;
+  fetch_stack *later = f->later && !job->apart ? f->later : own;
+  const int64_t bytes = next + (later->count ? stacked_bytes(later) * FOLD_ROWS / left : 0);
+  if (later->count < MOST_STRETCHES) stack_stretch(later, rows[from], next);
+  return (fold_part){.rows = rows,
+                     .count = count,
                      .n = f->n,
                      .width = f->width,
                      .moved = f->moved,
                      .transposed = f->transposed,
                      .fresh = f->fresh,
                      .overlaps = f->overlaps + chunk * job->apart,
-                     .ahead = f->later[chunk % 2] + (uintptr_t)(chunk / 2) * job->bytes_each,
-                     .pace = job->pace};
+                     .later = later,
+                     .pace = (uintptr_t)fdet_min(bytes * 5 / 4 / steps + 1, CACHE_LINE)};
 }
 
 /* Many moved rows are taken piece by piece. */
-INLINE void each_piece(fold_part *p, void (*step)(fold_part *restrict)) {
+INLINE void each_piece(fold_part *p, void (*step)(const fold_part *restrict)) {
   scalar *overlaps = p->overlaps;
   for (p->first = 0; p->first < p->moved; p->first += FOLD_DEPTH) {
     p->depth = fdet_min(FOLD_DEPTH, p->moved - p->first);
@@ -111,30 +130,16 @@ INLINE void each_piece(fold_part *p, void (*step)(fold_part *restrict)) {
 /* All the overlaps come first: taking later ones from rows that are partly corrected is the same on paper, but less
  * accurate. */
 static void fold_chunk(const void *argument, int64_t chunk) {
-  fold_part p = part_for(argument, chunk);
+  fetch_stack own;
+  fold_part p = part_for(argument, chunk, &own);
   each_piece(&p, overlap_part);
   each_piece(&p, correct_part);
 }
 
-INLINE int64_t count_chunks(const folding *f) { return (f->others + FOLD_ROWS - 1) / FOLD_ROWS; }
-
 /* The rows must be listed, V packed, and F made. */
 INLINE void fold(const folding *f, int32_t threads) {
-  const int64_t pairs = f->others / FOLD_ROWS / 2;
-  fold_job job = {f, threads > 1 ? chunk_overlaps(f->moved) : 0, 0, 0};
-  if (f->later_bytes && pairs) {
-    const int64_t steps = FOLD_ROWS / TILE_ROWS * ((f->width + STRIP - 1) / STRIP) * f->moved * PARTS;
-    job.bytes_each = (uintptr_t)(f->later_bytes / pairs);
-    job.pace = job.bytes_each / (uintptr_t)steps + 1;
-  }
+  const fold_job job = {f, threads > 1 ? chunk_overlaps(f->moved) : 0};
   fdet_cpu_divide(threads, count_chunks(f), fold_chunk, &job);
-}
-
-static bool is_run(const int32_t *rows, int64_t count) {
-  for (int64_t i = 1; i < count; i++) {
-    if (rows[i] != rows[0] + i) return false;
-  }
-  return true;
 }
 
 INLINE void copy_strip_row(scalar *to, const scalar *from, int64_t width) {
@@ -143,27 +148,25 @@ INLINE void copy_strip_row(scalar *to, const scalar *from, int64_t width) {
   }
 }
 
-INLINE void make_fresh_strip(const folding *f, left_factor core, bool run, int64_t j, int64_t width) {
+/* Makes F as `core` times the listed rows that have moved, which it replaces. */
+OUTLINE void make_fresh_rows(const folding *f, left_factor core) {
   const int64_t count = f->moved;
-  scalar *const *rows = f->moved_rows, *fresh = f->fresh + fresh_strip(count, j), *gathered = f->stale;
-  for (int64_t i = 0; !run && i < count; i++) copy_strip_row(gathered + i * width, rows[i] + j, width);
-  const right_factor stale = run ? plain_rows(rows[0] + j, f->ld) : plain_rows(gathered, width);
-  multiply(&(product){fresh, width, count, width, count, core, stale, true});
-  for (int64_t i = 0; i < count; i++) copy_strip_row(rows[i] + j, fresh + i * width, width);
-}
-
-/* Folds in the rows of a window: F is its core times their stale rows. */
-OUTLINE void fold_window(folding *f, scalar *dual, const int32_t *rows, const row_set *new_rows, left_factor core,
-                         int32_t threads) {
-  const bool run = is_run(rows, new_rows->count);
-  list_rows(f, dual, rows, new_rows->count);
-  if (f->others) pack_transposed(f->transposed, new_rows, f->width);
   for (int64_t j = 0, width = 0; j < f->width; j += width) {
     width = strip_vectors(f->width - j) * SPAN;
-    make_fresh_strip(f, core, run, j, width);
+    scalar *fresh = f->fresh + fresh_strip(count, j);
+    for (int64_t i = 0; i < count; i++) copy_strip_row(f->stale + i * width, f->moved_rows[i] + j, width);
+    multiply(&(product){fresh, width, count, width, count, core, plain_rows(f->stale, width), true});
+    for (int64_t i = 0; i < count; i++) copy_strip_row(f->moved_rows[i] + j, fresh + i * width, width);
   }
-  if (!run) f->later_bytes = 0; /* what comes next is anyone's guess */
-  fold(f, threads);
+}
+
+/* Packs columns [j, end) of F. */
+INLINE void pack_fresh(const folding *f, const row_set *fresh, int64_t j, int64_t end) {
+  for (int64_t width = 0; j < end; j += width) {
+    width = strip_vectors(end - j) * SPAN;
+    scalar *strip = f->fresh + fresh_strip(f->moved, j);
+    for (int64_t i = 0; i < f->moved; i++) copy_strip_row(strip + i * width, row_in(fresh, i) + j, width);
+  }
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* Folding a window into a dual that has the caller's layout. The whole vectors of contiguous rows are corrected where
- * they lie. The rest of each row, or all of one that is not contiguous, passes through scratch memory. */
+/* Folding a window into a dual that may have the caller's layout. The whole vectors of contiguous rows are corrected
+ * where they lie. The rest of each row, or all of one that is not contiguous, passes through scratch memory. */
 #ifndef FDET_CPU_FOLD_UNPADDED_H
 #define FDET_CPU_FOLD_UNPADDED_H
 
@@ -9,6 +9,7 @@
 typedef struct unpadded_fold {
   fold_job job;
   folding folding;
+  int32_t threads;
   int64_t step;     /* from one element of a row to the next */
   int64_t in_place; /* columns */
   scalar *staging;  /* the other columns: of each chunk, or of one if they are all */
@@ -35,13 +36,14 @@ INLINE void import_run(scalar *to, const scalar *from, int64_t step, int64_t cou
 
 static void fold_unpadded_chunk(const void *argument, int64_t chunk) {
   const unpadded_fold *u = argument;
-  fold_part whole = part_for(&u->job, chunk), rest = whole;
+  fetch_stack own;
+  fold_part whole = part_for(&u->job, chunk, &own), rest = whole;
   const int64_t left = u->in_place, columns = whole.n - left;
   scalar *staged[2 * FOLD_ROWS + TALL_TILE_ROWS];
   if (u->step == 1) each_piece(&whole, overlap_part);
   whole.width = left;
   each_piece(&whole, correct_part);
-  if (columns == 0) return;
+  if (columns <= 0) return;
 
   rest.rows = staged;
   rest.width -= left;
@@ -55,35 +57,24 @@ static void fold_unpadded_chunk(const void *argument, int64_t chunk) {
   for (int64_t i = 0; i < rest.count; i++) copy_stepping(whole.rows[i] + left, u->step, staged[i], 1, columns);
 }
 
-/* Columns [j, end) of F, which is the core times the stale rows. They go into the dual too. */
-static void make_unpadded_fresh(const unpadded_fold *u, left_factor core, const row_set *stale, int64_t j,
-                                int64_t end) {
-  const folding *f = &u->folding;
-  for (int64_t width = 0; j < end; j += width) {
-    width = strip_vectors(end - j) * SPAN;
-    scalar *fresh = f->fresh + fresh_strip(f->moved, j);
-    multiply(&(product){fresh, width, f->moved, width, f->moved, core, plain_rows(stale->base + j, stale->ld), true});
-    for (int64_t i = 0; i < f->moved; i++)
-      copy_stepping(f->moved_rows[i] + j * u->step, u->step, fresh + i * width, 1, fdet_min(width, f->n - j));
-  }
+/* The caller then lists the rows, and gives the room for F. */
+INLINE void start_unpadded_fold(unpadded_fold *u, const cpu_matrix *dual, arena *memory, int64_t moved,
+                                int32_t threads) {
+  u->step = dual->column_stride;
+  u->in_place = u->step == 1 ? vector_start(dual->columns) : 0;
+  u->threads = u->step == 1 ? threads : 1;
+  lay_out_unpadded_fold(u, dual->rows, dual->row_stride, memory, moved, u->threads > 1);
 }
 
-/* The window's `stale` rows, and its new ones, lie one after another. F overwrites the new ones. */
-OUTLINE void fold_unpadded(const cpu_matrix *dual, const int32_t *rows, const row_set *stale, scalar *new_rows,
-                           left_factor core, const cpu_worker *worker) {
-  const bool contiguous = dual->column_stride == 1;
-  const int32_t threads = contiguous ? worker->threads : 1;
-  unpadded_fold u = {.step = dual->column_stride, .in_place = contiguous ? vector_start(dual->columns) : 0};
-  folding *f = &u.folding;
-  arena memory = {worker->scratch, 0};
-  lay_out_unpadded_fold(&u, dual->rows, dual->row_stride, &memory, stale->count, threads > 1);
-  list_rows(f, dual->data, rows, stale->count);
-  pack_transposed(f->transposed, &(row_set){new_rows, stale->ld, NULL, stale->count}, f->width);
-  f->fresh = new_rows;
-  make_unpadded_fresh(&u, core, stale, 0, u.in_place);
-  make_unpadded_fresh(&u, core, stale, u.in_place, f->width);
-  u.job = (fold_job){.folding = f, .apart = threads > 1 ? chunk_overlaps(f->moved) : 0};
-  fdet_cpu_divide(threads, count_chunks(f), fold_unpadded_chunk, &u);
+/* Corrects the other rows. F is packed after V, so the room for it may be where V lies. */
+OUTLINE void fold_unpadded(unpadded_fold *u, const row_set *new_rows, const row_set *fresh) {
+  folding *f = &u->folding;
+  if (f->others == 0) return;
+  pack_transposed(f->transposed, new_rows, f->width);
+  pack_fresh(f, fresh, 0, u->in_place);
+  pack_fresh(f, fresh, u->in_place, f->width);
+  u->job = (fold_job){.folding = f, .apart = u->threads > 1 ? chunk_overlaps(f->moved) : 0};
+  fdet_cpu_divide(u->threads, count_chunks(f), fold_unpadded_chunk, u);
 }
 
 #endif

@@ -1,23 +1,32 @@
-/* The Sherman-Morrison update of a dual whose matrix gets x as a row: that row of the dual is scaled by 1 / ratio, and
- * the others lose their overlap with x. It serves for the core as well, which is the dual of the window. */
+/* The Sherman-Morrison update. With x a new row of the matrix and f its true row of the dual, a row d of the dual loses
+ * (d . x) f. Past the end of the rows, the last stands in; all of a group are read before any is written. */
 #ifndef FDET_CPU_RANK_ONE_H
 #define FDET_CPU_RANK_ONE_H
 
+#include "cpu/simd/fetch.h"
 #include "cpu/simd/rows.h"
 
-enum { SHORT_ROW_VECTORS = 4, SHORT_ROWS = 4 / PARTS };
+enum { SHORT_ROW_VECTORS = 4, SHORT_ROWS = 4 / PARTS, LONG_ROWS = 8 / PARTS };
 
-/* Short rows stay in registers from their overlap to their update, so the dual is read once. Past the end, the last row
- * stands in. */
-INLINE void replace_short_row(scalar *dual, int64_t ld, int64_t count, int vectors, int64_t row, const scalar *x,
-                              scalar scale) {
+typedef struct rank_one {
+  scalar *rows;
+  int64_t ld, count, width;
+  const scalar *x, *f;
+  fetch_queue *later; /* may be NULL */
+} rank_one;
+
+/* Short rows stay in registers from their overlap to their update, so they are read once. */
+INLINE void update_short_rows(const rank_one *u, int vectors) {
+  const int64_t ld = u->ld;
+  const uintptr_t ahead = row_to_fetch(u->later, u->x);
   vector offered[SHORT_ROW_VECTORS], fresh[SHORT_ROW_VECTORS];
   UNROLL for (int64_t v = 0; v < vectors; v++) {
-    offered[v] = load(x + v * SPAN);
-    fresh[v] = scaled(scale, load(dual + row * ld + v * SPAN));
+    offered[v] = load(u->x + v * SPAN);
+    fresh[v] = load(u->f + v * SPAN);
+    fetch_element(ahead, v * SPAN);
   }
-  const scalar *last = dual + (count - 1) * ld;
-  for (scalar *first = dual; first <= last; first += SHORT_ROWS * ld) {
+  const scalar *last = u->rows + (u->count - 1) * ld;
+  for (scalar *first = u->rows; first <= last; first += SHORT_ROWS * ld) {
     scalar *rows[SHORT_ROWS], overlaps[SHORT_ROWS];
     vector held[SHORT_ROWS][SHORT_ROW_VECTORS], sums[4] = {0};
     UNROLL for (int64_t i = 0; i < SHORT_ROWS; i++) {
@@ -37,26 +46,52 @@ INLINE void replace_short_row(scalar *dual, int64_t ld, int64_t count, int vecto
       UNROLL for (int64_t v = 0; v < vectors; v++) store(rows[i] + v * SPAN, updated[i][v]);
     }
   }
-  UNROLL for (int64_t v = 0; v < vectors; v++) store(dual + row * ld + v * SPAN, fresh[v]);
 }
 
-OUTLINE void replace_row(scalar *dual, int64_t ld, int64_t count, int64_t width, int64_t row, const scalar *x,
-                         scalar scale) {
-  switch (width / SPAN) {
-  case 1: replace_short_row(dual, ld, count, 1, row, x, scale); return;
-  case 2: replace_short_row(dual, ld, count, 2, row, x, scale); return;
-  case 3: replace_short_row(dual, ld, count, 3, row, x, scale); return;
-  case 4: replace_short_row(dual, ld, count, 4, row, x, scale); return;
+/* Longer ones are read twice: `rows` of them from `first` on. */
+INLINE void update_long_rows(const rank_one *u, int64_t first, int rows) {
+  const scalar *x = u->x, *f = u->f;
+  const int64_t width = u->width;
+  scalar *at[LONG_ROWS], overlaps[LONG_ROWS], weights[LONG_ROWS];
+  vector sums[LONG_ROWS * PARTS] = {0};
+  UNROLL for (int64_t i = 0; i < rows; i++) at[i] = u->rows + fdet_min(first + i, u->count - 1) * u->ld;
+  uintptr_t ahead = row_to_fetch(u->later, x);
+  for (int64_t j = 0; j < width; j += SPAN) {
+    const vector offered = load(x + j);
+    fetch_element(ahead, j);
+    UNROLL for (int64_t i = 0; i < rows; i++) add_to_dot(sums + i * PARTS, load(at[i] + j), offered);
+  }
+  UNROLL for (int i = 0; i < rows * PARTS; i += 4) store_four_totals((real *)overlaps + i, sums + i);
+  const scalar *stored = opaque(overlaps);
+  UNROLL for (int i = 0; i < rows; i++) weights[i] = stored[i];
+  ahead = row_to_fetch(u->later, x);
+  for (int64_t j = 0; j < width; j += SPAN) {
+    const vector fresh = load(f + j);
+    vector updated[LONG_ROWS];
+    fetch_element(ahead, j);
+    UNROLL for (int i = 0; i < rows; i++) updated[i] = minus_scaled(load(at[i] + j), weights[i], fresh);
+    UNROLL for (int i = 0; i < rows; i++) store(at[i] + j, updated[i]);
+  }
+}
+
+/* f is none of the rows, of which there is at least one. */
+OUTLINE void update_rows(const rank_one *u) {
+  switch (u->width / SPAN) {
+  case 1: update_short_rows(u, 1); return;
+  case 2: update_short_rows(u, 2); return;
+  case 3: update_short_rows(u, 3); return;
+  case 4: update_short_rows(u, 4); return;
   default: break;
   }
-  enum { GROUP = 32 };
-  scalar overlaps[GROUP], *fresh = dual + row * ld;
-  scale_row(fresh, scale, fresh, width);
-  for (int64_t first = 0; first < count; first += GROUP) {
-    const row_set group = {dual + first * ld, ld, NULL, fdet_min(GROUP, count - first)};
-    dots(overlaps, &group, x, width);
-    if (row >= first && row < first + GROUP) overlaps[row - first] = ZERO;
-    subtract_outer(dual + first * ld, ld, group.count, overlaps, fresh, width);
+  int64_t first = 0;
+  for (; u->count - first > LONG_ROWS * 3 / 4; first += LONG_ROWS) update_long_rows(u, first, LONG_ROWS);
+  const int64_t left = u->count - first;
+  if (left > LONG_ROWS / 2) {
+    update_long_rows(u, first, LONG_ROWS * 3 / 4);
+  } else if (left > LONG_ROWS / 4) {
+    update_long_rows(u, first, LONG_ROWS / 2);
+  } else if (left > 0) {
+    update_long_rows(u, first, LONG_ROWS / 4);
   }
 }
 

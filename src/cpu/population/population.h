@@ -97,14 +97,19 @@ static inline cpu_plan cpu_plan_of(const cpu_visit *visit) {
   return (cpu_plan){cpu_count_members(population, visit->walkers), visit->work, visit->scratch, population->divisible};
 }
 
-static inline fdet_status fdet_cpu_visit(const cpu_visit *visit) {
-  cpu_runner *runner = visit->population->runner;
-  const cpu_plan plan = cpu_plan_of(visit);
-  if ((size_t)plan.scratch > runner->workspace_bytes || (runner->threads > 1 && (plan.items > 1 || plan.divisible)))
-    return fdet_cpu_run(runner, &plan, visit->task, visit->job);
-  const cpu_worker alone = {runner->workspace, 1}; /* there is nothing to plan, and a small move would feel the cost */
-  for (int64_t item = 0; item < plan.items; item++) visit->task(visit->job, item, &alone);
+/* As fdet_cpu_run. Often there is nothing to plan, and a small move would feel the cost. */
+static inline fdet_status fdet_cpu_run_short(cpu_runner *runner, const cpu_plan *plan, cpu_task *task,
+                                             const void *job) {
+  if ((size_t)plan->scratch > runner->workspace_bytes || (runner->threads > 1 && (plan->items > 1 || plan->divisible)))
+    return fdet_cpu_run(runner, plan, task, job);
+  const cpu_worker alone = {runner->workspace, 1};
+  for (int64_t item = 0; item < plan->items; item++) task(job, item, &alone);
   return FDET_OK;
+}
+
+static inline fdet_status fdet_cpu_visit(const cpu_visit *visit) {
+  const cpu_plan plan = cpu_plan_of(visit);
+  return fdet_cpu_run_short(visit->population->runner, &plan, visit->task, visit->job);
 }
 
 /* The caller may interrupt this. The task is done for a member wholly or not at all, and may change only its record. */

@@ -11,15 +11,28 @@ static int64_t commit_scratch(const cpu_state *state) {
   return fdet_max(scratch, state->guard_scratch);
 }
 
+/* A thread takes a long stretch of a crowd, so that it can look ahead. `work` and `scratch` are those of one matrix. */
+static inline fdet_status run_in_groups(cpu_state_job *job, cpu_task *task, int64_t work, int64_t scratch) {
+  const cpu_state *state = job->state;
+  const cpu_population *population = &state->population;
+  const int64_t members = cpu_count_members(population, job->walkers), threads = population->runner->threads;
+  job->crowded = !job->walkers && members > threads * VISITS_AHEAD &&
+                 members * state->n * state->n * fdet_scalar_bytes(state->type) > threads * CROWD_BYTES;
+  job->groups = threads == 1 ? 1 : !job->crowded ? members : threads * (members / threads / GROUP_MEMBERS + 1);
+  const cpu_plan plan = {job->groups, threads == 1 ? work : work * (members / job->groups), scratch,
+                         population->divisible};
+  return fdet_cpu_run_short(population->runner, &plan, task, job);
+}
+
 static fdet_status query(fdet_slater_state *handle, const fdet_query *asked);
 
 /* A move's share of the flushes counts as its work: any walker may need one now. */
 static fdet_status move(fdet_slater_state *handle, const fdet_move *steps) {
   cpu_state *state = (cpu_state *)handle;
   const int64_t lines = steps->before && state->stage.live ? state->stage.lines : 1;
-  const cpu_state_job job = {.state = state, .move = steps};
-  cpu_task *task = state->borrowed ? state->kernels->borrowed_move : state->kernels->move;
-  const fdet_status status = fdet_cpu_run_state(&job, task, 2 * state->n * state->n * lines, commit_scratch(state));
+  cpu_state_job job = {.state = state, .move = steps};
+  const fdet_status status =
+      run_in_groups(&job, state->kernels->move, 2 * state->n * state->n * lines, commit_scratch(state));
   if (status == FDET_OK && steps->values) state->stage.live = false;
   return status == FDET_OK && steps->then ? query(handle, steps->then) : status;
 }
@@ -30,12 +43,12 @@ static cpu_stage lay_out_stage(const cpu_state *state, int64_t lines, bool colum
   stage.lines = lines;
   stage.columns = columns;
   stage.direct = columns || lines > state->delay || state->delay == 1;
-  const int64_t window = stage.direct ? lines : state->delay, scalar = fdet_scalar_bytes(state->type);
-  stage.core_ld = fdet_round_up(window, state->kernels->span);
-  stage.rows = lines * (int64_t)sizeof(int32_t);
-  stage.values = fdet_round_up(stage.rows + window * (int64_t)sizeof(int32_t), CACHE_LINE);
-  stage.core = stage.values + lines * state->width * scalar;
-  stage.bytes_each = fdet_round_up(stage.core + fdet_max(window * stage.core_ld * scalar, 1), CACHE_LINE);
+  const int64_t scalar = fdet_scalar_bytes(state->type);
+  stage.core_ld = fdet_round_up(lines, state->kernels->span);
+  stage.values = fdet_round_up(lines * (int64_t)sizeof(int32_t), CACHE_LINE);
+  stage.fresh = stage.values + lines * state->ld * scalar;
+  stage.core = stage.fresh + (stage.direct ? 0 : lines * state->ld * scalar);
+  stage.bytes_each = fdet_round_up(stage.core + fdet_max(lines * stage.core_ld * scalar, 1), CACHE_LINE);
   return stage;
 }
 
@@ -87,10 +100,9 @@ static fdet_status sweep(fdet_slater_state *handle, const fdet_sweep *arguments)
 static fdet_status query(fdet_slater_state *handle, const fdet_query *asked) {
   const cpu_state *state = (cpu_state *)handle;
   const cpu_population *population = &state->population;
-  const cpu_state_job job = {.state = state, .walkers = asked->walkers, .query = asked};
+  cpu_state_job job = {.state = state, .walkers = asked->walkers, .query = asked};
   const int64_t work = 2 * state->n * (state->delay + (asked->values ? asked->out->columns : state->delay));
-  cpu_task *task = state->borrowed ? state->kernels->borrowed_query : state->kernels->query;
-  const fdet_status status = fdet_cpu_run_state(&job, task, work, state->scratch);
+  const fdet_status status = run_in_groups(&job, state->kernels->query, work, state->scratch);
   if (status != FDET_OK || !asked->row->data) return status;
   for (int64_t e = 0; e < cpu_count_members(population, asked->walkers); e++) {
     if (fdet_index_at(asked->row, cpu_walker_of(population, e), 0, state->n) < 0)

@@ -22,43 +22,37 @@ static void write_ratios(const slater *s, const scalar *row, const cpu_matrix *v
   }
 }
 
-/* A row of -1 gives NaN. */
-OUTLINE void ratios_at_row(const slater *s, int64_t row, const cpu_matrix *values, const cpu_matrix *out) {
-  arena memory = scratch_of(s);
-  const row_scratch scratch = lay_out_rows(s->state, &memory);
-  if (row < 0) {
-    fill_matrix(out, NOT_A_NUMBER);
-  } else {
-    write_ratios(s, true_dual_row(s, row, &scratch), values, out, &scratch);
+/* The ratios of the caller's derivatives, one set after another. */
+static void write_kept_ratios(const slater *s, const scalar *row, const fdet_kept *kept, int64_t e,
+                              const cpu_matrix *out, const row_scratch *scratch) {
+  for (int64_t set = 0, first = 0; set < kept->count; first += kept->of[set++].view.rows) {
+    const cpu_matrix values = cpu_matrix_at(&kept->of[set].view, e), part = block_of(out, 0, first, 1, values.rows);
+    write_ratios(s, row, &values, &part, scratch);
   }
 }
 
-/* A row of -1 gives NaN. */
-static void write_dual_row(const slater *s, int64_t row, const cpu_matrix *out) {
+/* Entry e of a query. A row of -1 gives NaN. With a list of walkers, other threads may have the same matrix. */
+OUTLINE void answer(const slater *s, int64_t row, const fdet_query *asked, int64_t e) {
   arena memory = scratch_of(s);
   const row_scratch scratch = lay_out_rows(s->state, &memory);
-  if (row < 0) {
-    fill_matrix(out, NOT_A_NUMBER);
+  const scalar *line = row < 0          ? NULL
+                       : asked->walkers ? true_dual_row(s, row, scratch.row)
+                                        : visit_row(s, row, scratch.row);
+  if (asked->line) copy_stepping(scalars_at(asked->line, e), asked->line->column_stride, line, 1, s->n);
+  if (!asked->out || !asked->out->columns) return;
+  const fdet_batch *all = asked->out;
+  const cpu_matrix out = {
+      scalars_at(all, e) + asked->out_row * all->row_stride, SCALAR_TYPE, 1, all->columns, 0, all->column_stride};
+  if (!line) {
+    fill_matrix(&out, NOT_A_NUMBER);
+  } else if (asked->kept) {
+    write_kept_ratios(s, line, asked->kept, e, &out, &scratch);
+  } else if (asked->values) {
+    const cpu_matrix vectors = cpu_matrix_at(asked->values, e);
+    const cpu_matrix values = block_of(&vectors, asked->first_vector, 0, out.columns, s->n);
+    write_ratios(s, line, &values, &out, &scratch);
   } else {
-    export_rows(out, true_dual_row(s, row, &scratch), 0);
-  }
-}
-
-static void query(const void *argument, int64_t e, const cpu_worker *worker) {
-  const cpu_state_job *job = argument;
-  const fdet_query *asked = job->query;
-  const cpu_population *population = &job->state->population;
-  const slater s = slater_at(job->state, cpu_listed_member(population, job->walkers, e), worker);
-  const int64_t row = fdet_index_at(asked->row, cpu_walker_of(population, e), 0, s.n);
-  const cpu_matrix whole = cpu_matrix_at(asked->out, e);
-  if (!whole.data) return;
-  const cpu_matrix out = block_of(&whole, asked->out_row, 0, 1, whole.columns);
-  if (asked->values) {
-    const cpu_matrix all = cpu_matrix_at(asked->values, e);
-    const cpu_matrix values = block_of(&all, asked->first_vector, 0, out.columns, s.n);
-    ratios_at_row(&s, row, &values, &out);
-  } else {
-    write_dual_row(&s, row, &out);
+    copy_stepping(out.data, out.column_stride, line, 1, s->n);
   }
 }
 
@@ -67,10 +61,12 @@ static void row_ratios(const void *argument, int64_t w, const cpu_worker *worker
   const slater s = slater_at(job->state, w, worker);
   const cpu_matrix values = cpu_matrix_at(job->values, w), out = cpu_matrix_at(job->out, w);
   flush_window(&s);
+  arena memory = scratch_of(&s);
+  const row_scratch scratch = lay_out_rows(s.state, &memory);
   for (int64_t i = 0; out.data && i < s.n; i++) {
     const cpu_matrix own = block_of(&values, i * out.columns, 0, out.columns, s.n);
     const cpu_matrix line = block_of(&out, i, 0, 1, out.columns);
-    ratios_at_row(&s, i, &own, &line);
+    write_ratios(&s, s.dual + i * s.ld, &own, &line, &scratch);
   }
 }
 
@@ -114,10 +110,8 @@ static void inverse_rows(const void *argument, int64_t w, const cpu_worker *work
   const slater s = slater_at(job->state, w, worker);
   const cpu_matrix out = cpu_matrix_at(job->out, w);
   if (out.rows > 1 && 4 * out.rows > s.n) flush_window(&s);
-  for (int64_t j = 0; j < out.rows; j++) {
-    const cpu_matrix line = block_of(&out, j, 0, 1, s.n);
-    write_dual_row(&s, job->lines->first + j, &line);
-  }
+  for (int64_t j = 0; j < out.rows; j++)
+    answer(&s, job->lines->first + j, &(fdet_query){.out = job->out, .out_row = j}, w);
 }
 
 static double drift(const cpu_state *state, int64_t w, const cpu_worker *worker) {

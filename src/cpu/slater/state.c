@@ -11,31 +11,29 @@ static void declare_arrays(cpu_state *state) {
   state->width = fdet_round_up(state->n, span);
   /* Rows a multiple of 8 cache lines apart would crowd into few sets. A long delay leaves room to pad them. */
   state->ld = state->width + (state->width % (8 * cached) == 0 && state->delay >= cached ? cached : 0);
-  state->core_ld = fdet_round_up(state->delay, span);
 
   const int64_t head = (int64_t)sizeof(cpu_record) + state->delay * (int64_t)sizeof(int32_t);
   fdet_cpu_declare(population, fdet_round_up(head, CACHE_LINE));
   fdet_cpu_place_section(population, FDET_SLATER_SIGN, offsetof(cpu_record, determinant.sign));
   fdet_cpu_place_section(population, FDET_SLATER_LOGABSDET, offsetof(cpu_record, determinant.logabsdet));
   fdet_cpu_place_section(population, FDET_SLATER_INFO, offsetof(cpu_record, determinant.info));
+  const int64_t pitch = state->ld * scalar;
+  state->places = offsetof(cpu_record, rows);
+  state->candidate = fdet_cpu_declare(population, fdet_round_up(state->width * scalar, CACHE_LINE));
+  state->run = fdet_cpu_declare(population, state->run_rows * pitch);
   if (state->borrowed) {
-    state->homes = fdet_cpu_declare(population, fdet_round_up(state->delay * (int64_t)sizeof(int32_t), CACHE_LINE));
-    state->crossings = fdet_cpu_declare(population, fdet_round_up((state->core_ld + 4) * scalar, CACHE_LINE));
-    state->matrix = fdet_cpu_declare(population, state->delay * state->ld * scalar);
-    state->dual = fdet_cpu_declare(population, state->delay * state->ld * scalar);
-  } else {
-    state->matrix = fdet_cpu_declare_section(population, FDET_SLATER_MATRIX, state->ld * scalar);
-    state->dual = fdet_cpu_declare_section(population, FDET_SLATER_DUAL, state->ld * scalar);
+    state->matrix = fdet_cpu_declare(population, state->delay * pitch);
+    state->dual = fdet_cpu_declare(population, state->delay * pitch);
+    state->places = fdet_cpu_declare(population, state->delay * (int64_t)sizeof(int32_t));
+    return;
   }
-  state->core = fdet_cpu_declare(population, state->delay * state->core_ld * scalar);
-  state->candidate = fdet_cpu_declare(population, state->width * scalar);
-  state->overlaps = fdet_cpu_declare(population, fdet_round_up(state->core_ld, 4) * scalar);
+  state->matrix = fdet_cpu_declare_section(population, FDET_SLATER_MATRIX, pitch);
+  state->dual = fdet_cpu_declare_section(population, FDET_SLATER_DUAL, pitch);
 }
 
 fdet_status fdet_cpu_flush(const cpu_state *state) {
   const int64_t work = state->delay > 1 ? state->n * state->n * state->delay : 0;
-  cpu_task *task = state->borrowed ? state->kernels->borrowed_flush : state->kernels->flush;
-  return fdet_cpu_run_state(&(cpu_state_job){.state = state}, task, work, state->scratch);
+  return fdet_cpu_run_state(&(cpu_state_job){.state = state}, state->kernels->flush, work, state->scratch);
 }
 
 void fdet_cpu_discard_window(const cpu_state *state, cpu_record *record) {
@@ -43,7 +41,7 @@ void fdet_cpu_discard_window(const cpu_state *state, cpu_record *record) {
   char *padding = (char *)record + state->dual + state->n * scalar;
   for (int64_t i = 0; state->width > state->n && i < state->n; i++)
     memset(padding + i * state->ld * scalar, 0, (size_t)((state->width - state->n) * scalar));
-  record->moved = 0;
+  cpu_forget_window(record);
 }
 
 void fdet_cpu_adopt(const cpu_state *state, int64_t w, const cpu_worker *worker) {
@@ -101,14 +99,11 @@ static const cpu_kind slater_kind = {destroy, flush, set_identity, depart, arriv
  * delay alone, so that a restored run repeats. */
 static int64_t choose_delay(fdet_state_setup *setup, int64_t span) {
   const cpu_blocking *blocking = cpu_blocking_for(setup->n);
-  const int64_t bytes = fdet_scalar_bytes(setup->type);
-  const bool undelayed = setup->n * bytes <= cpu_undelayed_row_bytes(span * bytes);
-  const int64_t usual = undelayed ? 1 : blocking->delay,
-                crowded = fdet_min(usual, fdet_max(blocking->crowd_delay, span));
-  const int64_t each = 2 * setup->n * setup->n * bytes;
-  const bool crowd = (double)(setup->walkers * setup->determinants) * (double)each >= CROWD_BYTES;
-  if (setup->delay == 0) setup->delay = crowd ? crowded : usual;
-  return setup->delay == usual || setup->delay == crowded ? blocking->sweep : setup->delay;
+  const int64_t bytes = setup->n * setup->n * fdet_scalar_bytes(setup->type);
+  const int64_t delayed = setup->n > TWO_VECTOR_ORDER ? fdet_max(blocking->delay, 2 * span) : blocking->delay;
+  const bool crowd = (double)(setup->walkers * setup->determinants) * (double)bytes > UNCACHED_BYTES;
+  if (setup->delay == 0) setup->delay = bytes <= (crowd ? UNDELAYED_CROWD_BYTES : UNDELAYED_BYTES) ? 1 : delayed;
+  return setup->delay == delayed || (setup->delay == 1 && bytes <= UNDELAYED_BYTES) ? blocking->sweep : setup->delay;
 }
 
 static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_slater_state **handle) {
@@ -129,13 +124,14 @@ static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_sla
       .type = setup->type,
       .n = setup->n,
       .delay = setup->delay,
+      .run_rows = cpu_run_rows(setup->delay),
       .sweep_rows = sweep_rows,
       .borrowed = setup->borrowed,
   };
-  state->window_limit = cpu_window_limit(fdet_guard_leeway(&state->rules), fdet_parts(state->type));
+  state->window_limit = cpu_window_limit(fdet_guard_leeway(&state->rules));
   declare_arrays(state);
   if (setup->borrowed) {
-    state->scratch = kernels->borrowed_scratch(state);
+    state->scratch = kernels->flush_scratch(state);
     status = fdet_cpu_reserve_workspace(&device->runner, setup->capacity * setup->determinants, state->scratch);
   } else {
     state->scratch = kernels->state_scratch(state, state->delay, false);
@@ -157,8 +153,9 @@ static fdet_status bind(fdet_slater_state *handle, const fdet_batch *duals) {
   state->population.walkers = duals->count / state->population.share;
   for (int64_t w = 0; w < duals->count; w++) {
     cpu_record *record = cpu_record_at(state, w);
-    *record = (cpu_record){.crossed = -1};
-    for (int32_t slot = 0; slot < state->delay; slot++) record->rows[slot] = slot;
+    *record = (cpu_record){0};
+    int32_t *places = (int32_t *)((char *)record + state->places);
+    for (int32_t slot = 0; slot < state->delay; slot++) places[slot] = slot;
   }
   return FDET_OK;
 }

@@ -8,18 +8,18 @@
 /* The start of a record. */
 typedef struct cpu_record {
   cpu_determinant determinant;
-  int32_t moved;   /* rows in the window */
-  bool backward;   /* the direction of the latest pass over them, which changes no result */
-  int32_t crossed; /* if it borrows: the row whose `crossings` are kept, or -1 */
+
+  /* The window and the run: see window.h. */
+  int32_t moved, settled;
+  int32_t first, end;
 
   /* The live proposal. */
   int32_t line; /* its row, or the first line of its block; -1 if an index is bad */
-  int32_t slot; /* a row's place in the window; for a block, the size of the window once it is accepted */
   double ratio[2];
 
   fdet_guard guard;
 
-  int32_t rows[]; /* the window's, in the order of the core; `delay` of them */
+  int32_t rows[]; /* the window's, the settled ones first; `delay` of them */
 } cpu_record;
 
 /* The proposed blocks, apart from the records because their size is the caller's. */
@@ -29,9 +29,9 @@ typedef struct cpu_stage {
   bool live; /* false if the latest proposal was a single row */
   int64_t lines;
   bool columns;
-  bool direct;                            /* the block goes straight into the dual, not through the window */
-  int64_t core_ld;                        /* scalars from one row of its core to the next */
-  int64_t rows, values, core, bytes_each; /* byte offsets in one matrix's part, which starts with the lines */
+  bool direct;                             /* the block goes straight into the dual, not through the window */
+  int64_t core_ld;                         /* scalars from one row of its core to the next */
+  int64_t values, fresh, core, bytes_each; /* byte offsets in one matrix's part, which starts with the lines */
 } cpu_stage;
 
 struct cpu_state {
@@ -41,20 +41,20 @@ struct cpu_state {
   double window_limit;
   fdet_type type;
   int64_t n, delay;
+  int64_t run_rows;   /* the usual length of a run: a power of two */
   int64_t sweep_rows; /* rows decided together in a one-call sweep */
 
-  int64_t width;       /* n, padded with zeros to whole vectors */
-  int64_t ld, core_ld; /* scalars from one row to the next: of the matrix and the dual, and of the core */
-  int64_t matrix, dual, core, candidate, overlaps; /* byte offsets in a record */
-  int64_t scratch;                                 /* bytes that a proposal or a flush needs */
-  int64_t guard_scratch;                           /* and that the guard does */
+  int64_t width;                        /* n, padded with zeros to whole vectors */
+  int64_t ld;                           /* scalars from one row to the next, in each of these: */
+  int64_t candidate, run, matrix, dual; /* byte offsets in a record */
+  int64_t places;                       /* likewise; unless it borrows, they are the window's rows */
+  int64_t scratch;                      /* bytes that a proposal or a flush needs */
+  int64_t guard_scratch;                /* and that the guard does */
 
   cpu_stage stage;
 
-  /* If it borrows, `matrix` and `dual` hold just the window's rows: see borrowed.h. */
-  bool borrowed;
+  bool borrowed; /* `matrix` and `dual` then hold just the window's rows */
   fdet_batch duals;
-  int64_t homes, crossings; /* byte offsets in a record */
 };
 
 static inline cpu_record *cpu_record_at(const cpu_state *state, int64_t w) {
@@ -63,6 +63,11 @@ static inline cpu_record *cpu_record_at(const cpu_state *state, int64_t w) {
 
 static inline cpu_matrix cpu_square_at(const cpu_state *state, cpu_record *record, int64_t offset) {
   return (cpu_matrix){(char *)record + offset, state->type, state->n, state->n, state->ld, 1};
+}
+
+/* Empties the window and the run, whatever they hold. */
+static inline void cpu_forget_window(cpu_record *record) {
+  record->moved = record->settled = record->first = record->end = 0;
 }
 
 /* A code that leaves the matrix regular never hides one that does not, and shows again after it. */

@@ -13,6 +13,7 @@ typedef struct sweeper {
   scalar *proposals;
   int32_t *accepted; /* the rows that have moved in this sweep */
   int64_t count;
+  fetch_stack later;
   bool held_up; /* the block ended at a move that is wanted, and is not calm */
 } sweeper;
 
@@ -28,24 +29,30 @@ INLINE void lay_out_sweeper(sweeper *k, const cpu_state *state, arena *memory, i
 
 /* Each operation starts at the beginning of the scratch, after any flush that it needs. */
 static int64_t state_scratch(const cpu_state *state, int64_t lines, bool columns) {
-  arena rows = {0}, block = {0}, folds = {0};
+  arena block = {0}, folds = {0};
   sweeper k;
-  lay_out_rows(state, &rows);
-  lay_out_block(state, &block, lines, lines);
+  lay_out_block(state, &block, lines);
   lay_out_sweeper(&k, state, &folds, lines);
   if (columns) take_scalars(&folds, state->n * state->ld);
-  return fdet_max(fdet_max(rows.used, block.used), folds.used);
+  return fdet_max(flush_scratch(state), fdet_max(block.used, folds.used));
 }
 
-static double coupling_sum(const fdet_batch *coupling, int64_t w, int64_t row, const sweeper *k) {
-  const fdet_batch view = *coupling;
-  double even = 0, odd = 0; /* two chains of additions, to halve the wait */
+INLINE double sum_listed(const void *row, bool single, int64_t step, const int32_t *list, int64_t count) {
+  double sums[4] = {0}; /* four chains of additions, to shorten the wait */
   int64_t j = 0;
-  for (; j + 1 < k->count; j += 2) {
-    even += fdet_real_at(&view, w, row, k->accepted[j]);
-    odd += fdet_real_at(&view, w, row, k->accepted[j + 1]);
+  for (; j + 4 <= count; j += 4) {
+    UNROLL for (int i = 0; i < 4; i++) sums[i] +=
+        single ? ((const float *)row)[list[j + i] * step] : ((const double *)row)[list[j + i] * step];
   }
-  return j < k->count ? even + odd + fdet_real_at(&view, w, row, k->accepted[j]) : even + odd;
+  for (; j < count; j++)
+    sums[0] += single ? ((const float *)row)[list[j] * step] : ((const double *)row)[list[j] * step];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+INLINE double coupling_sum(const cpu_matrix *coupling, int64_t row, const sweeper *k) {
+  const void *line = block_of(coupling, row, 0, 1, 1).data;
+  if (coupling->type == FDET_FLOAT32) return sum_listed(line, true, coupling->column_stride, k->accepted, k->count);
+  return sum_listed(line, false, coupling->column_stride, k->accepted, k->count);
 }
 
 /* Whether power * log|ratio| + coupled > threshold, or NaN leaves that open below an infinite threshold. The bits of a
@@ -80,6 +87,7 @@ OUTLINE int64_t decide_rows(sweeper *restrict k, const slater *s, const fdet_swe
   const bool regular = fdet_is_regular(record->determinant.info);
   const int64_t n = k->folding.n, ld = k->table.ld, earlier = k->count;
   const cpu_matrix thresholds = cpu_matrix_at(sweep->thresholds, w);
+  const cpu_matrix coupling = sweep->coupling ? cpu_matrix_at(sweep->coupling, w) : (cpu_matrix){0};
   const double bits_per_unit = 0x1p53 / CPU_LOG_2 / sweep->power;
   scalar *table = k->table.entries;
   int64_t decided = 0, accepted = 0;
@@ -87,14 +95,14 @@ OUTLINE int64_t decide_rows(sweeper *restrict k, const slater *s, const fdet_swe
     const int64_t slot = decided++, row = first + slot, at = row * thresholds.column_stride;
     const double threshold =
         thresholds.type == FDET_FLOAT32 ? ((float *)thresholds.data)[at] : ((double *)thresholds.data)[at];
-    const double coupled = sweep->coupling ? coupling_sum(sweep->coupling, w, row, k) : 0;
+    const double coupled = coupling.data ? coupling_sum(&coupling, row, k) : 0;
     const scalar ratio = table[slot * ld + slot], scale = reciprocal(ratio);
     if (!passes(ratio, sweep->power, bits_per_unit, coupled, threshold)) continue;
     if (isnan(threshold) || isnan(coupled)) {
       cpu_flag(record, FDET_INFO_REFUSED);
       continue;
     }
-    const double cancellation = row_cancellation(s, row, row_in(offered, slot));
+    const double cancellation = row_cancellation(s, s->dual + row * s->ld, row_in(offered, slot));
     k->held_up = !regular || !is_ordinary(ratio) || !is_calm(record, ratio, cancellation, 1);
     if (k->held_up) break;
     eliminate_slot(table, ld, count, slot, scale);
@@ -107,6 +115,26 @@ OUTLINE int64_t decide_rows(sweeper *restrict k, const slater *s, const fdet_swe
   }
   k->table.accepted = accepted;
   return decided;
+}
+
+INLINE void stack_rows(fetch_stack *stack, const fdet_batch *view, int64_t w, int64_t first, int64_t count) {
+  if (!view || view->column_stride != 1 || view->row_stride > 2 * view->columns) return;
+  const int64_t pitch = view->row_stride * fdet_scalar_bytes(view->type);
+  stack_stretch(stack, (char *)fdet_matrix_at(view, w) + first * pitch, count * pitch);
+}
+
+/* Stacks what the block that starts at this row needs. Past the last row, that is the next matrix's first block, with
+ * the start of its dual, or all of a small one. */
+static void stack_block(fetch_stack *stack, const slater *s, const fdet_sweep *sweep, int64_t first) {
+  const int64_t w = s->w + (first == s->n), start = first == s->n ? 0 : first, pitch = s->ld * SCALAR_BYTES;
+  const int64_t count = fdet_min(s->state->sweep_rows, s->n - start);
+  stack->count = 0;
+  if (w == s->state->population.walkers) return;
+  const slater next = slater_at(s->state, w, NULL);
+  stack_stretch(stack, next.matrix + start * s->ld, count * pitch);
+  stack_rows(stack, sweep->coupling, w, start, count);
+  if (start == 0) stack_stretch(stack, next.dual, fdet_min(count + TALL_TILE_ROWS, s->n) * pitch);
+  stack_rows(stack, sweep->proposals, w, start, count);
 }
 
 /* Returns the number of rows that it has decided. */
@@ -123,7 +151,7 @@ static int64_t sweep_block(const slater *s, const fdet_sweep *sweep, int64_t w, 
   t->ld = whole_vectors(count);
   const right_factor transposed = pack_transposed(f->transposed, &offered, s->width);
   multiply(&(product){t->entries, t->ld, count, t->ld, s->n, {s->dual + first * s->ld, s->ld, 1}, transposed, true});
-  const int64_t decided = decide_rows(k, s, sweep, w, first, &offered), next = first + decided;
+  const int64_t decided = decide_rows(k, s, sweep, w, first, &offered);
   if (t->accepted == 0) return decided;
 
   const row_set new_rows = {offered.base, offered.ld, t->slots, t->accepted};
@@ -133,11 +161,10 @@ static int64_t sweep_block(const slater *s, const fdet_sweep *sweep, int64_t w, 
     close_table(t);
     pack_transposed(f->transposed, &new_rows, s->width);
   }
-  list_rows(f, s->dual, k->accepted + k->count - t->accepted, t->accepted);
+  list_rows(f, s->dual, k->accepted + k->count - t->accepted, t->accepted, 0, 0);
   solve_fresh_rows(t, f);
-  f->later[0] = f->later[1] = (uintptr_t)(s->matrix + next * s->ld);
-  if (all.column_stride == 1 && next < s->n) f->later[0] = (uintptr_t)block_of(&all, next, 0, 1, 1).data;
-  f->later_bytes = fdet_min(count, s->n - next) * s->ld * SCALAR_BYTES;
+  stack_block(f->later = &k->later, s, sweep, first + decided);
+  f->cached = first > 0 && s->n * s->ld * SCALAR_BYTES <= CACHED_DUAL_BYTES;
   fold(f, s->worker->threads);
   return decided;
 }
@@ -148,7 +175,7 @@ OUTLINE bool move_alone(const slater *s, const fdet_sweep *sweep, int64_t w, int
   const fdet_batch values = {proposal.data, NULL, SCALAR_TYPE, 1, 1, s->n, 0, 0, proposal.column_stride};
   const fdet_index index = {.bits = 64, .count = 1, .first = row};
   propose_row(s, &(fdet_move){.row = &index, .values = &values}, 0);
-  const bool stored = commit_proposal(s, w, false, false);
+  const bool stored = commit_proposal(s, false, false);
   flush_window(s);
   return stored;
 }

@@ -58,7 +58,7 @@ static void renew(const cpu_state *state, int64_t w, const cpu_worker *worker) {
   const cpu_matrix matrix = cpu_square_at(state, record, state->matrix);
   const int32_t former = record->determinant.info;
   cpu_determinant found = cpu_broken_determinant(FDET_INFO_NOT_FINITE);
-  record->moved = 0;
+  cpu_forget_window(record);
   if (state->kernels->is_finite(&matrix)) {
     record->determinant = found = invert_balanced(state, record, worker);
     if (found.info == 0 && passes_audit(state, record, FDET_INVERSION, worker)) return;
