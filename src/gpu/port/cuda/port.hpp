@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cuda_runtime.h>
+#include <type_traits>
 
 #include "runtime.hpp"
 
@@ -163,6 +164,24 @@ FDET_DEVICE int32_t arrive(int32_t *at) {
   const int32_t former = atomicAdd(at, 1);
   __threadfence();
   return former;
+}
+
+// For what passes through the cache once, and should leave it first. An item is 8 bytes, or a multiple of 16.
+#define FDET_PORT_STREAMING
+template <class Item> using WordOf = std::conditional_t<sizeof(Item) == 8, uint2, uint4>;
+template <class Item, class Word = WordOf<Item>> FDET_DEVICE Item load_once(const Item *at) {
+  Word words[sizeof(Item) / sizeof(Word)];
+  FDET_UNROLL
+  for (size_t i = 0; i < sizeof(Item) / sizeof(Word); i++) words[i] = __ldcs(reinterpret_cast<const Word *>(at) + i);
+  Item item;
+  memcpy(&item, words, sizeof item);
+  return item;
+}
+template <class Item, class Word = WordOf<Item>> FDET_DEVICE void store_once(Item *at, Item item) {
+  Word words[sizeof(Item) / sizeof(Word)];
+  memcpy(words, &item, sizeof item);
+  FDET_UNROLL
+  for (size_t i = 0; i < sizeof(Item) / sizeof(Word); i++) __stcs(reinterpret_cast<Word *>(at) + i, words[i]);
 }
 
 // One instruction, where the compiler would make two.
