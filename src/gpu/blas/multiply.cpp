@@ -62,7 +62,7 @@ template <class T> struct Multiply {
       FDET_UNROLL
       for (int at = 0; at < step / tile_columns; at++) {
         if (at * tile_columns >= rest) break;
-        const Factor<T> factor(group, factors[at]);
+        const UnsplitFactor<T> factor(group, factors[at]);
         FDET_UNROLL
         for (int u = 0; u < tiles; u++)
           if (u * tile_columns < columns)
