@@ -82,8 +82,7 @@ protected:
 
   // For a determinant, a row that has been a pivot row may hold anything.
   FDET_DEVICE bool matters(int first, int tier) const {
-    const unsigned least = Pivoting && job.goal == FDET_GOAL_DETERMINANT ? first + depth : 0;
-    return static_cast<unsigned>(of_tier(tier)) >= least;
+    return !Pivoting || job.goal != FDET_GOAL_DETERMINANT || of_tier(tier) < 0 || of_tier(tier) >= first + depth;
   }
 
   // Applies the steps from `start` to before `end`. A thread fetches the multipliers that it uses itself, from
