@@ -45,7 +45,7 @@ def store(a: Floats, row: int, values: Floats, mask: NDArray[np.bool_]) -> None:
     a[:, row, row] = 0
 
 
-def lrux_sweep(delay: int, a: Floats, changes: Floats, copies: NDArray[np.int64]) -> Callable[[], Any]:
+def lrux_sweep(delay: int, inverses: Any, changes: Any) -> Callable[[], Any]:
     """Gives the ratios, (walkers, n). The first inverses are not timed."""
     import jax
     import lrux
@@ -65,10 +65,13 @@ def lrux_sweep(delay: int, a: Floats, changes: Floats, copies: NDArray[np.int64]
         carrier, ratios = jax.lax.scan(block, carrier, blocks)
         return carrier, ratios.ravel()
 
-    start = jax.vmap(functools.partial(lrux.init_pf_carrier, max_delay=delay))(a) if delay else jax.numpy.linalg.inv(a)
-    start, given = jax.jit(lambda *all_of: jax.tree.map(lambda x: x[copies], all_of))(start, changes)
+    start = inverses
+    if delay:
+        shapes = jax.eval_shape(jax.vmap(functools.partial(lrux.init_pf_carrier, max_delay=delay)), inverses)
+        start = jax.device_put(jax.tree.map(lambda x: np.zeros(x.shape), shapes._replace(Ainv=None)))
+        start = start._replace(Ainv=inverses)
     sweep = jax.jit(jax.vmap(walk))
-    return lambda: jax.block_until_ready(sweep(start, given))[1]
+    return lambda: jax.block_until_ready(sweep(start, changes))[1]
 
 
 def best_time(run: Callable[[], object], reset: Callable[[], object], wait: Callable[[], None]) -> float:
@@ -114,9 +117,10 @@ def race(device: str, n: int, walkers: int) -> None:
     for run in move_by_move, lambda: state.sweep(proposals, proposals, thresholds):
         ours.append(best_time(run, lambda: state.load(start), wait))
         np.testing.assert_allclose(to_host(state.slogpf().logabspf), fermidet.slogpf(a).logabspf[copies], rtol=1e-8)
-    theirs = []
+    theirs, inverses = [], fermidet.skew_invert(first).inverse
+    given = [jax.numpy.take(x, copies, 0) for x in (inverses, changes)]
     for delay in DELAYS:
-        sweep = lrux_sweep(delay, first, changes, copies)
+        sweep = lrux_sweep(delay, *given)
         np.testing.assert_allclose(np.where(masks, to_host(ratios), 1).T, sweep(), rtol=1e-4)
         theirs.append(best_time(sweep, wait, wait))
     times = " | ".join(f"{1e6 * own / n:.3g} | {min(theirs) / own:.2f}" for own in ours)

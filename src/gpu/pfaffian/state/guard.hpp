@@ -15,29 +15,36 @@ template <class T> class Guard {
 public:
   FDET_DEVICE Guard(const Group &whole, const PairedWalker<T> &of) : group(whole), walker(of), state(of.state) {}
 
-  // It starts and ends with a barrier. With FDET_JUDGE no inversion is counted, and a dual that is `stale` is not
-  // tried.
-  FDET_DEVICE void tend(fdet_duty duty, bool stale) const {
+  // It starts and ends with a barrier. The dual comes from `source`; from the matrix, that is an inversion. With
+  // FDET_JUDGE none is counted.
+  FDET_DEVICE void tend(fdet_duty duty, Source source) const {
     group.barrier();
     const int32_t former = walker.info();
-    const bool trying = !stale && fdet_is_regular(former);
-    if (trying && walker.pending() > 0) Pass<T>(group, walker, walker.pending(), nullptr).run(alone);
+    const bool trying = source != Source::matrix && fdet_is_regular(former);
+    if (trying && source == Source::patches && walker.pending() > 0)
+      Pass<T>(group, walker, walker.pending(), nullptr).run(alone);
     group.barrier();
     FDET_NO_UNROLL
-    for (int squares = 0; squares <= trying; squares++)
-      complete_square(group, alone, state, squares ? walker.dual(0) : walker.matrix(0),
-                      squares ? nullptr : walker.stamps());
+    for (int square = 0; square <= trying; square++)
+      complete_square(group, alone, walker, square ? source : Source::matrix);
     group.barrier();
     for (int i = group.thread(); i <= state.n; i += group.threads()) walker.stamps()[i] = 0;
     if (group.thread() == 0) walker.pending() = 0;
-    if (state.n > 0 && !fdet_guard_leaves(former, duty)) take_steps(duty, former, trying);
+    const bool kept = state.n == 0 || fdet_guard_leaves(former, duty) ||
+                      (take_steps(duty, former, trying) && source == Source::patches);
+    group.barrier();
+    if (kept) return;
+    // This clears the padding too, which an overflow may have spoiled.
+    copy_triangle<T>(
+        group, alone, (state.n + 7) / 8 * 8, [&](int i, int j) { return i < state.n ? walker.dual(i)[j] : T{}; },
+        [&](int i, int j, T entry) { walker.stored(i, j) = entry; });
     group.barrier();
   }
 
 private:
   // The steps are the dual as it is, the inverse, and the inverses of matrices nearby, until one will do. They share a
-  // loop so that each is inlined once.
-  FDET_DEVICE void take_steps(fdet_duty duty, int32_t former, bool trying) const {
+  // loop so that each is inlined once. Returns whether the first did.
+  FDET_DEVICE bool take_steps(fdet_duty duty, int32_t former, bool trying) const {
     constexpr int as_it_is = -2, afresh = -1;
     int32_t found = 0;
     FDET_NO_UNROLL
@@ -50,16 +57,17 @@ private:
       const bool inverted = step == as_it_is || invert(step > afresh);
       if (step == afresh) found = walker.info();
       if (step > afresh && inverted) {
-        if (group.thread() != 0) return;
+        if (group.thread() != 0) return false;
         store_determinant(state.determinants, walker.w, 1, Wide{}, 0);
         walker.info() = fdet_singular_info(former, found);
-        return;
+        return false;
       }
       const fdet_duty judged = step == afresh || duty == FDET_JUDGE ? FDET_INVERSION : duty;
-      if (step <= afresh && found == 0 && passes_audit<T>(group, walker, judged)) return;
+      if (step <= afresh && found == 0 && passes_audit<T>(group, walker, judged)) return step == as_it_is;
     }
     group.barrier();
     walker.break_as(group, FDET_INFO_NOT_FINITE);
+    return false;
   }
 
   // Puts a regular matrix nearby into the dual, as pfaffian.h tells.

@@ -1,8 +1,9 @@
 /* A Pfaffian state as its kernels see it, and their launches.
  *
- * Only the lower triangle of a dual is kept up. The *window* has two lines, u and v, for each pending move, and the
- * true dual is the stored one plus v u^T - u v^T for each. An accepted move needs one *pass* over the triangle, for its
- * product with the new row. A full window is flushed in that same pass, so the host counts nothing.
+ * A walker's dual is its lower triangle, in *patches*. The square in `walkers.dual` is a copy, made when an audit, a
+ * product or a pack needs one; a broken walker has only that. The *window* has two lines, u and v, for each pending
+ * move, and the true dual is the stored one plus v u^T - u v^T for each. An accepted move needs one *pass* over the
+ * triangle, for its product with the new row. A full window is flushed in that same pass, so the host counts nothing.
  *
  * A move stores only its row of the matrix, with a *stamp*. Where two rows cross, the later stamp counts. */
 #ifndef FDET_GPU_PFAFFIAN_STATE_LAUNCHES_H
@@ -16,18 +17,30 @@ extern "C" {
 #endif
 
 enum {
-  FDET_PAIRS_THREADS = 256, /* the most in a group */
+  FDET_PAIRS_THREADS = 512, /* the most in a group */
   FDET_PAIRS_BLOCK = 32,    /* a team takes square blocks of this order */
   FDET_PAIRS_LONGEST_WINDOW = 64,
   FDET_PAIRS_SCRATCH_ORDER = 128, /* up to here, the partial sums of a pass stay in scratch memory */
   FDET_PAIRS_PANEL = 16           /* of the guard's own inversion */
 };
 
+/* A patch is 8 x 8, with zeros on and above the diagonal. Those of rows i to i + 7 follow one another from here. */
+FDET_INLINE int32_t fdet_patch_start(int32_t i) { return 32 * (i >> 3) * ((i >> 3) + 1); }
+
+/* Where entry (i, j) is. Within a patch, neighbours are 2 x 2, so that a column is as cheap to read as a row. */
+FDET_INLINE int32_t fdet_patch_place(int32_t i, int32_t j) {
+  return fdet_patch_start(i) + 8 * (j & ~7) + 8 * (i & 6) + 2 * (j & 6) + 2 * (i & 1) + (j & 1);
+}
+
 /* Each array has a part for each walker; the comments give that part's size. */
 typedef struct fdet_pairs {
   fdet_walkers walkers; /* without a Slater state's window; `work_row` is the true row of the live proposal */
   int32_t padded;       /* n, in whole blocks */
   int32_t lines, layers;
+  bool backwards;   /* the order in which a move's launch takes the walkers */
+  bool keeps;       /* whether the patches should stay in the cache, where they would otherwise push the windows out */
+  void *patches;    /* fdet_patch_start(n + 7) */
+  void *offered;    /* padded: the candidate of the live proposal */
   void *window;     /* lines x padded */
   void *partials;   /* layers x padded, if they are not in scratch memory */
   void *ratios;     /* 1: that of the live proposal */
@@ -61,6 +74,7 @@ typedef struct fdet_pairs_moving {
   fdet_batch values, ratios;
   fdet_batch crossings, thresholds, coupling;
   double power;
+  float to_bits; /* 1 / (power * log 2), or NaN where a margin would not survive in single precision */
 } fdet_pairs_moving;
 
 fdet_status fdet_launch_pairs_move(fdet_port *port, const fdet_pairs_moving *moving, int32_t threads);
@@ -70,7 +84,7 @@ typedef enum fdet_pairs_pass {
   FDET_PAIRS_MULTIPLY, /* the pass of the commit that follows */
   FDET_PAIRS_FLUSH,    /* leaves `pending` to be cleared */
   FDET_PAIRS_COMPLETE_MATRIX,
-  FDET_PAIRS_COMPLETE_DUAL /* its upper triangle; on a flushed state */
+  FDET_PAIRS_COMPLETE_DUAL /* makes the square, on a flushed state */
 } fdet_pairs_pass;
 
 typedef struct fdet_pairs_passing {

@@ -5,32 +5,37 @@
 namespace fdet::pairs {
 namespace {
 
-// The even steps of a launch are its commits, and the odd ones its proposals.
-template <class T> class Move {
+// The even steps of a launch are its commits, and the odd ones its proposals. A proposal alone needs half the
+// registers.
+template <class T, bool Commits> class Moves {
 public:
-  static constexpr int threads = FDET_PAIRS_THREADS, registers = 128;
+  static constexpr int threads = FDET_PAIRS_THREADS, registers = Commits ? 128 : 64;
 
   static FDET_DEVICE void run(const Group &group, const fdet_pairs_moving &moving) {
-    int step = !moving.before.given;
-    fdet_duty duty = FDET_AUDIT;
-    if (Move(group, moving).take_steps(step, duty)) resume(group, moving, step, duty);
+    if constexpr (Commits) {
+      int step = !moving.before.given;
+      fdet_duty duty = FDET_AUDIT;
+      if (Moves(group, moving).take_steps(step, duty)) resume(group, moving, step, duty);
+    } else {
+      Moves(group, moving).propose(0);
+    }
   }
 
 private:
-  FDET_DEVICE Move(const Group &whole, const fdet_pairs_moving &given)
-      : group(whole), moving(given), walker(given.pairs, whole.index()), boards(Boards<T>::of(whole)),
-        n(walker.state.n), pending(walker.pending()) {}
+  FDET_DEVICE Moves(const Group &whole, const fdet_pairs_moving &given)
+      : group(whole), moving(given), walker(given.pairs, walker_at(given.pairs, whole.index())),
+        boards(Boards<T>::of(whole)), n(walker.state.n), pending(walker.pending()) {}
 
   // The guard's turn, and then what it has interrupted. Starting afresh here spares the usual path from keeping its
   // registers through a call.
   static FDET_RARE_END void resume(const Group group, const fdet_pairs_moving &moving, int step, fdet_duty duty) {
-    const PairedWalker<T> walker(moving.pairs, group.index());
+    const PairedWalker<T> walker(moving.pairs, walker_at(moving.pairs, group.index()));
     FDET_NO_UNROLL
-    for (bool due = true; due; due = Move(group, moving).take_steps(step, duty))
-      Guard<T>(group, walker).tend(duty, duty == FDET_INVERSION);
+    for (bool due = true; due; due = Moves(group, moving).take_steps(step, duty))
+      Guard<T>(group, walker).tend(duty, duty == FDET_INVERSION ? Source::matrix : Source::patches);
   }
 
-  FDET_DEVICE bool is_sweep() const { return moving.thresholds.rows > 0; }
+  FDET_DEVICE bool is_sweep() const { return Commits && moving.thresholds.rows > 0; }
 
   // Returns whether the guard must have its turn before `step`, and for what.
   FDET_DEVICE bool take_steps(int &step, fdet_duty &duty) {
@@ -81,7 +86,7 @@ private:
   // Keeps the candidate and the true row of the dual, and finds their product.
   FDET_DEVICE void weigh(Offer<T> &offer) const {
     const int row = offer.proposal.row;
-    const bool coupled = moving.coupling.rows > 0;
+    const bool coupled = is_sweep() && moving.coupling.rows > 0;
     const Matrix<T> values = Matrix<T>(moving.values, walker.w).from(is_sweep() ? row : 0, 0);
     const double threshold = is_sweep() ? fdet_real_at(&moving.thresholds, walker.w, 0, row) : 0;
     T sum{};
@@ -96,7 +101,7 @@ private:
       }
       const T own = walker.true_entry(row, j, pending);
       value = choose(j == row, T{}, value);
-      walker.candidate()[j] = value;
+      walker.offered()[j] = value;
       walker.work_row()[j] = own;
       sum = multiply_add(own, value, sum);
       cancellation += static_cast<float>(magnitude(own) * magnitude(value));
@@ -109,23 +114,40 @@ private:
     offer.proposal.cancellation = total(group, boards.cancellations);
     if (!is_sweep()) return;
     const double margin = threshold - (coupled ? total(group, boards.couplings) : 0);
-    if (threshold == INFINITY || !is_wanted(moving.power, logarithm_of(offer.ratio), margin))
+    if (threshold == INFINITY || !passes(offer.ratio, margin))
       offer.proposal.row = -1;
     else if (std::isnan(margin))
       offer.ratio = not_a_number<T>(); // which is refused
+  }
+
+  FDET_DEVICE bool passes(T ratio, double margin) const {
+    const auto outcome = Outcome<T>::roughly(ratio, moving.to_bits, margin, INFINITY);
+    return outcome.doubtful ? is_wanted(moving.power, logarithm_of(ratio), margin) : outcome.moves;
+  }
+
+  // What a commit reads after its pass.
+  FDET_DEVICE void ask_for_rest() const {
+    prefetch(walker.line(0), 2 * pending * moving.pairs.padded, group.thread(), group.threads());
+    prefetch(walker.offered(), n, group.thread(), group.threads());
+    prefetch(walker.work_row(), n, group.thread(), group.threads());
+    if (group.thread() != 0) return;
+    prefetch(walker.stamps() + n, 1);
+    prefetch(walker.state.determinants.logabsdet + walker.w, 1);
+    prefetch(walker.state.determinants.sign + walker.w * (is_complex<T> ? 2 : 1), 1);
   }
 
   FDET_DEVICE void commit(const fdet_decision &decision, const Ruling &ruling, const Offer<T> &offer, bool passed) {
     const int row = offer.proposal.row;
     const bool applied = ruling.verdict == Verdict::apply, stored = is_stored(ruling.verdict);
     const bool full = pending == walker.state.delay;
-    if (applied && !full) weigh_window();
+    if (applied && !is_sweep()) ask_for_rest();
     if (applied && !passed) Pass<T>(group, walker, full ? pending : 0, partials()).run({0, 1});
+    if (applied && !full) weigh_window();
     group.barrier();
     if (applied && full) pending = 0;
     FDET_NO_UNROLL
     for (int j = group.thread(); stored && j < n; j += group.threads()) {
-      const T value = walker.candidate()[j];
+      const T value = walker.offered()[j];
       if (applied) enter_window(j, row, offer.ratio);
       walker.matrix(row)[j] = value;
     }
@@ -150,7 +172,7 @@ private:
       T sums[2] = {};
       FDET_UNROLL_4
       for (int j = group.thread() % width; j < n; j += width) {
-        const T value = walker.candidate()[j];
+        const T value = walker.offered()[j];
         sums[0] = multiply_add(walker.line(2 * k)[j], value, sums[0]);
         sums[1] = multiply_add(walker.line(2 * k + 1)[j], value, sums[1]);
       }
@@ -162,13 +184,8 @@ private:
   // The move's u is the true dual times the candidate, less 1 at the row. Its v is the true row over the ratio.
   FDET_DEVICE void enter_window(int j, int row, T ratio) const {
     const T own = walker.work_row()[j];
-    T added{}, taken_away{};
-    FDET_UNROLL_4
-    for (int k = 0; k < pending; k++) {
-      added = multiply_add(walker.line(2 * k + 1)[j], boards.weights[2 * k], added);
-      taken_away = multiply_add(walker.line(2 * k)[j], boards.weights[2 * k + 1], taken_away);
-    }
-    const T product = Pass<T>::product_at(partials(), moving.pairs.padded, j) + (added - taken_away);
+    const T product =
+        Pass<T>::product_at(partials(), moving.pairs.padded, j) + walker.correction(j, pending, boards.weights, 1);
     walker.line(2 * pending)[j] = choose(j == row, ratio - make<T>(1), product);
     walker.line(2 * pending + 1)[j] = Divisor<T>::of(ratio).divide(own);
   }
@@ -181,12 +198,17 @@ private:
   int pending;
 };
 
+template <class T> using Move = Moves<T, true>;
+template <class T> using Proposal = Moves<T, false>;
+
 } // namespace
 } // namespace fdet::pairs
 
 fdet_status fdet_launch_pairs_move(fdet_port *port, const fdet_pairs_moving *moving, int32_t threads) {
   using namespace fdet::pairs;
   const fdet_pairs &pairs = moving->pairs;
+  if (!moving->before.given && !moving->after.given && moving->thresholds.rows == 0)
+    return launch_on_pairs<Proposal>(port, pairs, pairs.walkers.count, threads, *moving);
   const int64_t partials = pairs.walkers.n <= FDET_PAIRS_SCRATCH_ORDER ? pairs.layers * pairs.padded : 0;
   return launch_on_pairs<Move>(port, pairs, pairs.walkers.count, threads, *moving, partials);
 }

@@ -60,6 +60,9 @@ static fdet_status commit_block(fdet_pairs_state *state, const fdet_decision *de
 
 static fdet_status launch(fdet_pairs_state *state, fdet_pairs_moving *moving) {
   fdet_port *port = state->device->port;
+  state->pairs.backwards = !state->pairs.backwards; /* and so starts with what the cache still holds */
+  moving->pairs = state->pairs;
+  moving->pairs.keeps = moving->thresholds.rows > 0 && fdet_tuned_sweep_keeps(state->pairs.walkers.n);
   if (moving->passed) FDET_TRY(fdet_gpu_pass_pairs(state, FDET_PAIRS_MULTIPLY, moving->before));
   moving->serial = state->serial;
   state->serial += moving->count > 0;
@@ -106,14 +109,16 @@ fdet_status fdet_gpu_move_pairs(fdet_population *population, const fdet_move *mo
 
 fdet_status fdet_gpu_sweep_pairs(fdet_population *population, const fdet_sweep *sweep, const fdet_batch *crossings) {
   fdet_pairs_state *state = fdet_pairs_of(population);
-  fdet_pairs_moving moving = {.pairs = state->pairs,
-                              .after = decision_of(&(fdet_commit){.committed = sweep->accepted}),
-                              .count = state->pairs.walkers.n,
-                              .values = *sweep->proposals,
-                              .crossings = *crossings,
-                              .thresholds = *sweep->thresholds,
-                              .coupling = sweep->coupling ? *sweep->coupling : (fdet_batch){0},
-                              .power = sweep->power};
+  fdet_pairs_moving moving = {
+      .pairs = state->pairs,
+      .after = decision_of(&(fdet_commit){.committed = sweep->accepted}),
+      .count = state->pairs.walkers.n,
+      .values = *sweep->proposals,
+      .crossings = *crossings,
+      .thresholds = *sweep->thresholds,
+      .coupling = sweep->coupling ? *sweep->coupling : (fdet_batch){0},
+      .power = sweep->power,
+      .to_bits = sweep->power > 1e-6 && sweep->power < 1e6 ? (float)(1 / (sweep->power * log(2))) : NAN};
   FDET_TRY(run_moves(state, &moving));
   return fdet_gpu_flush_pairs(population);
 }

@@ -9,13 +9,12 @@ template <class T> struct SharedPass {
   static constexpr int threads = FDET_PAIRS_THREADS, registers = 128;
 
   static FDET_DEVICE void run(const Group &group, const fdet_pairs_passing &passing) {
-    const PairedWalker<T> walker(passing.pairs, group.index() / passing.groups);
+    const PairedWalker<T> walker(passing.pairs, walker_at(passing.pairs, group.index() / passing.groups));
     const Share share = {group.index() % passing.groups, passing.groups};
     if (passing.pass >= FDET_PAIRS_COMPLETE_MATRIX) {
       const bool dual = passing.pass == FDET_PAIRS_COMPLETE_DUAL;
-      if (dual && !fdet_is_regular(walker.info())) return; // it is whole already
-      return complete_square(group, share, walker.state, dual ? walker.dual(0) : walker.matrix(0),
-                             dual ? nullptr : walker.stamps());
+      if (dual && !fdet_is_regular(walker.info())) return; // its square is as the guard left it
+      return complete_square(group, share, walker, dual ? Source::patches : Source::matrix);
     }
     const bool flushing = passing.pass == FDET_PAIRS_FLUSH;
     const int pending = walker.pending();

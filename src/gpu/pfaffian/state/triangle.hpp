@@ -35,10 +35,18 @@ public:
 
   // Entry j of the product, after a barrier.
   static FDET_DEVICE T product_at(const T *partials, int padded, int j) {
+    constexpr int together = 9;
     const int bands = padded / order;
     T sum{};
-    FDET_UNROLL_4
-    for (int layer = 0; layer <= bands; layer++) sum = sum + partials[layer * padded + j];
+    FDET_NO_UNROLL
+    for (int first = 0; first <= bands; first += together) {
+      T parts[together] = {};
+      FDET_UNROLL
+      for (int u = 0; u < together; u++)
+        if (first + u <= bands) parts[u] = partials[(first + u) * padded + j];
+      FDET_UNROLL
+      for (int u = 0; u < together; u++) sum = sum + parts[u];
+    }
     if constexpr (width < team_threads)
       for (int band = j / order; band < bands; band++) sum = sum + partials[(bands + 1 + band) * padded + j];
     return sum;
@@ -59,60 +67,77 @@ private:
     FDET_NO_UNROLL
     for (int top = band * order; top < (band + 1) * order; top += tile_rows) {
       if (width <= team_threads && top >= n) break;
-      const int i = top + seat.row(0), ends[2] = {i < rows ? i : 0, i + 8 < rows ? i + 8 : 0};
+      const int i = top + seat.row(0);
+      const int ends[2] = {top < rows ? top + 8 - left : 0, top + 8 < rows ? top + 16 - left : 0};
       Tile<T> entries[tiles] = {};
-      for_pairs(ends, j, [&](int tier, int t, const T *at) {
-        const Pair<T> pair = load_pair(at);
+      for_pairs(ends, i, j, [&](int tier, int t, const T *at) {
+        const Pair<T> pair = stream_in(at);
         entries[t].entry[2 * tier] = pair.first;
         entries[t].entry[2 * tier + 1] = pair.second;
       });
-      if (moves > 0) flush(entries, top, left, ends);
+      if (moves > 0) flush(entries, ends, i, j);
       if (!partials) continue;
       T sums[2] = {};
-      multiply(entries, ends, j, sums, columns);
+      multiply(entries, i, j, sums, columns);
       const T sum = sum_each<4>(group, sums);
       if (rows && group.thread() % 2 == 0) partials[strip * padded + i + group.thread() % 4 * 4] = sum;
     }
     if (partials) store_columns(columns, band, j, rows > 0);
   }
 
-  // This thread's pairs that start below the diagonal. The diagonal itself holds zeros.
-  template <class Visit> FDET_DEVICE void for_pairs(const int (&ends)[2], int j, Visit visit) const {
+  // This thread's pairs in half a block, from (i, j) on. Each tier has patches for so many of the block's columns.
+  template <class Visit> FDET_DEVICE void for_pairs(const int (&ends)[2], int i, int j, Visit visit) const {
     FDET_UNROLL
     for (int tier = 0; tier < 2; tier++) {
-      T *const at = walker.dual(ends[tier]) + j;
+      T *const at = walker.patches() + fdet_patch_place(i + 8 * tier, j);
       FDET_UNROLL
       for (int t = 0; t < tiles; t++)
-        if (j + t * tile_columns < ends[tier]) visit(tier, t, at + t * tile_columns);
+        if (t * tile_columns < ends[tier]) visit(tier, t, at + 8 * t * tile_columns);
     }
   }
 
-  FDET_DEVICE void flush(Tile<T> (&entries)[tiles], int top, int left, const int (&ends)[2]) const {
-    const int j = left + seat.column(0);
+  FDET_DEVICE Pair<T> stream_in(const T *at) const {
+#ifdef FDET_PORT_STREAMING
+    if (!walker.pairs.keeps) return port::load_once(reinterpret_cast<const Pair<T> *>(at));
+#endif
+    return load_pair(at);
+  }
+  FDET_DEVICE void stream_out(T *at, T first, T second) const {
+#ifdef FDET_PORT_STREAMING
+    if (!walker.pairs.keeps) return port::store_once(reinterpret_cast<Pair<T> *>(at), {first, second});
+#endif
+    store_pair(at, first, second);
+  }
+
+  FDET_DEVICE void flush(Tile<T> (&entries)[tiles], const int (&ends)[2], int i, int j) const {
     FDET_NO_UNROLL
     for (int d = 0; d < 2 * moves; d += depth) {
-      const T *const u = walker.line(d + seat.column(0)) + top + seat.row(0), *const v = u + padded;
+      const T *const u = walker.line(d + seat.column(0)) + i, *const v = u + padded;
+      const T *const lines = walker.line(d) + (j - seat.column(0));
       const UnsplitFactor<T> factor(group, Tile<T>{{v[0], -u[0], v[8], -u[8]}});
       FDET_UNROLL
-      for (int t = 0; t < tiles; t++) factor.times(group, walker.line(d) + left + t * tile_columns, padded, entries[t]);
+      for (int t = 0; t < tiles; t++) factor.times(group, lines + t * tile_columns, padded, entries[t]);
     }
-    FDET_UNROLL
-    for (int e = 0; e < 4 * tiles; e++) {
-      T &entry = entries[e / 4].entry[e % 4];
-      entry = choose(j + e / 4 * tile_columns + e % 2 < ends[e / 2 % 2], entry, T{});
+    if (j / order == i / order) {
+      FDET_UNROLL
+      for (int e = 0; e < 4 * tiles; e++) {
+        T &entry = entries[e / 4].entry[e % 4];
+        entry = choose(j + e / 4 * tile_columns + e % 2 < i + e / 2 % 2 * 8, entry, T{});
+      }
     }
-    for_pairs(ends, j, [&](int tier, int t, T *at) {
-      store_pair(at, entries[t].entry[2 * tier], entries[t].entry[2 * tier + 1]);
+    for_pairs(ends, i, j, [&](int tier, int t, T *at) {
+      stream_out(at, entries[t].entry[2 * tier], entries[t].entry[2 * tier + 1]);
     });
   }
 
-  FDET_DEVICE void multiply(const Tile<T> (&entries)[tiles], const int (&ends)[2], int j, T (&sums)[2],
+  // The candidate is padded with zeros.
+  FDET_DEVICE void multiply(const Tile<T> (&entries)[tiles], int i, int j, T (&sums)[2],
                             T (&columns)[2 * tiles]) const {
-    const T *const x = walker.candidate();
-    const T of_rows[2] = {-x[ends[0]], -x[ends[1]]};
+    const T *const x = walker.offered();
+    const T of_rows[2] = {-x[i], -x[i + 8]};
     FDET_UNROLL
     for (int t = 0; t < tiles; t++) {
-      const Pair<T> of_columns = load_pair(x + lesser(j + t * tile_columns, n - 2));
+      const Pair<T> of_columns = load_pair(x + j + t * tile_columns);
       FDET_UNROLL
       for (int e = 0; e < 4; e++) {
         const T entry = entries[t].entry[e];
@@ -151,31 +176,43 @@ private:
   T *const partials; // null if there is no product
 };
 
-// Makes a square skew. Of two entries that mirror each other the lower counts, unless the other's row has a later
-// stamp.
-template <class T>
-FDET_DEVICE void complete_square(const Group &group, Share share, const fdet_walkers &state, T *square,
-                                 const uint32_t *stamps) {
+// Calls put(i, j, get(i, j)) below the diagonal, and puts zeros on it.
+template <class T, class Get, class Put>
+FDET_DEVICE void copy_triangle(const Group &group, Share share, int n, Get get, Put put) {
   constexpr int each = 2 * skew::block_tiles;
   const Seat seat(group);
-  skew::for_blocks(group, share, state.n, [&](int top, int left) {
+  skew::for_blocks(group, share, n, [&](int top, int left) {
+    const int j = left + seat.column(0) / 2;
     FDET_NO_UNROLL
-    for (int i = top + seat.row(0); i < lesser(top + tile_rows, state.n); i += 8) {
-      const auto column = [&](int e) { return lesser(left + seat.column(0) / 2 + 4 * e, i); };
-      const auto is_later = [&](int j) { return stamps && stamps[j] > stamps[i]; };
-      T entries[each];
+    for (int i = top + seat.row(0); i < lesser(top + tile_rows, n); i += 8) {
+      T entries[each] = {};
       FDET_UNROLL
-      for (int e = 0; e < each; e++) {
-        const int j = column(e);
-        entries[e] = j == i ? T{} : square[is_later(j) ? j * state.leading + i : i * state.leading + j];
-      }
+      for (int e = 0; e < each; e++)
+        if (j + 4 * e < i) entries[e] = get(i, j + 4 * e);
       FDET_UNROLL
-      for (int e = 0; e < each; e++) {
-        const int j = left + seat.column(0) / 2 + 4 * e;
-        if (j > i) break;
-        square[is_later(j) ? i * state.leading + j : j * state.leading + i] = choose(j == i, T{}, -entries[e]);
-      }
+      for (int e = 0; e < each; e++)
+        if (j + 4 * e <= i) put(i, j + 4 * e, entries[e]);
     }
+  });
+}
+
+// Where a skew square comes from.
+enum class Source { matrix, dual, patches };
+
+// Of two entries that mirror each other the lower counts, unless the other's row of the matrix has a later stamp.
+template <class T>
+FDET_DEVICE void complete_square(const Group &group, Share share, const PairedWalker<T> &walker, Source source) {
+  T *const square = source == Source::matrix ? walker.matrix(0) : walker.dual(0);
+  const int leading = walker.state.leading;
+  const auto get = [&](int i, int j) {
+    const bool later = source == Source::matrix && walker.stamps()[j] > walker.stamps()[i];
+    const T entry =
+        *(source == Source::patches ? &walker.stored(i, j) : square + (later ? j * leading + i : i * leading + j));
+    return choose(later, -entry, entry);
+  };
+  copy_triangle<T>(group, share, walker.state.n, get, [&](int i, int j, T entry) {
+    square[j * leading + i] = -entry;
+    square[i * leading + j] = entry;
   });
 }
 

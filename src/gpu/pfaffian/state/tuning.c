@@ -1,7 +1,13 @@
 /* The choices for a Pfaffian state on a GPU. The measurements are those of an H100. */
 #include "gpu/pfaffian/state/state.h"
 
-enum { TEAM_THREADS = 32, PASS_THREADS = 128, PASS_GROUPS_PER_PROCESSOR = 32, WALKERS_PER_PROCESSOR = 2 };
+enum {
+  TEAM_THREADS = 32,
+  PASS_THREADS = 128,
+  PASS_GROUPS_PER_PROCESSOR = 64,
+  WALKERS_PER_PROCESSOR = 2, /* fewer leave the device half idle, with a group each */
+  CACHED_ORDER = 128         /* to here, the triangles of a sweep's running groups fit the cache */
+};
 
 static int32_t whole_teams(const fdet_limits *limits, int64_t threads, int64_t most) {
   return (int32_t)fdet_min(fdet_round_up(fdet_max(threads, 1), fdet_max(limits->width, TEAM_THREADS)), most);
@@ -17,6 +23,8 @@ int32_t fdet_tuned_pairs_threads(const fdet_limits *limits, int64_t n) {
 int32_t fdet_tuned_pairs_guard_threads(const fdet_limits *limits, int64_t n) {
   return whole_teams(limits, 2 * n, FDET_PAIRS_THREADS);
 }
+
+bool fdet_tuned_sweep_keeps(int64_t n) { return n <= CACHED_ORDER; }
 
 bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers) {
   return walkers->n > FDET_PAIRS_SCRATCH_ORDER && walkers->count < (int64_t)WALKERS_PER_PROCESSOR * limits->processors;

@@ -11,10 +11,11 @@ struct Small {
 
 // This matrix is its own dual.
 template <class T> struct Begin : Small {
-  static FDET_DEVICE void run(const Group &group, const fdet_walkers &state) {
-    const Walker<T> walker(state, group.index());
-    for (int i = group.thread(); i < state.n; i += threads)
-      walker.matrix(i)[i ^ 1] = walker.dual(i)[i ^ 1] = make<T>(i % 2 ? -1 : 1);
+  static FDET_DEVICE void run(const Group &group, const fdet_pairs &pairs) {
+    const fdet_walkers &state = pairs.walkers;
+    const PairedWalker<T> walker(pairs, group.index());
+    for (int i = 2 * group.thread() + 1; i < state.n; i += 2 * threads)
+      walker.matrix(i)[i - 1] = walker.stored(i, i - 1) = make<T>(-1);
     if (group.thread() == 0) store_sign(state.determinants.sign, walker.w, make<DoubleOf<T>>(1));
   }
 };
@@ -93,13 +94,17 @@ template <class T> struct Tend {
       if (fdet_is_broken(info)) walker.break_as(group, info);
       if (fdet_is_regular(info) && group.thread() == 0) walker.guard().noted = info;
     }
-    Guard<T>(group, walker).tend(duty, duty == FDET_INVERSION || tending.event == FDET_PAIRS_STALE);
+    const bool stale = duty == FDET_INVERSION || tending.event == FDET_PAIRS_STALE;
+    Guard<T>(group, walker)
+        .tend(duty, stale                                ? Source::matrix
+                    : tending.event == FDET_PAIRS_DEPART ? Source::patches
+                                                         : Source::dual);
   }
 
   static FDET_DEVICE void reject(const Group &group, const PairedWalker<T> &walker, int32_t fault) {
     group.barrier();
     walker.break_as(group, FDET_INFO_NOT_FINITE);
-    if (fault != FDET_INFO_NOT_SKEW) return complete_square<T>(group, {0, 1}, walker.state, walker.matrix(0), nullptr);
+    if (fault != FDET_INFO_NOT_SKEW) return complete_square(group, {0, 1}, walker, Source::matrix);
     FDET_NO_UNROLL
     for (int i = 0; i < walker.state.n; i++)
       for (int j = group.thread(); j < walker.state.n; j += group.threads()) walker.matrix(i)[j] = not_a_number<T>();
@@ -111,7 +116,7 @@ template <class T> struct Tend {
 } // namespace fdet::pairs
 
 fdet_status fdet_launch_pairs_begin(fdet_port *port, const fdet_pairs *pairs) {
-  return fdet::launch_typed<fdet::pairs::Begin>(port, pairs->walkers.type, pairs->walkers.count, pairs->walkers);
+  return fdet::launch_typed<fdet::pairs::Begin>(port, pairs->walkers.type, pairs->walkers.count, *pairs);
 }
 
 fdet_status fdet_launch_pairs_info(fdet_port *port, const fdet_pairs *pairs, int32_t *info) {

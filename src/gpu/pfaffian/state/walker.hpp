@@ -18,27 +18,50 @@ public:
 
   FDET_DEVICE PairedWalker(const fdet_pairs &of, int64_t index) : Walker<T>(of.walkers, index), pairs(of) {}
 
+  FDET_DEVICE T *patches() const { return this->template part<T>(pairs.patches, fdet_patch_start(state.n + 7)); }
+  FDET_DEVICE T &stored(int i, int j) const { return patches()[fdet_patch_place(i, j)]; }
+
   // A move's u is an even line of the window, and its v the next.
   FDET_DEVICE T *line(int d) const {
     return this->template part<T>(pairs.window, pairs.lines * pairs.padded) + d * pairs.padded;
   }
+  FDET_DEVICE T *offered() const { return this->template part<T>(pairs.offered, pairs.padded); }
   FDET_DEVICE T *partials() const { return this->template part<T>(pairs.partials, pairs.layers * pairs.padded); }
   FDET_DEVICE T &ratio() const { return static_cast<T *>(pairs.ratios)[w]; }
   FDET_DEVICE uint32_t *stamps() const { return this->template part<uint32_t>(pairs.stamps, state.n + 1); }
   FDET_DEVICE int32_t *moved() const { return this->template part<int32_t>(pairs.moved, state.n); }
   FDET_DEVICE Offer<T> offer() const { return {this->proposal(), ratio()}; }
 
-  // Entry (row, j) of the true dual, with so many moves pending.
-  FDET_DEVICE T true_entry(int row, int j, int moves) const {
-    const T stored = dual(greater(row, j))[lesser(row, j)];
+  // The sum over so many pending moves of v(j) * u's weight - u(j) * v's weight. Each line's is `step` past the last.
+  FDET_DEVICE T correction(int j, int moves, const T *weight, int step) const {
+    constexpr int together = sizeof(T) > 8 ? 2 : 4; // moves whose reads are under way at once
+    const T *entry = line(0) + j;
     T added{}, taken_away{};
-    FDET_UNROLL_4
-    for (int k = 0; k < moves; k++) {
-      const T *const u = line(2 * k), *const v = line(2 * k + 1);
-      added = multiply_add(v[row], u[j], added);
-      taken_away = multiply_add(u[row], v[j], taken_away);
+    FDET_NO_UNROLL
+    for (; moves > 0; moves -= together) {
+      T entries[2 * together] = {}, weights[2 * together] = {};
+      FDET_UNROLL
+      for (int d = 0; d < 2 * together; d++, entry += pairs.padded, weight += step) {
+        FDET_IN_DEVICE_MEMORY(entry);
+        if (d / 2 >= moves) continue;
+        entries[d] = *entry;
+        weights[d] = *weight;
+      }
+      FDET_UNROLL
+      for (int d = 0; d < 2 * together; d += 2) {
+        added = multiply_add(entries[d + 1], weights[d], added);
+        taken_away = multiply_add(entries[d], weights[d + 1], taken_away);
+      }
     }
-    return choose(j == row, T{}, choose(j < row, stored, -stored) + (added - taken_away));
+    return added - taken_away;
+  }
+
+  // Entry (row, j) of the true dual.
+  FDET_DEVICE T true_entry(int row, int j, int moves) const {
+    const bool broken = fdet_is_broken(info());
+    const T entry = stored(greater(row, j), lesser(row, j));
+    const T change = correction(j, moves, line(0) + row, pairs.padded);
+    return choose(j == row, T{}, choose(broken, not_a_number<T>(), choose(j < row, entry, -entry) - change));
   }
 
   FDET_DEVICE Ruling judge(const fdet_decision &decision, const Offer<T> &offer, uint64_t serial) const {
@@ -65,6 +88,22 @@ public:
 
   const fdet_pairs &pairs;
 };
+
+FDET_DEVICE int64_t walker_at(const fdet_pairs &pairs, int turn) {
+  return static_cast<uint32_t>(pairs.backwards ? pairs.walkers.count - 1 - turn : turn);
+}
+
+// Asks for some scalars ahead of their use: this thread's part, of so many.
+template <class T>
+FDET_DEVICE void prefetch([[maybe_unused]] const T *first, int count, int thread = 0, int threads = 1) {
+  constexpr int step = 2 * FDET_SECTOR_BYTES / sizeof(T);
+  FDET_NO_UNROLL
+  for (int j = thread * step; j < count; j += threads * step) {
+#ifdef FDET_PREFETCH
+    FDET_PREFETCH(first + j);
+#endif
+  }
+}
 
 // The start of a group's scratch memory. The partial sums of a pass may follow.
 template <class T> struct alignas(16) Boards {
