@@ -45,6 +45,19 @@ static void deep_delays(test *t) {
   check_ratios(t, m, random_moves(t, m, 3, 1));
 }
 
+static void paired_delays(test *t) {
+  static const int64_t delays[] = {5, 32, 1, 2, 17};
+  for (int64_t k = 0; k < (t->light ? 2 : LENGTH(delays)); k++)
+    check_delay(t, (lattice_plan){1, {37}, {14}, .walkers = 2, .delay = delays[k], .paired = true}, 16 - 2 * (k % 3),
+                100);
+  if (t->light) return;
+  model *m = random_model(t, (lattice_plan){1, {170}, {84}, .walkers = 1, .paired = true});
+  EXPECT(t, wander(t, m, all_hops(t, m), 1200)[0] > 128);
+  check_amplitudes(t, m);
+  check_ratios(t, m, random_moves(t, m, 6, 1));
+}
+
 const test_case lattice_delays_cases[] = {{"lattice_delays/every_delay", every_delay, ALL_TYPES, AUTO},
                                           {"lattice_delays/deep_delays", deep_delays, FLOAT64 | COMPLEX128, AUTO},
+                                          {"lattice_delays/paired_delays", paired_delays, FLOAT64 | COMPLEX64, AUTO},
                                           {0}};

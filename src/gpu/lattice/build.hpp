@@ -69,6 +69,22 @@ private:
     }
   }
 
+  // Of a skew table.
+  template <class Visit> FDET_DEVICE void each_packet(const void *table, Visit visit) const {
+    const int count = static_cast<int>(walker.state.table.bytes / 16);
+    constexpr int together = 8;
+    FDET_NO_UNROLL
+    for (int first = group.thread(); first < count; first += together * group.threads()) {
+      Packet<T> packets[together];
+      FDET_UNROLL
+      for (int e = 0; e < together; e++)
+        packets[e] = static_cast<const Packet<T> *>(table)[lesser(first + e * group.threads(), count - 1)];
+      FDET_UNROLL
+      for (int e = 0; e < together; e++)
+        if (const int at = first + e * group.threads(); at < count) visit(at, packets[e]);
+    }
+  }
+
   FDET_DEVICE void start_from_vacuum(bool nudged) const {
     const int count = walker.state.modes;
     FDET_NO_UNROLL
@@ -76,18 +92,8 @@ private:
       if (mode < count) slots[mode] = slots[mode] >= 0 ? to_fill : -1;
       walker.erased()[mode] = 0;
     }
-    const auto *const vacuum = static_cast<const Packet<T> *>(walker.state.parameters.reference);
-    const int packets = static_cast<int>(walker.state.table.bytes / 16);
-    constexpr int together = 8;
-    FDET_NO_UNROLL
-    for (int first = group.thread(); first < packets; first += together * group.threads()) {
-      Packet<T> entries[together];
-      FDET_UNROLL
-      for (int e = 0; e < together; e++) entries[e] = vacuum[lesser(first + e * group.threads(), packets - 1)];
-      FDET_UNROLL
-      for (int e = 0; e < together; e++)
-        if (const int at = first + e * group.threads(); at < packets) packets_of(walker.table)[at] = entries[e];
-    }
+    each_packet(walker.state.parameters.reference,
+                [&](int at, const Packet<T> &packet) { packets_of(walker.table)[at] = packet; });
     if (!nudged) return;
     group.barrier();
     each_entry(group, count, count, [&](int i, int j) {
@@ -126,9 +132,13 @@ private:
   FDET_DEVICE double largest_entry() const {
     const T *const table = walker.table + plan.table_at;
     uint32_t size = 0;
-    const int columns = Paired ? FDET_SQUARE * FDET_SQUARE : plan.columns, leading = Paired ? columns : plan.leading;
-    each_entry(group, Paired ? fdet_skew_entries(walker.state.modes) / columns : plan.rows, columns,
-               [&](int h, int p) { size = greater(size, size_key(table[h * leading + p])); });
+    if constexpr (Paired)
+      each_packet(table, [&](int /*at*/, const Packet<T> &packet) {
+        size = greater(size, greater(size_key(packet.item[0]), size_key(packet.item[Packet<T>::size - 1])));
+      });
+    else
+      each_entry(group, plan.rows, plan.columns,
+                 [&](int h, int p) { size = greater(size, size_key(table[h * plan.leading + p])); });
     finds.post(group, size, 0);
     group.barrier();
     return size_from<T>(Finds<T>::largest(group, finds.first));

@@ -103,7 +103,7 @@ private:
     if constexpr (on_tensor_cores<T>) {
       Factor<T> kept[layers];
       FDET_UNROLL
-      for (int layer = 0; layer < layers; layer++) kept[layer] = ready(group, factors[layer]);
+      for (int layer = 0; layer < layers; layer++) kept[layer] = ready(factors[layer]);
       stream(seat, rows, kept);
     } else {
       stream(seat, rows, factors);
@@ -166,11 +166,14 @@ private:
     FDET_UNROLL
     for (int layer = 0; layer < layers; layer++) {
       if (layer % bunch == 0 && layer > 0 && layer * depth >= size) break;
-      const Factor<T> factor = ready(group, factors[layer]);
+      const Factor<T> factor = ready(factors[layer]);
       FDET_UNROLL
       for (int t = 0; t < Count; t++) factor.times_transposed(group, block_of(blocks, t, layer), depth, sums[t]);
     }
   }
+
+  FDET_DEVICE Factor<T> ready(const Tile<T> &tile) const { return {group, tile}; }
+  static FDET_DEVICE Factor<T> ready(const Factor<T> &factor) { return factor; }
 
   template <class Left>
   FDET_DEVICE void stream(const Seat &seat, const Rows &rows, const Left (&factors)[layers]) const {

@@ -35,12 +35,7 @@ FDET_DEVICE Found<T> search(const Group &group, Finds<T> &finds, int length, Ope
     finds.entry[group.thread() / width] = best;
   }
   group.barrier();
-  int winner = 0;
-  FDET_NO_UNROLL
-  for (int at = 1; at < group.threads() / width; at++) {
-    const bool tied = finds.first[at] == finds.first[winner];
-    if (tied ? finds.second[at] > finds.second[winner] : finds.first[at] > finds.first[winner]) winner = at;
-  }
+  const int winner = group.threads() == width ? 0 : finds.winner(group);
   return {length - static_cast<int>(finds.second[winner]), finds.entry[winner]};
 }
 
@@ -53,7 +48,11 @@ FDET_DEVICE bool eliminate(const Group &group, Table &tableau, int delay, Finds<
   bool careful = false;
   FDET_NO_UNROLL
   for (int p = 0;;) {
-    while (p < tableau.columns && !is_open_column(p)) p++;
+    FDET_NO_UNROLL
+    for (int passed = width; passed == width; p += passed) {
+      const int own = p + group.thread() % width;
+      passed = first_lane(group, own >= tableau.columns || is_open_column(own));
+    }
     if (tableau.pending == delay || (p == tableau.columns && tableau.pending > 0)) {
       tableau.flush(group);
       group.barrier();

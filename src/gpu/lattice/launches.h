@@ -20,8 +20,6 @@ enum {
   FDET_SQUARE = 16,           /* a skew table is a triangle of squares of this side */
   FDET_REFERENCE_DELAY = 24,
   FDET_DEEPEST_CORE = 64,
-  FDET_DEEPEST_SKEW = 32, /* the most delay with a pairing, whose flush has a factor in registers */
-  FDET_DEEPEST_COMPLEX_SKEW = 16,
   FDET_NEIGHBOURS = 16,
   FDET_HEAD_BYTES = 48,
   FDET_LEDGER_BYTES = 48
@@ -104,7 +102,6 @@ typedef struct fdet_lattice_walkers {
   fdet_tableau_rules rules;
   fdet_walker_array books, table, u, v;
   int32_t u_used, v_used;                /* bytes, by pivots; flushing a core may take more */
-  int32_t staged, stage_bytes;           /* of a skew tableau's panel, where only the books are near */
   int32_t field_at, slots_at, erased_at; /* bytes into the books */
   int32_t *info;
   fdet_shared_parameters parameters;

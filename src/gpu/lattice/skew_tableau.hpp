@@ -9,7 +9,6 @@
 #pragma once
 
 #include "gpu/lattice/tableau.hpp"
-#include "gpu/primitives/copies.hpp"
 
 namespace fdet::lattice {
 
@@ -21,19 +20,21 @@ FDET_DEVICE int skew_place(int i, int j) {
   return strip * (strip + 1) * 128 + (j >> 3) * 128 + (i & 14) * 8 + (j & 6) * 2 + (i & 1) * 2 + (j & 1);
 }
 
+// An entry is read in two steps, so that many reads can be under way at once.
+template <class T> FDET_DEVICE T below_diagonal(const T *table, int i, int j) {
+  return table[skew_place(greater(i, j), lesser(i, j))];
+}
+template <class T> FDET_DEVICE T with_sign(T below, int i, int j) { return choose(i > j, below, -below); }
+
 template <class T> struct SkewTableau {
   T *table, *panel;
   uint8_t *erased;
   int rows, columns, stride, pending; // both are the order, padded to whole squares; the stride is of one line
-  T *stage;                           // scratch memory, through which a flush passes a panel that is not there,
-  int staged;                         // so many columns at a time; or 0
 
   static FDET_DEVICE bool has_pivot_at(int h, int p) { return h != p; }
 
-  FDET_DEVICE T stale(int h, int p) const {
-    const T below = table[skew_place(greater(h, p), lesser(h, p))];
-    return choose(h > p, below, -below);
-  }
+  // It lacks its sign until it is corrected.
+  FDET_DEVICE T stale(int h, int p) const { return below_diagonal(table, h, p); }
 
   FDET_DEVICE T corrected(T entry, int h, int p) const {
     T forth{}, back{};
@@ -42,7 +43,7 @@ template <class T> struct SkewTableau {
       forth = multiply_add(a(k)[h], b(k)[p], forth);
       back = multiply_add(b(k)[h], a(k)[p], back);
     }
-    return choose((erased[h] | erased[p]) != 0, T{}, entry) - (forth - back);
+    return choose((erased[h] | erased[p]) != 0, T{}, with_sign(entry, h, p)) - (forth - back);
   }
 
   // The modes differ.
@@ -53,9 +54,11 @@ template <class T> struct SkewTableau {
     constexpr int first[] = {0, 2, 2, 1, 0, 1}, second[] = {1, 3, 0, 3, 3, 2};
     T entries[6];
     FDET_UNROLL
+    for (int e = 0; e < 6; e++) entries[e] = stale(modes[first[e]], modes[second[e]]);
+    FDET_UNROLL
     for (int e = 0; e < 6; e++) {
       const int h = modes[first[e]], p = modes[second[e]];
-      entries[e] = choose((erased[h] | erased[p]) != 0, T{}, stale(h, p));
+      entries[e] = choose((erased[h] | erased[p]) != 0, T{}, with_sign(entries[e], h, p));
     }
     FDET_NO_UNROLL
     for (int k = 0; k < pending; k++) {
@@ -80,8 +83,8 @@ template <class T> struct SkewTableau {
       FDET_UNROLL
       for (int e = 0; e < together; e++) {
         const int at = places[e] = lesser(first + e * count, rows - 1);
-        if ((erased[h] | erased[at]) == 0) stale_h[e] = table[skew_place(greater(h, at), lesser(h, at))];
-        if ((erased[p] | erased[at]) == 0) stale_p[e] = table[skew_place(greater(p, at), lesser(p, at))];
+        if ((erased[h] | erased[at]) == 0) stale_h[e] = below_diagonal(table, h, at);
+        if ((erased[p] | erased[at]) == 0) stale_p[e] = below_diagonal(table, p, at);
       }
       FDET_UNROLL_4
       for (int k = 0; k < pending; k++) {
@@ -97,8 +100,8 @@ template <class T> struct SkewTableau {
       for (int e = 0; e < together; e++) {
         const int at = first + e * count;
         if (at >= rows) break;
-        const T row_h = choose(at == h, T{}, choose(h > at, stale_h[e], -stale_h[e]) - sum_h[e]);
-        const T row_p = choose(at == p, T{}, choose(p > at, stale_p[e], -stale_p[e]) - sum_p[e]);
+        const T row_h = choose(at == h, T{}, with_sign(stale_h[e], h, at) - sum_h[e]);
+        const T row_p = choose(at == p, T{}, with_sign(stale_p[e], p, at) - sum_p[e]);
         visit(at, row_p, row_h);
         a(pending)[at] = choose(at == h, -inverse, choose(at == p, T{}, row_h * inverse));
         b(pending)[at] = choose(at == p, make<T>(-1), choose(at == h, T{}, row_p));
@@ -122,16 +125,13 @@ template <class T> struct SkewTableau {
       for (int at = 2 * pending * stride + group.thread(); at < lines * stride; at += group.threads()) panel[at] = T{};
       group.barrier();
     }
-    const int span = staged ? staged : rows, leading = staged ? staged + pad_across<T> : stride;
-    FDET_NO_UNROLL
-    for (int left = 0; left < rows; left += span) {
-      const int right = lesser(left + span, rows);
-      if (staged) fill_stage(group, lines, left, right, leading);
-      each_strip(group, left, [&](int top, bool real) {
-        update(group, {top, left, real ? lesser(right, top + FDET_SQUARE) : left}, lines, staged ? stage : panel,
-               leading);
-      });
-    }
+    const int strips = rows / FDET_SQUARE, spans = (strips + squares - 1) / squares;
+    Part own{0, 0};
+    each_part(group, spans * strips - squares * spans * (spans - 1) / 2, 1, [&](int index, int /*column*/, bool real) {
+      own = part_at(index, own);
+      prefetch(group, own, index + group.threads() / team_threads);
+      update(group, (index - own.first) * FDET_SQUARE + own.left, own.left, lines, real);
+    });
     group.barrier();
     FDET_NO_UNROLL
     for (int mode = group.thread(); mode < rows; mode += group.threads()) erased[mode] = 0;
@@ -139,94 +139,70 @@ template <class T> struct SkewTableau {
   }
 
 private:
-  static constexpr int layers = 2 * (is_complex<T> ? FDET_DEEPEST_COMPLEX_SKEW : FDET_DEEPEST_SKEW) / depth;
-  static constexpr int square = FDET_SQUARE * FDET_SQUARE, ahead = 3; // squares that are on their way to the cache
+  static constexpr int squares = is_complex<T> ? 1 : 2, tiles = 2 * squares, span = squares * FDET_SQUARE;
 
   FDET_DEVICE T *a(int k) const { return panel + 2 * k * stride; }
   FDET_DEVICE T *b(int k) const { return a(k) + stride; }
 
-  FDET_DEVICE void fill_stage(const Group &group, int lines, int left, int right, int leading) const {
-    group.barrier();
-    each_entry(group, lines, (right - left) / Packet<T>::size, [&](int line, int at) {
-      copy_soon(group, packets_of(stage + line * leading)[at], packets_of(panel + line * stride + left) + at);
-    });
-    close_copies(group);
-    await_copies<0>(group);
-    group.barrier();
-  }
-
-  // Deals the strips of 16 rows from `first` on to the teams: the longest first, and to and fro, which evens their
-  // work.
-  template <class Visit> FDET_DEVICE void each_strip(const Group &group, int first, Visit visit) const {
-    const int teams = group.threads() / team_threads, count = (rows - first) / FDET_SQUARE;
-    int own = group.thread() / team_threads;
-    FDET_NO_UNROLL
-    for (int dealt = 0; dealt < count; dealt += teams, own = teams - 1 - own)
-      visit(rows - (lesser(dealt + own, count - 1) + 1) * FDET_SQUARE, dealt + own < count);
-  }
-
-  struct Strip {
-    int top, left, right;
+  // A team takes a part, of some squares side by side. The parts are numbered down the table from the diagonal, so that
+  // the teams share their right factor. This is where a column of them starts.
+  struct Part {
+    int first, left;
   };
 
-  FDET_DEVICE void prefetch([[maybe_unused]] const Group &group, [[maybe_unused]] const Strip &strip,
-                            [[maybe_unused]] int column) const {
+  // From an earlier part's column. Past the last part, `left` is past the table.
+  FDET_DEVICE Part part_at(int index, Part part) const {
+    FDET_NO_UNROLL
+    while (part.left < rows && (index - part.first) * FDET_SQUARE + part.left >= rows)
+      part = {part.first + (rows - part.left) / FDET_SQUARE, part.left + span};
+    return part;
+  }
+
+  FDET_DEVICE void prefetch([[maybe_unused]] const Group &group, [[maybe_unused]] Part part,
+                            [[maybe_unused]] int index) const {
 #ifdef FDET_PREFETCH
-    const char *const start = reinterpret_cast<const char *>(table + skew_place(strip.top, 0) + column * FDET_SQUARE);
+    part = part_at(index, part);
+    if (part.left >= rows) return;
+    constexpr int step = team_threads * FDET_SECTOR_BYTES, bytes = FDET_SQUARE * span * sizeof(T);
+    const int top = (index - part.first) * FDET_SQUARE + part.left;
+    const char *const start = reinterpret_cast<const char *>(table + skew_place(top, part.left));
     FDET_UNROLL
-    for (int at = 0; at < square * static_cast<int>(sizeof(T)); at += team_threads * FDET_SECTOR_BYTES)
-      if (column < strip.right) FDET_PREFETCH(start + at + group.thread() % team_threads * FDET_SECTOR_BYTES);
+    for (int at = 0; at < bytes; at += step)
+      if (at < bytes / squares || top > part.left)
+        FDET_PREFETCH(start + at + group.thread() % team_threads * FDET_SECTOR_BYTES);
 #endif
   }
 
-  // A team keeps the strip's left factor in registers, and streams along it. The right factor starts at its left end.
-  FDET_DEVICE void update(const Group &group, const Strip &strip, int lines, const T *factor, int leading) const {
-    const int end = width > team_threads ? static_cast<int>(group.sub_max(strip.right)) : strip.right;
-    if (end == strip.left) return;
-    FDET_UNROLL
-    for (int at = 0; at < ahead; at++) prefetch(group, strip, strip.left + at * FDET_SQUARE);
+  FDET_DEVICE void update(const Group &group, int top, int left, int lines, bool real) const {
     const Seat seat(group);
-    const int h = strip.top + seat.row(0);
-    std::conditional_t<on_tensor_cores<T>, Factor<T>, Tile<T>> kept[layers];
+    const int h = top + seat.row(0), p = left + seat.column(0), own = !real ? 0 : top > left ? tiles : 2;
+    T *const start = table + skew_place(h, p);
+    const auto pair_at = [&](int t, int tier) { return start + (2 * t + tier) * depth * tile_columns; };
+    Tile<T> sums[tiles];
     FDET_UNROLL
-    for (int layer = 0; layer < layers; layer++) {
-      const T *const own_a = panel + (layer * depth + seat.column(0)) * stride + h, *const own_b = own_a + stride;
-      Tile<T> tile{};
-      if (layer * depth < lines) tile = {{own_b[0], -own_a[0], own_b[depth], -own_a[depth]}};
-      if constexpr (on_tensor_cores<T>)
-        kept[layer] = ready(group, tile);
-      else
-        kept[layer] = tile;
+    for (int at = 0; at < 2 * tiles; at++) {
+      const int t = at / 2, tier = at % 2;
+      const Pair<T> pair = t < own ? load_pair(pair_at(t, tier)) : Pair<T>{};
+      sums[t].entry[2 * tier] = pair.first;
+      sums[t].entry[2 * tier + 1] = pair.second;
     }
-    const bool gone[2] = {erased[h] != 0, erased[h + depth] != 0};
-    constexpr int tiles = is_complex<T> ? 1 : 2;
+    FDET_UNROLL
+    for (int at = 0; at < 4 * tiles; at++) {
+      const int t = at / 4, e = at % 4;
+      if (t < own && (erased[h + e / 2 * depth] | erased[p + t * tile_columns + e % 2])) sums[t].entry[e] = T{};
+    }
     FDET_NO_UNROLL
-    for (int left = strip.left; left < end; left += tiles * tile_columns) {
-      if (left % FDET_SQUARE == 0) prefetch(group, strip, left + ahead * FDET_SQUARE);
-      const int p = left + seat.column(0);
-      T *const start = table + skew_place(h, p);
-      Pair<T> stale[2 * tiles] = {};
+    for (int line = 0; line < lines; line += depth) {
+      const T *const own_a = panel + (line + seat.column(0)) * stride + h, *const own_b = own_a + stride;
+      const Factor<T> factor(group, Tile<T>{{own_b[0], -own_a[0], own_b[depth], -own_a[depth]}});
       FDET_UNROLL
-      for (int at = 0; at < 2 * tiles; at++)
-        if (left < strip.right && !gone[at % 2]) stale[at] = load_pair(start + at * depth * tile_columns);
-      Tile<T> sums[tiles] = {};
-      FDET_UNROLL
-      for (int layer = 0; layer < layers; layer++) {
-        if (layer * depth >= lines) break;
-        const Factor<T> own = ready(group, kept[layer]);
-        FDET_UNROLL
-        for (int t = 0; t < tiles; t++)
-          own.times(group, factor + layer * depth * leading + left - strip.left + t * tile_columns, leading, sums[t]);
-      }
-      FDET_UNROLL
-      for (int at = 0; at < 2 * tiles; at++) {
-        const int t = at / 2, tier = at % 2;
-        const uint8_t *const columns_gone = erased + p + t * tile_columns;
-        if (left < strip.right)
-          store_pair(start + at * depth * tile_columns,
-                     choose(columns_gone[0] != 0, T{}, stale[at].first) + sums[t].entry[2 * tier],
-                     choose(columns_gone[1] != 0, T{}, stale[at].second) + sums[t].entry[2 * tier + 1]);
-      }
+      for (int t = 0; t < tiles; t++)
+        factor.times(group, panel + line * stride + left + (t < own ? t * tile_columns : 0), stride, sums[t]);
+    }
+    FDET_UNROLL
+    for (int at = 0; at < 2 * tiles; at++) {
+      const int t = at / 2, tier = at % 2;
+      if (t < own) store_pair(pair_at(t, tier), sums[t].entry[2 * tier], sums[t].entry[2 * tier + 1]);
     }
   }
 };

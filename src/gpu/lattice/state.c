@@ -110,19 +110,10 @@ static void plan_books(fdet_lattice_walkers *s, const fdet_blocks *blocks) {
 }
 
 static void plan_skew_tableau(fdet_lattice_walkers *s) {
-  const int64_t scalar = wide_bytes(s);
-  s->blocks[0].v_stride = 2 * fdet_u_stride(scalar, s->modes);
-  s->table.bytes = fdet_skew_entries(s->modes) * scalar;
-  s->v.bytes = fdet_round_up(s->delay, FDET_LEAST_PANEL / 2) * s->blocks[0].v_stride * scalar;
+  s->blocks[0].v_stride = 2 * fdet_u_stride(wide_bytes(s), s->modes);
+  s->table.bytes = fdet_skew_entries(s->modes) * wide_bytes(s);
+  s->v.bytes = fdet_round_up(s->delay, FDET_LEAST_PANEL / 2) * s->blocks[0].v_stride * wide_bytes(s);
   s->v_used = (int32_t)s->v.bytes;
-}
-
-static void plan_stage(fdet_lattice_walkers *s, int64_t most_columns, int64_t room) {
-  const int64_t lines = fdet_round_up(2 * (int64_t)s->delay, FDET_LEAST_PANEL), scalar = wide_bytes(s);
-  const int64_t fitting = (room / lines - 16) / scalar / FDET_SQUARE * FDET_SQUARE;
-  if (fitting <= 0) return;
-  s->staged = (int32_t)fdet_min(fitting, most_columns);
-  s->stage_bytes = (int32_t)(lines * fdet_u_stride(scalar, s->staged) * scalar);
 }
 
 static void plan_tableaus(fdet_lattice_walkers *s, bool small) {
@@ -159,8 +150,6 @@ static void plan(fdet_lattice_state *state, const fdet_limits *limits) {
     plan_tableaus(s, small);
   state->nearness = FDET_PANELS_NEAR;
   while (fdet_lattice_scratch_bytes(s, state->nearness) > limits->scratch_bytes) state->nearness--;
-  if (s->paired && state->nearness == FDET_BOOKS_NEAR)
-    plan_stage(s, state->tuning.staged, limits->scratch_bytes - fdet_lattice_scratch_bytes(s, FDET_BOOKS_NEAR));
   if (s->paired) return;
   if (small && state->nearness == FDET_PANELS_NEAR)
     state->hopping = FDET_WITH_PANELS;

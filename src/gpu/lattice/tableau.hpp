@@ -21,9 +21,9 @@ template <class T> FDET_DEVICE double size_from(uint32_t bits) {
   return bit_cast<R>(static_cast<BitsOf<R>>(bits) << (8 * sizeof(R) - 32));
 }
 
-// In the first sub-group: the first lane that has it, or the width.
+// The first lane that has it, or the width.
 FDET_DEVICE int first_lane(const Group &group, bool has) {
-  return width - static_cast<int>(group.sub_max(has ? width - group.thread() : 0));
+  return width - static_cast<int>(group.sub_max(has ? width - group.thread() % width : 0));
 }
 
 // Where each sub-group leaves what it has found, in scratch memory.
@@ -47,6 +47,17 @@ template <class T> struct Finds {
     for (int at = group.thread() % width; at < group.threads() / width; at += width) found = greater(found, posted[at]);
     return group.sub_max(found);
   }
+
+  // Likewise, the sub-group with the largest first, and of those the largest second.
+  FDET_DEVICE int winner(const Group &group) const {
+    const auto key = [&](int at) { return uint64_t{first[at]} << 32 | second[at]; };
+    const int count = group.threads() / width;
+    int own = lesser(group.thread() % width, count - 1);
+    if (most > width && own + width < count && key(own + width) > key(own)) own += width;
+    const uint32_t one = first[own], other = second[own];
+    const uint32_t rank = one == group.sub_max(one) ? other : 0;
+    return group.shuffle(own, first_lane(group, rank == group.sub_max(rank)));
+  }
 };
 
 // Calls visit(i, j, true) for each part of a grid, a team to a part. Teams that share a sub-group stay together, so one
@@ -59,10 +70,6 @@ template <class Visit> FDET_DEVICE void each_part(const Group &group, int down, 
     visit(part - j * down, j, first + team < down * across);
   }
 }
-
-// A left factor that is used many times is kept ready on tensor cores. Elsewhere that takes too many registers.
-template <class T> FDET_DEVICE Factor<T> ready(const Group &group, const Tile<T> &tile) { return {group, tile}; }
-template <class T> FDET_DEVICE Factor<T> ready(const Group & /*group*/, const Factor<T> &factor) { return factor; }
 
 template <class T> struct Pivot {
   int h, p;

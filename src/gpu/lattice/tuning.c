@@ -12,12 +12,22 @@ static int32_t threads_for(const fdet_limits *limits, int64_t count) {
   return (int32_t)fdet_min(fdet_round_up(fdet_max(count, 1), fdet_max(limits->width, 32)), FDET_LATTICE_THREADS);
 }
 
+/* By the doubles in a line of a skew tableau. The delay is as deep as lets enough panels share a processor. */
+static const struct {
+  int32_t longest, delay, threads;
+} pairings[] = {{80, 12, 32},   {128, 16, 64},  {208, 16, 128},      {256, 12, 128},
+                {336, 20, 256}, {416, 16, 256}, {INT32_MAX, 24, 512}};
+
+/* A panel is cut down to fit in scratch memory, unless fewer than 12 pivots would be left. */
 static fdet_lattice_tuning tuned_pairing(const fdet_limits *limits, fdet_type type, int64_t modes) {
-  const int32_t delay = modes <= 128 ? 12 : fdet_is_complex(type) ? FDET_DEEPEST_COMPLEX_SKEW : 24;
-  return (fdet_lattice_tuning){.delay = delay,
-                               .panel_delay = delay,
-                               .staged = 256,
-                               .threads = threads_for(limits, fdet_is_complex(type) ? modes : modes / 2)};
+  const int64_t length = fdet_round_up(modes, FDET_SQUARE) * fdet_parts(type);
+  int row = 0;
+  while (pairings[row].longest < length) row++;
+  const int64_t books = 1024 + 12 * modes, pivot = 2 * (length + 2) * (int64_t)sizeof(double);
+  const int64_t fitting = (limits->scratch_bytes - books) / pivot / 4 * 4;
+  const int32_t delay = (int32_t)(fitting < 12 ? pairings[row].delay : fdet_min(pairings[row].delay, fitting));
+  return (fdet_lattice_tuning){
+      .delay = delay, .panel_delay = delay, .threads = threads_for(limits, pairings[row].threads)};
 }
 
 fdet_lattice_tuning fdet_tuned_lattice(const fdet_limits *limits, fdet_type type, const fdet_blocks *blocks) {

@@ -10,7 +10,6 @@ typedef struct fdet_lattice_tuning {
   int32_t panel_delay;  /* the most that pays without a core */
   int32_t fewest_steps; /* of a walk that pays for a kernel of its own */
   bool is_small;        /* whether it takes panels, not cores; no line is then longer than FDET_SMALL_LINE */
-  int32_t staged;       /* the most columns of a skew tableau's panel in its stage */
   int32_t threads, core_threads, reference_threads;
 } fdet_lattice_tuning;
 

@@ -77,7 +77,6 @@ template <class T, bool Paired = false> struct LatticeWalker {
   char *books;
   T *u, *v, *table;
   const double *jastrow;
-  T *stage = nullptr; // for a skew tableau
 
   static FDET_DEVICE LatticeWalker at(const fdet_lattice_walkers &state, int64_t w) {
     const auto scalars = [&](const fdet_walker_array &array) {
@@ -114,12 +113,17 @@ template <class T, bool Paired = false> struct LatticeWalker {
   FDET_DEVICE int16_t *slots() const { return reinterpret_cast<int16_t *>(books + state.slots_at); }
   FDET_DEVICE uint8_t *erased() const { return reinterpret_cast<uint8_t *>(books + state.erased_at); }
 
+  FDET_DEVICE void swap_slots(int one, int other) const {
+    const int16_t slot = slots()[one];
+    slots()[one] = slots()[other];
+    slots()[other] = slot;
+  }
+
   FDET_DEVICE auto tableau(int block) const {
     const fdet_block_plan &plan = state.blocks[Paired ? 0 : block];
     if constexpr (Paired) {
       const int order = (state.modes + FDET_SQUARE - 1) & -FDET_SQUARE;
-      return SkewTableau<T>{
-          table, v, erased(), order, order, plan.v_stride / 2, ledger(0).pending, stage, stage ? state.staged : 0};
+      return SkewTableau<T>{table, v, erased(), order, order, plan.v_stride / 2, ledger(0).pending};
     } else {
       return Tableau<T>{
           table + plan.table_at, u + plan.u_at, v + plan.v_at, erased() + plan.first_mode, plan.rows, plan.columns,

@@ -174,9 +174,7 @@ private:
     group.sub_barrier();
     if (group.thread() == 0) {
       walker.ledger(order.block) = ledger;
-      const int16_t hole = walker.slots()[order.to];
-      walker.slots()[order.to] = walker.slots()[order.from];
-      walker.slots()[order.from] = hole;
+      walker.swap_slots(order.from, order.to);
       if (wears_out && !worn && walker.head().inversions < INT32_MAX) walker.head().inversions++;
     }
     if (wears_out) worn |= 1U << order.block;
@@ -259,8 +257,6 @@ template <class T, bool Paired, bool Near> struct Work {
   static FDET_DEVICE Walker placed(const fdet_lattice_work &work, Walker walker, char *books) {
     if (Near || work.nearness == FDET_BOOKS_NEAR) walker.books = books;
     if (Near) walker.put_panels_after_books();
-    if (Paired && !Near && work.nearness == FDET_BOOKS_NEAR)
-      walker.stage = reinterpret_cast<T *>(books + work.walkers.books.bytes);
     return walker;
   }
 
@@ -339,7 +335,7 @@ extern "C" int64_t fdet_lattice_scratch_bytes(const fdet_lattice_walkers *walker
       walkers->books.bytes, walkers->u_used + walkers->v_used};
   int64_t bytes = 0;
   for (int part = 0; part <= nearness; part++) bytes += parts[part];
-  return nearness == FDET_BOOKS_NEAR ? bytes + walkers->stage_bytes : bytes;
+  return bytes;
 }
 
 extern "C" fdet_status fdet_launch_lattice_work(fdet_port *port, const fdet_lattice_work *work, int32_t threads) {
