@@ -85,6 +85,15 @@ static void move_blocks(twin *s) {
 }
 static void blocks(test *t) { for_each_setting(t, move_blocks); }
 
+/* Small blocks and single rows share windows, and may meet rows that are in them already. */
+static void mix_blocks(twin *s) {
+  for (int64_t round = 0; round < (s->t->light ? 3 : 12); round++) {
+    step_block(s, false, lesser(2 + round % 3, s->n));
+    step_moves(s, round % 2 ? ANY_ROW : random_below(s->t, s->n), 1 + round % 2);
+  }
+}
+static void blocks_in_windows(test *t) { for_each_setting(t, mix_blocks); }
+
 static void ask_for_ratios(twin *s) {
   static const int64_t vectors[] = {5, 1, 12, 0, 37};
   for (int64_t k = 0; k < (s->t->light ? 2 : LENGTH(vectors)); k++) {
@@ -126,6 +135,20 @@ static void long_run(test *t) {
   twin *s = new_twin(t, 449, 1, (fdet_slater_options){0});
   step_moves(s, 100, s->delay + 20);
   check_twin(s);
+}
+
+/* One matrix is shared among a GPU's groups, and each of these delays has a flush of its own. */
+static void long_windows(test *t) {
+  static const int64_t delays[] = {8, 24, 130};
+  for (int64_t k = 0; k < LENGTH(delays); k++) {
+    scope each = scope_begin(t);
+    describe(t, "delay %ld", delays[k]);
+    twin *s = new_twin(t, 183, 1, (fdet_slater_options){.delay = delays[k]});
+    step_moves(s, 20, delays[k] + 1);
+    step_moves(s, ANY_ROW, delays[k] + 1);
+    check_twin(s);
+    scope_end(t, each);
+  }
 }
 
 static void huge_state(test *t) { check_large_state(t, (setting){1030, 4, 1}, 4); }
@@ -212,6 +235,23 @@ static void pending_rows(test *t) {
   }
   OK(t, fdet_slater_flush(s->slater));
   check_pending(t, s->slater, NULL);
+}
+
+/* A few rows join the window as single ones do, so the rows before them stay pending. */
+static void pending_blocks(test *t) {
+  static const int64_t firsts[] = {3, 4, 9}, counts[] = {2, 3, 2};
+  static const bool taken[][2] = {{true, false}, {true, true}, {false, true}};
+  static const int32_t want[][2] = {{2, 0}, {4, 3}, {4, 5}};
+  twin *s = new_twin(t, 40, 2, (fdet_slater_options){.delay = 16});
+  for (int64_t k = 0; k < LENGTH(firsts); k++) {
+    fdet_index rows = fdet_row(firsts[k]);
+    rows.count = counts[k];
+    OK(t, fdet_slater_propose_rows(s->slater, &rows, put(t, row_range(s->a, firsts[k], counts[k]), ROW_MAJOR), NULL));
+    OK(t, fdet_slater_accept(s->slater, put_mask(t, taken[k], 2), NULL, 0));
+    step_ratios(s, 2);
+    check_pending(t, s->slater, want[k]);
+  }
+  check_twin(s);
 }
 
 static void new_state(test *t) {
@@ -315,9 +355,12 @@ const test_case moves_cases[] = {{"moves/reported_faults", reported_faults, ALL_
                                  {"moves/sweeps_of_every_size", sweeps_of_every_size, ALL_TYPES, AUTO | GPU_ONLY},
                                  {"moves/sweep_thresholds", sweep_thresholds, ALL_TYPES, AUTO},
                                  {"moves/blocks", blocks, ALL_TYPES, AUTO},
+                                 {"moves/blocks_in_windows", blocks_in_windows, ALL_TYPES, AUTO},
+                                 {"moves/pending_blocks", pending_blocks, ALL_TYPES, AUTO},
                                  {"moves/many_ratios", many_ratios, ALL_TYPES, AUTO},
                                  {"moves/large_states", large_states, ALL_TYPES, AUTO},
                                  {"moves/long_run", long_run, FLOAT64 | COMPLEX64, AUTO | GPU_ONLY},
+                                 {"moves/long_windows", long_windows, ALL_TYPES, AUTO | GPU_ONLY},
                                  {"moves/huge_state", huge_state, FLOAT64 | COMPLEX64, AUTO | GPU_ONLY},
                                  {"moves/random_sequences", random_sequences, ALL_TYPES, AUTO | VENDOR},
                                  {"moves/several_determinants", several_determinants, ALL_TYPES, AUTO},

@@ -1,4 +1,4 @@
-/* The schedules of flushes: one kernel where that is quicker, and otherwise matrix products. */
+/* The schedules of flushes: by a kernel that holds the rows, by one that streams them, or else by matrix products. */
 #include "gpu/flush/flush.h"
 #include "gpu/blas/blas.h"
 #include "gpu/slater/tuning.h"
@@ -60,5 +60,7 @@ fdet_status fdet_gpu_apply_flush(fdet_device *device, const fdet_flushing *flush
   const int32_t threads = fdet_tuned_flush_threads(&device->port->limits, flushing);
   if (threads) return fdet_launch_fused_flush(device->port, flushing, threads);
   if (flushing->borrowing.homes) return apply_borrowed(device, flushing);
+  const int32_t teams = fdet_tuned_streamed_teams(&device->port->limits, flushing);
+  if (teams) return fdet_launch_streamed_flush(device->port, flushing, teams);
   return flushing->reach == FDET_TO_REST ? apply_banded(device, flushing) : apply_window(device, flushing);
 }

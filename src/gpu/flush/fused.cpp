@@ -10,6 +10,9 @@ namespace {
 
 constexpr int span_of(int64_t scalar_bytes) { return scalar_bytes > 8 ? 4 : 8; } // the most tiles that a team holds
 
+// Shorter rows leave room for two groups on a processor, which hide each other's waits better than a prefetch does.
+constexpr int most_unaided_splits = 4;
+
 // `splits` teams take `share` tiles each of a row. The others are in scalars: the window's rows, padded, and the
 // lengths of a new and of a fresh one.
 struct Plan {
@@ -33,7 +36,7 @@ Plan plan_for(const fdet_flushing &flushing) {
 
 template <class T, bool Borrowed> class Fused {
   static constexpr int span = span_of(sizeof(T)), halves = FDET_FUSED_DEPTH / tile_rows;
-  static constexpr bool on_cores = Borrowed ? on_tensor_cores<T> : whole_on_tensor_cores<T>; // see UnsplitFactor
+  static constexpr bool on_cores = whole_on_tensor_cores<T>; // see UnsplitFactor
 
 public:
   static constexpr int threads = FDET_FUSED_TEAMS * team_threads, registers = 128;
@@ -42,7 +45,6 @@ public:
     const Fused self(group, plan);
     const int step = self.teams / plan.splits * tile_rows, own = self.team / plan.splits * tile_rows;
     const int start = own < step ? own : self.height; // a team left over only keeps its sub-group company
-    self.prefetch(start);
     if (self.size == 0) return;
     self.load_window();
     group.barrier();
@@ -69,12 +71,7 @@ private:
         rows(reinterpret_cast<int *>(shares + teams * tile_rows * given.depth)) {}
 
   // Row number i of those that the flush reaches, or the last of them.
-  FDET_DEVICE int reached(int i) const {
-    const fdet_band band = flushing.band;
-    i = lesser(i, height - 1);
-    if (flushing.reach == FDET_TO_BAND) return band.top + i;
-    return flushing.reach == FDET_TO_REST && i >= band.top ? i + band.rows : i;
-  }
+  FDET_DEVICE int reached(int i) const { return fdet_row_reached(&flushing, lesser(i, height - 1)); }
 
   // A row of the dual. Pairs start at an even column j < n, and the second of a pair reads as zero past the end.
   using Line = std::conditional_t<Borrowed, Matrix<T>, T *>;
@@ -218,10 +215,10 @@ private:
       held[at / 2].entry[at % 2 * 2] = pair.first;
       held[at / 2].entry[at % 2 * 2 + 1] = pair.second;
     }
-    prefetch(next);
     if (is_first || plan.splits > 1) group.barrier();
     multiply(held);
     if (plan.splits > 1) group.barrier();
+    if (Borrowed || plan.splits > most_unaided_splits) prefetch(next);
     correct(held, row);
     FDET_UNROLL
     for (int at = 0; at < 2 * span; at++) {

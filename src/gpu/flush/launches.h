@@ -39,6 +39,7 @@ typedef struct fdet_windows {
   void *spare[3];              /* delay x leading, for a flush by matrix products; if borrowing, the first only */
   int32_t *rows, *banded_rows; /* delay */
   int32_t *pending, *banded, *marks;
+  int32_t *arrivals; /* counts a matrix's groups within a launch; zero between launches */
 } fdet_windows;
 
 typedef struct fdet_band {
@@ -62,6 +63,12 @@ FDET_INLINE int32_t fdet_rows_reached(const fdet_flushing *flushing) {
   return flushing->reach == FDET_TO_ALL ? n : flushing->reach == FDET_TO_BAND ? band : n - band;
 }
 
+/* Row number i of those. */
+FDET_INLINE int32_t fdet_row_reached(const fdet_flushing *flushing, int32_t i) {
+  if (flushing->reach == FDET_TO_BAND) return flushing->band.top + i;
+  return flushing->reach == FDET_TO_REST && i >= flushing->band.top ? i + flushing->band.rows : i;
+}
+
 /* A flush in one kernel. Its group is at least two teams of 32 threads, and at least the teams that a row is split
  * among. It needs its scratch memory, and stays within these limits. */
 #define FDET_FUSED_DEPTH 32
@@ -69,6 +76,11 @@ FDET_INLINE int32_t fdet_rows_reached(const fdet_flushing *flushing) {
 int32_t fdet_fused_flush_splits(const fdet_flushing *flushing);
 int64_t fdet_fused_flush_bytes(const fdet_flushing *flushing, int32_t threads);
 fdet_status fdet_launch_fused_flush(fdet_port *port, const fdet_flushing *flushing, int32_t threads);
+
+/* A flush whose rows stream past twice, in groups of so many teams, which have 16 rows each. It does not borrow. */
+#define FDET_STREAMED_TEAMS 8
+bool fdet_fits_streamed_flush(const fdet_limits *limits, const fdet_flushing *flushing, int32_t teams);
+fdet_status fdet_launch_streamed_flush(fdet_port *port, const fdet_flushing *flushing, int32_t teams);
 
 /* The two ends of a window's flush by matrix products. The first copies its new rows to spare[0], and either its
  * stale rows to spare[1] or, in single precision, its fresh ones to spare[2]. It pads these and the core with zeros to

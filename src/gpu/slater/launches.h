@@ -52,7 +52,8 @@ typedef struct fdet_walkers {
   void *spare[3];              /* delay x leading, for a flush by matrix products */
   int32_t *rows, *banded_rows; /* delay */
   int32_t *pending, *banded, *marks;
-  int32_t *stops; /* the row at which a sweep's own kernels left off */
+  int32_t *stops;    /* the row at which a sweep's own kernels left off */
+  int32_t *arrivals; /* the parts of a move that have ended; zero between launches */
   fdet_proposal *proposal;
   fdet_determinants determinants;
   fdet_guard *guards;
@@ -76,7 +77,9 @@ typedef struct fdet_moving {
   fdet_batch values, ratios;
   uint64_t serial; /* of the live proposal; a new one gets the next */
   fdet_band band;
-  int32_t depth; /* more than the slots that a window can have before its last commit */
+  int32_t depth;            /* more than the slots that a window can have before its last commit */
+  int32_t parts, part_bits; /* groups to a matrix, which is 2 to the second; their sums must fit its `spare[0]` */
+  bool is_short;            /* set by the launch */
 } fdet_moving;
 
 #define FDET_MOVE_THREADS 512 /* the most in a group, also of a probe */
@@ -147,19 +150,25 @@ typedef struct fdet_sweep_block {
 } fdet_sweep_block;
 
 /* Decides the block's moves and finds its core; stores the accepted rows and gives the others the identity's products;
- * and copies the block's rows of the dual to `stale`. */
+ * copies the block's rows of the dual to `stale`; and finds the margins of the next block, which is no longer. */
 int32_t fdet_largest_sweep_block(fdet_type type);
 fdet_status fdet_launch_decide(fdet_port *port, const fdet_sweep_block *block);
 
-/* A move of k lines: rows of `matrix` and `dual`, which are transposed views if the lines are columns. */
+/* A move of k lines: rows of `matrix` and `dual`, which are transposed views if the lines are columns. A few rows
+ * *join* the window. Any other block is applied at once, to a flushed state. */
 typedef struct fdet_block_move {
   fdet_walkers walkers;
   fdet_batch matrix, dual;
   fdet_batch values, stale, fresh; /* k x n: the new lines, and the dual's lines before and after the move */
-  fdet_batch core;                 /* k x k: stale * values^T, and then its inverse */
+  fdet_batch core;                 /* k x k: the true lines times values^T, and then the inverse of that */
   fdet_determinants determinants;  /* of that product */
   int32_t *lines;                  /* k */
   uint64_t serial;
+
+  bool joins;     /* then there is no `fresh`, and `core` has double precision */
+  int32_t depth;  /* more than the slots that a window can have with the block in it */
+  int32_t *slots; /* k */
+  void *terms;    /* 3k x delay, in double precision */
 } fdet_block_move;
 
 /* In order: checks the lines and fetches `stale`; writes the ratio; decides, stores the new lines, and zeroes the
@@ -168,6 +177,11 @@ fdet_status fdet_launch_fetch_lines(fdet_port *port, const fdet_block_move *move
 fdet_status fdet_launch_block_ratio(fdet_port *port, const fdet_block_move *move, const fdet_batch *ratio);
 fdet_status fdet_launch_commit_lines(fdet_port *port, const fdet_block_move *move, const fdet_decision *decision);
 fdet_status fdet_launch_store_lines(fdet_port *port, const fdet_block_move *move);
+
+/* For a block that joins: finds `core`, once the lines are fetched; and, in place of the last launch above, takes the
+ * block into the windows. */
+fdet_status fdet_launch_weigh_block(fdet_port *port, const fdet_block_move *move, int32_t threads);
+fdet_status fdet_launch_absorb_block(fdet_port *port, const fdet_block_move *move);
 
 /* ratios(i, j) = dual(i, :) . values(i * ratios.columns + j, :), on a flushed state. */
 fdet_status fdet_launch_row_ratios(fdet_port *port, const fdet_walkers *walkers, const fdet_batch *values,
@@ -178,7 +192,7 @@ fdet_status fdet_launch_row_ratios(fdet_port *port, const fdet_walkers *walkers,
 fdet_status fdet_launch_drift(fdet_port *port, const fdet_walkers *walkers, double *drift, double tolerance,
                               fdet_mask mask);
 
-/* A duty of the guard, for `count` slots of a flushed state. An audit is done only where the guard's patience is over.
+/* A duty of the guard, for `count` slots. An audit is done only where the guard's patience is over.
  * With `lists`, the matrices that fail it are listed in `marks`, not inverted. After a block, `marks` has verdicts. */
 typedef struct fdet_tending {
   fdet_walkers walkers;
@@ -186,6 +200,7 @@ typedef struct fdet_tending {
   fdet_slots slots;
   int64_t count;
   bool lists, after_block;
+  fdet_band band; /* only a block leaves rows pending */
 } fdet_tending;
 
 fdet_status fdet_launch_tend(fdet_port *port, const fdet_tending *tending, int32_t threads);

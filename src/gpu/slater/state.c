@@ -24,6 +24,7 @@ static fdet_arrays arrays_of(fdet_walkers *s) {
       {&s->banded_rows, .bytes = delay * index},
       {&s->marks, .bytes = index},
       {&s->stops, .bytes = index},
+      {&s->arrivals, .bytes = index},
       {&s->notes, .bytes = (int64_t)s->leading * fdet_note_bytes(s->type)},
       {&s->proposal, .bytes = sizeof(fdet_proposal)},
   }};

@@ -29,7 +29,7 @@ struct fdet_slater_state {
   fdet_window_lengths windows;
   fdet_backlog backlog;
   uint64_t serial;      /* of the latest proposal, */
-  int32_t proposed_row; /* and its row; -1 if only the device knows */
+  int32_t proposed_row; /* and its first row; -1 if only the device knows */
 
   fdet_buffer block_arrays;
   fdet_block_move block; /* the live proposal, if its serial is the latest */
@@ -41,6 +41,11 @@ struct fdet_slater_state {
 /* The state's matrices, or their duals. */
 static inline fdet_batch fdet_gpu_squares(const fdet_slater_state *state, void *array) {
   return fdet_gpu_padded(state->walkers.type, array, state->walkers.count, state->walkers.n, state->walkers.n);
+}
+
+/* The first row of an index, or -1 if only the device knows it. */
+static inline int32_t fdet_known_row(const fdet_index *row) {
+  return row->data ? -1 : (int32_t)(row->first - row->base);
 }
 
 /* The rows that know of the banded ones. */
@@ -70,8 +75,15 @@ fdet_status fdet_gpu_finish_sweep(const fdet_slater_state *state, const fdet_swe
 /* ---- backlog.c ---- */
 
 fdet_status fdet_gpu_flush(fdet_slater_state *state);
-fdet_status fdet_gpu_flush_to_band(fdet_slater_state *state);
 fdet_status fdet_gpu_admit_slater(fdet_slater_state *state, bool proposal_live);
+
+/* The count once the live proposal, of so many rows, is committed; and the flush that a count may then call for. */
+fdet_backlog fdet_gpu_after_commit(const fdet_slater_state *state, int32_t rows);
+fdet_status fdet_gpu_flush_if_due(fdet_slater_state *state);
+
+/* Whether a proposal of `rows` rows from `row` (-1: not known) can follow with no flush. The second flushes if not. */
+bool fdet_gpu_has_room(const fdet_slater_state *state, fdet_backlog backlog, int32_t row, int32_t rows);
+fdet_status fdet_gpu_make_room(fdet_slater_state *state, int32_t row, int32_t rows);
 
 /* ---- moves/blocks.c ---- */
 

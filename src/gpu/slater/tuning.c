@@ -6,8 +6,13 @@
 static const struct row {
   int32_t n, delay, in_band, alone, sweep_block;
 } table[] = {
-    {48, 8, 0, 8, 64},      {80, 24, 8, 8, 64},       {320, 32, 8, 16, 128},
-    {512, 96, 16, 24, 128}, {1024, 128, 16, 32, 128}, {FDET_MAX_ORDER, 128, 16, 64, 128},
+    {48, 8, 0, 8, 64},
+    {80, 24, 8, 8, 64},
+    {160, 32, 8, 16, 128},
+    {320, 64, 16, 16, 128},
+    {512, 96, 16, 24, 128},
+    {1024, 128, 16, 48, 128},
+    {FDET_MAX_ORDER, 128, 16, 64, 128},
 };
 
 enum {
@@ -16,10 +21,14 @@ enum {
   TILE_ROWS = 16,
   PACKET_BYTES = 16, /* a thread's widest read */
 
+  /* Moves. The parts of a matrix meet through device memory, which pays only if each has much to read. */
+  LEAST_SHARED_PACKETS = 10000, /* in a row, times the depth */
+  LEAST_PART_PACKETS = 64,      /* of a row */
+
   /* Sweeps and flushes. */
   BLOCKS_PER_BAND = 2,           /* a deeper product is faster, but the blocks of a band correct one another */
   PAIRED_FLUSH_THREADS = 256,    /* in each of two groups that share a processor */
-  LONE_FLUSH_ENTRIES = 64 << 10, /* with more, and few matrices, the vendor's products spread over idle processors */
+  LONE_FLUSH_ENTRIES = 32 << 10, /* with more, and few matrices, the other flushes spread over idle processors */
 
   /* The guard. */
   UNTRUSTED_INTERVAL = 32,  /* a matrix that is audited this often is too badly conditioned to wait for a flush */
@@ -61,19 +70,34 @@ fdet_window_lengths fdet_tuned_windows(int64_t n, int32_t delay) {
   return (fdet_window_lengths){delay >= 2 * row->in_band ? row->in_band : 0, delay == row->delay ? row->alone : delay};
 }
 
+static int64_t packets_in_row(const fdet_walkers *walkers) {
+  return fdet_max(walkers->leading * fdet_scalar_bytes(walkers->type) / PACKET_BYTES, 1);
+}
+
+int32_t fdet_tuned_part_bits(const fdet_limits *limits, const fdet_moving *moving) {
+  const fdet_walkers *walkers = &moving->walkers;
+  const int64_t packets = packets_in_row(walkers);
+  if (packets * moving->depth < LEAST_SHARED_PACKETS) return 0;
+  const int64_t most = fdet_min(limits->processors / walkers->count, packets / LEAST_PART_PACKETS);
+  int32_t bits = 0;
+  while (2 << bits <= most) bits++;
+  return bits;
+}
+
 /* One to each packet of a row, or as many as let all groups run at once. */
-int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups) {
+int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t windows,
+                                int32_t parts) {
   const int64_t step = thread_step(limits), most = fdet_min(limits->threads, FDET_MOVE_THREADS);
-  const int64_t share = (int64_t)FDET_PROCESSOR_THREADS * limits->processors / groups;
-  const int64_t packets = walkers->leading * fdet_scalar_bytes(walkers->type) / PACKET_BYTES;
-  return (int32_t)fdet_even_piece(fdet_max(packets, 1), fdet_min(fdet_max(share / step, 1) * step, most), step);
+  const int64_t share = (int64_t)FDET_PROCESSOR_THREADS * limits->processors / (windows * parts);
+  const int64_t packets = (packets_in_row(walkers) + parts - 1) / parts;
+  return (int32_t)fdet_even_piece(packets, fdet_min(fdet_max(share / step, 1) * step, most), step);
 }
 
 int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing) {
   const fdet_windows *windows = &flushing->windows;
   const int64_t rows = fdet_max(fdet_rows_reached(flushing), 1), splits = fdet_fused_flush_splits(flushing);
   const int64_t most_teams = fdet_min(FDET_FUSED_TEAMS, limits->threads / TEAM_THREADS);
-  const bool leaves_idle = 2 * windows->count < limits->processors && rows * windows->n > LONE_FLUSH_ENTRIES;
+  const bool leaves_idle = 2 * windows->count <= limits->processors && rows * windows->n > LONE_FLUSH_ENTRIES;
   if (flushing->depth > FDET_FUSED_DEPTH || splits > most_teams || leaves_idle) return 0;
   /* Two groups to a processor overlap each other's waits, if there are two and they fit. */
   const bool alone = windows->count <= limits->processors ||
@@ -82,6 +106,13 @@ int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing 
   const int64_t teams = splits * fdet_even_piece((rows + TILE_ROWS - 1) / TILE_ROWS, most_strips, 1);
   const int32_t threads = (int32_t)fdet_round_up(TEAM_THREADS * fdet_max(teams, 2), thread_step(limits));
   return fdet_fused_flush_bytes(flushing, threads) <= limits->scratch_bytes ? threads : 0;
+}
+
+int32_t fdet_tuned_streamed_teams(const fdet_limits *limits, const fdet_flushing *flushing) {
+  const int64_t strips = fdet_max((fdet_rows_reached(flushing) + TILE_ROWS - 1) / TILE_ROWS, 1);
+  const int64_t share = fdet_max((strips * flushing->windows.count + limits->processors - 1) / limits->processors, 1);
+  const int32_t teams = (int32_t)fdet_even_piece(strips, fdet_min(share, FDET_STREAMED_TEAMS), 1);
+  return fdet_fits_streamed_flush(limits, flushing, teams) ? teams : 0;
 }
 
 /* ---- The guard -------------------------------------------------------------------------------------------------- */

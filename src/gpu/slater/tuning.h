@@ -23,11 +23,16 @@ typedef struct fdet_window_lengths {
 
 fdet_window_lengths fdet_tuned_windows(int64_t n, int32_t delay);
 
-/* Threads in each of `groups` groups that work on a window. */
-int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t groups);
+/* The logarithm of the groups that share each matrix of a move, and the threads in each that works on one of `windows`.
+ */
+int32_t fdet_tuned_part_bits(const fdet_limits *limits, const fdet_moving *moving);
+int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *walkers, int64_t windows, int32_t parts);
 
 /* Threads in a group of the fused flush; 0 where matrix products are faster, or it does not fit. */
 int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing);
+
+/* Teams in a group of the streamed flush; 0 where it does not fit. */
+int32_t fdet_tuned_streamed_teams(const fdet_limits *limits, const fdet_flushing *flushing);
 
 /* The guard: when it cannot wait for a flush; the threads in a group of its own kernels; whether the matrices that
  * fail an audit are many enough for an elimination; and how many workshops, of `bytes` each, it gets. */

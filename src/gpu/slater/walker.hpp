@@ -18,6 +18,20 @@ struct Ruling {
   bool urgent;
 };
 
+// What a ruling reads of a matrix.
+struct Standing {
+  float ratio_limit, cancellation_limit;
+  int32_t patience, info;
+};
+
+// A row's live proposal, and all that its ruling reads, with one lane's byte of the mask.
+template <class T> struct Offer {
+  fdet_proposal proposal;
+  DoubleOf<T> ratio;
+  Standing standing;
+  uint8_t wanted;
+};
+
 FDET_DEVICE fdet_duty duty_after(const Ruling &ruling) {
   return ruling.verdict == Verdict::apply ? FDET_AUDIT : FDET_INVERSION;
 }
@@ -56,11 +70,18 @@ public:
   }
   FDET_DEVICE int owner() const { return state.share == 1 ? static_cast<int>(w) : static_cast<int>(w) / state.share; }
 
+  FDET_DEVICE Standing standing() const {
+    return {guard().ratio_limit, guard().cancellation_limit, guard().patience, info()};
+  }
+
   // On a move of some lines that the caller wants.
   FDET_DEVICE Ruling rule_on(T ratio, float cancellation, int lines, bool force) const {
-    const float limit = guard().ratio_limit, other_limit = guard().cancellation_limit, slack = state.urgency.slack;
+    return rule_on(standing(), ratio, cancellation, lines, force);
+  }
+  FDET_DEVICE Ruling rule_on(const Standing &now, T ratio, float cancellation, int lines, bool force) const {
+    const float limit = now.ratio_limit, other_limit = now.cancellation_limit, slack = state.urgency.slack;
     const auto size = static_cast<float>(magnitude(ratio));
-    const int32_t left = guard().patience - lines, code = info();
+    const int32_t left = now.patience - lines, code = now.info;
     if (left > 0 && code == 0 && fdet_is_calm(limit, other_limit, size, cancellation))
       return {Verdict::apply, left, false};
     const auto verdict = static_cast<Verdict>(fdet_fate_of(code, is_finite(ratio), can_apply(ratio), force));
@@ -69,14 +90,34 @@ public:
     return {verdict, 0, !trusted || !fdet_is_calm(slack * limit, slack * other_limit, size, cancellation)};
   }
 
+  // For a sub-group, in two steps, so that other reads can start between them.
+  FDET_DEVICE Offer<T> offer(const Group &group, const fdet_decision &decision) const {
+    Offer<T> live{proposal(), terms()[2 * state.delay], standing(), 1};
+    const unsigned bytes = static_cast<unsigned>(decision.mask.bits) / 8;
+    if (const auto *const mask = static_cast<const uint8_t *>(decision.mask.data))
+      live.wanted = mask[uint64_t{static_cast<uint32_t>(owner())} * bytes + (group.thread() & (bytes - 1))];
+    return live;
+  }
+  FDET_DEVICE Ruling judge(const Group &group, const fdet_decision &decision, const Offer<T> &live,
+                           uint64_t serial) const {
+    if (!decision.given) return {Verdict::keep, 0, false};
+    const Ruling ruling = rule_on(live.standing, convert<T>(live.ratio), live.proposal.cancellation, 1, decision.force);
+    return ruling_if(group.sub_count(live.wanted != 0) > 0, live.proposal, serial, ruling);
+  }
+
+  // -1 if it is out of range. The host has checked an index without data.
+  FDET_DEVICE int row_of(const fdet_index &index) const {
+    return static_cast<int>(index.data ? fdet_index_at(&index, owner(), 0, state.n) : index.first - index.base);
+  }
+
   // Every kind of move is committed here, by the whole group, after a barrier since the ruling. The caller stores the
   // move, applies it to the dual, and calls the guard for a renewal or an urgent audit. `row` is its first line.
   template <class Scale>
   FDET_DEVICE void commit(const Group &group, const fdet_decision &decision, const Ruling &ruling, int row, T ratio,
-                          Scale scale_determinant) const {
+                          Scale scale) const {
     const Verdict verdict = ruling.verdict;
     if (verdict == Verdict::void_proposal) break_as(group, FDET_INFO_UNFLUSHED);
-    if (verdict == Verdict::apply && group.thread() == group.threads() - 1) scale_determinant();
+    if (verdict == Verdict::apply && group.thread() == group.threads() - 1) scale();
     if (group.thread() != 0) return;
     if (verdict == Verdict::apply) guard().patience = ruling.patience;
     if (verdict == Verdict::refuse) flag(FDET_INFO_REFUSED);
@@ -113,6 +154,11 @@ public:
   FDET_DEVICE void multiply_determinant(Wide sign, double logarithm) const {
     const fdet_determinants &to = state.determinants;
     set_determinant(load_sign<Wide>(to.sign, w) * sign, to.logabsdet[w] + logarithm);
+  }
+  FDET_DEVICE void scale_determinant(Wide former_sign, double former_logarithm, Wide ratio) const {
+    Determinant<Wide> factor;
+    factor.take(ratio);
+    set_determinant(former_sign * factor.sign(), former_logarithm + factor.logarithm());
   }
   FDET_DEVICE void set_determinant(Wide sign, double logarithm) const {
     state.determinants.logabsdet[w] = logarithm;

@@ -73,9 +73,12 @@ fdet_status fdet_gpu_tend_flushed(const fdet_slater_state *state) {
 }
 
 fdet_status fdet_gpu_tend_block(const fdet_slater_state *state) {
-  return launch(state,
-                &(fdet_tending){
-                    .walkers = state->walkers, .duty = FDET_AUDIT, .count = state->walkers.count, .after_block = true});
+  const fdet_tending tending = {.walkers = state->walkers,
+                                .duty = FDET_AUDIT,
+                                .count = state->walkers.count,
+                                .after_block = true,
+                                .band = fdet_gpu_band(state)};
+  return launch(state, &tending);
 }
 
 fdet_status fdet_gpu_finish_sweep(const fdet_slater_state *state, const fdet_sweeping *sweeping) {

@@ -14,16 +14,39 @@ template <class T> FDET_DEVICE bool is_overdue(const Walker<T> &walker) {
   return walker.guard().patience <= 0 && fdet_is_regular(walker.info());
 }
 
+struct Rounds {
+  fdet_tending tending;
+  int groups;
+};
+
+// A group has every so manyth item, and first looks at all of them at once.
 template <class T> struct Tend : Tender {
-  static FDET_DEVICE void run(const Group &group, const fdet_tending &tending) {
+  static FDET_DEVICE void run(const Group &group, const Rounds &rounds) {
+    const fdet_tending &tending = rounds.tending;
     const fdet_walkers &state = tending.walkers;
-    const int64_t w = slot_of(tending.slots, group.index());
-    if (w < 0) return;
-    const bool renews = tending.after_block && static_cast<Verdict>(state.marks[w]) == Verdict::renew;
-    const Walker<T> walker(state, w);
-    const bool due = renews || tending.duty != FDET_AUDIT || is_overdue(walker);
-    const bool done = !due || tend(group, walker, renews ? FDET_INVERSION : tending.duty, {}, !tending.lists);
-    if (tending.lists && group.thread() == 0) state.marks[w] = done ? -1 : static_cast<int32_t>(w);
+    bool any = false;
+    for (int64_t item = group.index() + int64_t{group.thread()} * rounds.groups; item < tending.count;
+         item += int64_t{group.threads()} * rounds.groups) {
+      const int64_t w = slot_of(tending.slots, item);
+      any |= w >= 0 && is_due(tending, w);
+      if (w >= 0 && tending.lists) state.marks[w] = -1;
+    }
+    if (!group.barrier_any(any)) return;
+    FDET_NO_UNROLL
+    for (int64_t item = group.index(); item < tending.count; item += rounds.groups) {
+      const int64_t w = slot_of(tending.slots, item);
+      if (w < 0 || !is_due(tending, w)) continue;
+      const fdet_duty duty = renews(tending, w) ? FDET_INVERSION : tending.duty;
+      if (!tend(group, Walker<T>(state, w), duty, tending.band, !tending.lists) && group.thread() == 0)
+        state.marks[w] = static_cast<int32_t>(w);
+    }
+  }
+
+  static FDET_DEVICE bool renews(const fdet_tending &tending, int64_t w) {
+    return tending.after_block && static_cast<Verdict>(tending.walkers.marks[w]) == Verdict::renew;
+  }
+  static FDET_DEVICE bool is_due(const fdet_tending &tending, int64_t w) {
+    return tending.duty != FDET_AUDIT || renews(tending, w) || is_overdue(Walker<T>(tending.walkers, w));
   }
 };
 
@@ -61,8 +84,7 @@ template <class T> struct FinishSweep : Tender {
       cancellation += magnitude(walker.dual(row)[j]) * magnitude(proposals.get(row, j));
     }
     ratio = sum_over(group, ratio, width);
-    double margin = fdet_real_at(&sweeping.thresholds, walker.w, 0, row);
-    if (sweeping.coupling.rows > 0) margin = coupled_margin(sweeping, walker.w, row, margin, walker.work_row(), 0, row);
+    const double margin = margin_after(group, sweeping, walker, row, row);
     Ruling ruling = walker.rule_on(ratio, static_cast<float>(sum_over(group, cancellation, width)), 1, false);
     if (std::isnan(margin)) ruling.verdict = Verdict::refuse;
     if (!is_wanted(sweeping.power, logarithm_of(ratio), margin)) ruling.verdict = Verdict::keep;
@@ -97,7 +119,11 @@ fdet_status launch_tender(fdet_port *port, fdet_type type, int64_t groups, int t
 } // namespace fdet
 
 fdet_status fdet_launch_tend(fdet_port *port, const fdet_tending *tending, int32_t threads) {
-  return fdet::launch_tender<fdet::Tend>(port, tending->walkers.type, tending->count, threads, *tending);
+  // Audits are seldom due, and then the launch of more groups than run at once would take most of the time.
+  const int64_t at_once = int64_t{port->limits.processors} * fdet_max(FDET_MOVE_THREADS / threads, 1);
+  const int64_t groups = tending->duty == FDET_AUDIT ? fdet_min(tending->count, at_once) : tending->count;
+  return fdet::launch_tender<fdet::Tend>(port, tending->walkers.type, groups, threads,
+                                         fdet::Rounds{*tending, static_cast<int>(groups)});
 }
 
 fdet_status fdet_launch_finish_sweep(fdet_port *port, const fdet_sweeping *sweeping, bool lists, int32_t threads) {

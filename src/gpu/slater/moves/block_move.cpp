@@ -129,7 +129,7 @@ template <class T> struct Commit : Lines<T> {
     const fdet_block_move &move = staging.move;
     const Lines<T> mine(group, move);
     if (is_stored(mine.verdict())) mine.copy(move.values, mine.j, move.matrix, mine.line);
-    if (mine.verdict() == Verdict::apply) return;
+    if (move.joins || mine.verdict() == Verdict::apply) return;
     mine.set(move.values, T{});
     mine.set(move.stale, T{});
     mine.set(move.core, T{});

@@ -63,7 +63,7 @@ template <class T, bool Lean> struct BorrowedProbe {
       return;
     }
     prefetch<T>(group, given.opening.kept, item);
-    const BorrowedWindow<T, Lean> window(group, state, given.borrowing, w, probing.depth);
+    BorrowedWindow<T, Lean> window(group, state, given.borrowing, w, probing.depth);
     // A matrix may be listed many times, so the room for the true row goes with the group, not with the matrix.
     T *const line = Walker<T, true>(state, group.index()).work_row();
     window.find_true_row(line, row, probing.list.count == 0);
@@ -89,10 +89,7 @@ public:
     const bool wanted_after = moving.after.given && fdet_mask_at(&moving.after.mask, owner);
     prefetch<T>(group, given.opening.kept, group.index());
     BorrowedMove self(group, given);
-    if (moving.before.given) {
-      self.recall();
-      self.commit(moving.before, wanted_before, moving.serial);
-    }
+    if (moving.before.given) self.commit(moving.before, wanted_before, moving.serial);
     if (moving.values.rows == 0) return;
     // A move that is rejected beforehand costs nothing, unless its ratio is asked for or its row may be bad.
     if (moving.after.given && moving.ratios.columns == 0 && !moving.row.data && !wanted_after) {
@@ -109,7 +106,7 @@ private:
       : group(whole), given(arguments), moving(arguments.moving), state(moving.walkers),
         window(whole, state, arguments.borrowing, whole.index(), moving.depth) {}
 
-  FDET_DEVICE void open_next() const {
+  FDET_DEVICE void open_next() {
     if (window.broken) {
       spoil<T>(group, given.opening.line, window.w, 0);
       spoil<T>(group, given.opening.ratios, window.w, 0);
@@ -119,19 +116,10 @@ private:
     open_move(window, window.work_row(), given.opening, window.w);
   }
 
-  // Brings back what the live proposal left in scratch memory. Ends with a barrier.
-  FDET_DEVICE void recall() const {
-    for (int s = group.thread(); s < lesser(window.depth, state.delay); s += group.threads()) {
-      window.weights[s] = window.terms()[s];
-      window.reaches[s] = window.terms()[state.delay + s];
-    }
-    group.barrier();
-  }
-
   // Ends with a barrier.
-  FDET_DEVICE void propose() const {
+  FDET_DEVICE void propose() {
     const int row = static_cast<int>(fdet_index_at(&moving.row, window.owner(), 0, state.n));
-    const int slot = window.slot_among(window.homes, row);
+    const int slot = window.slot_among(window.homes, window.size, row);
     const bool sound = row >= 0 && !window.broken;
     fdet_proposal proposal{row, slot, moving.serial + 1, 0};
     Wide ratio = not_a_number<Wide>();
@@ -157,8 +145,9 @@ private:
     group.barrier();
   }
 
-  // Returns the ratio, and notes what the guard wants to know. A candidate out of range has an infinite cancellation.
-  FDET_DEVICE Wide weigh_candidate(fdet_proposal &proposal) const {
+  // The first sub-group gets the ratio, and what the guard wants to know. A candidate out of range has an infinite
+  // cancellation.
+  FDET_DEVICE Wide weigh_candidate(fdet_proposal &proposal) {
     T *const candidate = window.candidate(), *const stale = window.dual(proposal.slot);
     Portion<T> own{};
     RealOf<T> largest = 0;
@@ -175,39 +164,36 @@ private:
     window.enter(own);
     window.overlap_with(candidate);
     if (entering && !known) window.cross_with(stale);
-    window.add_up();
+    window.add_up(window.size);
     if (known) window.recall_crossings();
-    window.weigh(proposal.slot);
-    Wide sum{};
+    window.template pass<false, true>(window.first_piece(), -1, {}, proposal.slot);
+    group.barrier();
+    if (group.thread() >= width) return {};
     double terms = 0;
-    FDET_NO_UNROLL
-    for (int s = group.thread() % width; s < greater(window.size, proposal.slot + 1); s += width) {
-      sum = multiply_add(window.weights[s], window.overlap(s), sum);
-      terms += magnitude(window.weights[s]) * magnitude(window.overlap(s));
-      if (group.thread() < width) {
-        window.terms()[s] = window.weights[s];
-        window.terms()[state.delay + s] = window.reaches[s];
-      }
-    }
+    const Wide ratio = window.store_terms(
+        proposal.slot, [&](Wide weight, Wide overlap) { terms += magnitude(weight) * magnitude(overlap); });
     terms = sum_over(group, window.size > 0 ? terms : 0, width);
     proposal.cancellation = too_large || !large_enough ? INFINITY : window.cancellation() + static_cast<float>(terms);
-    return sum_over(group, sum, width);
+    return ratio;
   }
 
   // Returns whether the move was stored. Ends with a barrier.
   FDET_DEVICE bool commit(const fdet_decision &decision, bool wanted, uint64_t serial) {
     const fdet_proposal proposal = window.proposal();
     const Wide ratio = window.terms()[2 * state.delay];
+    const auto piece = window.first_piece();
     const Ruling ruling{can_apply(convert<T>(ratio)) && !window.broken ? Verdict::apply : Verdict::refuse, 0, false};
     const Ruling judged = ruling_if(wanted, proposal, serial, ruling);
     const bool applies = judged.verdict == Verdict::apply;
     group.barrier();
     if (applies) {
-      window.absorb(proposal.slot, proposal.slot, ratio);
+      window.template pass<true, false>(piece, proposal.slot, ratio, 0);
       copy_row(window.matrix(proposal.slot), window.candidate(), state.leading, group.thread(), group.threads());
     }
     window.commit(group, decision, judged, proposal.row, convert<T>(ratio), [] {});
     if (applies && group.thread() == 0) {
+      window.note_absorbed(proposal.slot, proposal.slot);
+      window.slot_rows[proposal.slot] = proposal.slot;
       window.homes[proposal.slot] = proposal.row;
       window.forget_crossings();
       if (fdet_is_guarded(&state.rules) &&

@@ -31,9 +31,9 @@ public:
         [&](int j) { return from.from(row, 0).get_within(0, j, 1, state.n); }, to);
   }
 
-  // Each is a part of Window::cross, and `add_up` must follow.
-  FDET_DEVICE void overlap_with(T *candidate) const { meet(this->dual(0), candidate, 2); }
-  FDET_DEVICE void cross_with(T *entering) const { meet(this->matrix(0), entering, 3); }
+  // Each is a part of Window::meet, and `add_up` must follow.
+  FDET_DEVICE void overlap_with(T *candidate) const { meet_rows(this->dual(0), candidate, 2); }
+  FDET_DEVICE void cross_with(T *entering) const { meet_rows(this->matrix(0), entering, 3); }
 
   // The crossings of a row serve until the window changes.
   FDET_DEVICE bool knows_crossings(int row) const { return *crossed == row; }
@@ -48,15 +48,15 @@ public:
   }
 
   // Ends with a barrier. With `alone`, no other group has this matrix, and the row's crossings are kept for its move.
-  FDET_DEVICE void find_true_row(T *line, int row, bool alone) const {
-    const int slot = this->slot_among(homes, row);
+  FDET_DEVICE void find_true_row(T *line, int row, bool alone) {
+    const int slot = this->slot_among(homes, size, row);
     const bool entering = slot == size;
     copy_in(line, duals, row);
     group.barrier();
     if (size == 0) return;
     if (entering) {
       cross_with(line);
-      this->add_up();
+      this->add_up(size);
       if (alone) keep_crossings(row);
     }
     this->weigh(slot);
@@ -91,6 +91,7 @@ public:
   FDET_DEVICE void write_few_products(const T *line, const Matrix<T> &values, int vectors, const Matrix<T> &out) const {
     constexpr int run = width / vectors_at_once;
     const int lane = group.thread() % width, stride = sums_for(this->depth);
+    static_assert(vectors_at_once <= 4, "a window has a depth of at least one");
     FDET_NO_UNROLL
     for (int first = 0; first < vectors; first += vectors_at_once) {
       T parts[vectors_at_once] = {};
@@ -134,7 +135,7 @@ public:
 
 private:
   // This sub-group's share of the product of `vector` with each of the window's `rows`, into every other of its sums.
-  FDET_DEVICE void meet(T *rows, T *vector, int place) const {
+  FDET_DEVICE void meet_rows(T *rows, T *vector, int place) const {
     constexpr int run = width / rows_at_once;
     const int lane = group.thread() % width;
     FDET_NO_UNROLL

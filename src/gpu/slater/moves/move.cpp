@@ -1,46 +1,55 @@
-// Single-row moves: committing one proposal, making the next and committing that, in one launch with a group to each
-// matrix.
+// Single-row moves: committing one proposal, making the next and committing that, in one launch. A matrix has one
+// group or, where that would leave processors idle, several *parts* that share its columns. The part that ends last
+// does the rest, and only that one changes anything but its own columns.
 #include "gpu/slater/guard/tend.hpp"
+#include "gpu/slater/moves/short_move.hpp"
 #include "gpu/slater/moves/window.hpp"
 
 namespace fdet {
 namespace {
 
-// A move is a short chain of trips to memory, so whatever does not depend on another read is asked for at the start.
+// A move is a short chain of trips to memory, and of instructions that one sub-group takes in turn. The first trip
+// brings all that depends on no other read, and the next the window's rows, which do not wait for the core.
 template <class T, bool Lean> class Move {
   using Wide = DoubleOf<T>;
+  using Piece = typename Window<T, Lean>::Piece;
 
 public:
   static constexpr int threads = FDET_MOVE_THREADS, registers = Lean ? 64 : 128;
 
   static FDET_DEVICE void run(const Group &group, const fdet_moving &moving) {
+    if (moving.is_short && ShortMove<T, Lean>(group, moving, matrix_of(group, moving)).run(goes_backwards(moving)))
+      return;
     Move self(group, moving);
-    const int row = self.proposed_row();
-    const Columns columns = self.fetch(row, group.thread());
-    const Offer former = self.recall();
-    const Prospect prospect = self.look_at(moving.before, former);
-    self.share_window();
-    group.barrier();
+    auto &window = self.window;
+    const int start = part_of(group, moving) * group.threads();
+    const int listed = window.rows()[lesser(group.thread() % width, moving.walkers.delay - 1)];
+    Arrears arrears = self.arrears();
+    const Offer<T> former = window.offer(group, moving.before);
+    int row = -1;
+    const Columns columns = self.fetch(start + group.thread(), row);
 
-    const Ruling ruling = self.judge(prospect, former, moving.serial);
-    const Portion<T> own =
-        self.exchange(columns, moving.before.given && is_stored(ruling.verdict) ? former.proposal.row : -1, row);
-    const bool interrupted = moving.before.given && self.commit(moving.before, ruling, prospect, former);
+    const Ruling ruling = window.judge(group, moving.before, former, moving.serial);
+    const int taken = ruling.verdict == Verdict::apply ? former.proposal.slot : -1;
+    const int slots = greater(window.size, taken + 1);
+    self.list_rows(listed, taken, former.proposal.row, slots);
+    self.stream(columns, start, moving.parts * group.threads(), is_stored(ruling.verdict) ? former.proposal.row : -1,
+                slots);
+    if (Lean) arrears = self.arrears();
+    if (!self.join_parts(slots)) return;
+
+    const int slot = self.slot_of(row, slots);
+    window.template pass<true, true>(arrears.piece, taken, arrears.ratio, slot);
+    const bool interrupted = moving.before.given && self.commit(moving.before, ruling, former.proposal, arrears);
     fdet_duty duty = duty_after(ruling);
-    if (interrupted || self.finish(row, own, duty)) resume(group, moving, duty, interrupted);
+    if (interrupted || self.finish(row, slot, duty)) resume(group, moving, duty, interrupted);
   }
 
 private:
-  struct Offer {
-    fdet_proposal proposal;
-    Wide ratio;
-  };
-
-  // What a commit reads: this lane's byte of the mask, the determinant so far, and what the guard makes of the move.
-  struct Prospect {
-    uint8_t wanted;
-    Ruling ruling;
-    Wide sign;
+  // What applying a move reads. A lean thread has no room for it until the rows have passed.
+  struct Arrears {
+    Piece piece;
+    Wide ratio, sign;
     double logarithm;
   };
 
@@ -49,10 +58,14 @@ private:
     Packet<T> former, candidate, entering;
   };
 
-  // Alternate moves go through memory in opposite orders, and so start with what the cache still holds.
-  static FDET_DEVICE bool goes_backwards(const fdet_moving &moving) { return moving.serial % 2 != 0; }
-  static FDET_DEVICE int64_t matrix_of(const Group &group, const fdet_moving &moving) {
-    return goes_backwards(moving) ? moving.walkers.count - 1 - group.index() : group.index();
+  // Alternate moves go through the window in opposite orders, and so start with what the cache still holds.
+  static FDET_DEVICE bool goes_backwards(const fdet_moving &moving) { return static_cast<int>(moving.serial) & 1; }
+  static FDET_DEVICE bool is_whole(const fdet_moving &moving) { return Lean || moving.parts == 1; }
+  static FDET_DEVICE int part_of(const Group &group, const fdet_moving &moving) {
+    return is_whole(moving) ? 0 : group.index() & (moving.parts - 1);
+  }
+  static FDET_DEVICE uint32_t matrix_of(const Group &group, const fdet_moving &moving) {
+    return Lean ? group.index() : group.index() >> moving.part_bits;
   }
 
   FDET_DEVICE Move(const Group &whole, const fdet_moving &given)
@@ -65,141 +78,159 @@ private:
     FDET_NO_UNROLL
     for (bool due = true; due; interrupted = false) {
       tend(group, Walker<T>(moving.walkers, matrix_of(group, moving)), duty, moving.band, true);
+      if (!interrupted) return;
       Move self(group, moving);
-      const int row = self.proposed_row();
-      due = interrupted && self.finish(row, self.exchange(self.fetch(row, group.thread()), -1, row), duty);
+      int row = -1;
+      self.stream(self.fetch(group.thread(), row), 0, group.threads(), -1, 0);
+      self.window.add_up(0);
+      due = self.finish(row, 0, duty);
     }
   }
 
-  // Makes the proposal, and commits it if asked. Returns whether the guard must then have its turn, and for what.
-  FDET_DEVICE bool finish(int row, Portion<T> own, fdet_duty &duty) {
-    if (moving.values.rows == 0) return false;
-    group.barrier();
-    const Offer offer = propose(row, own, goes_backwards(moving));
-    return moving.after.given && commit_at_once(offer, duty);
+  FDET_DEVICE bool proposes() const { return static_cast<int>(moving.values.rows) > 0; }
+
+  FDET_DEVICE Arrears arrears() const {
+    return {window.first_piece(), window.terms()[2 * state.delay], load_sign<Wide>(state.determinants.sign, window.w),
+            state.determinants.logabsdet[window.w]};
   }
 
-  FDET_DEVICE int proposed_row() const {
-    return moving.values.rows > 0 ? static_cast<int>(fdet_index_at(&moving.row, window.owner(), 0, state.n)) : -1;
-  }
-
-  FDET_DEVICE Offer recall() const { return {window.proposal(), window.terms()[2 * state.delay]}; }
-
-  FDET_DEVICE Prospect look_at(const fdet_decision &decision, const Offer &offer) const {
-    const int bytes = decision.mask.bits / 8;
-    const auto *const mask = static_cast<const uint8_t *>(decision.mask.data);
-    return {mask ? mask[int64_t{window.owner()} * bytes + (group.thread() & (bytes - 1))] : uint8_t{1},
-            window.rule_on(convert<T>(offer.ratio), offer.proposal.cancellation, 1, decision.force),
-            load_sign<Wide>(state.determinants.sign, window.w), state.determinants.logabsdet[window.w]};
-  }
-
-  FDET_DEVICE void share_window() const {
-    FDET_NO_UNROLL
-    for (int s = group.thread(); s < lesser(window.depth, state.delay); s += group.threads()) {
-      const Wide weight = window.terms()[s], reach = window.terms()[state.delay + s];
-      window.slot_rows[s] = window.rows()[s];
-      window.weights[s] = weight;
-      window.reaches[s] = reach;
-    }
-  }
-
-  FDET_DEVICE Columns fetch(int row, int j) const {
+  // Also finds the proposal's row.
+  FDET_DEVICE Columns fetch(int j, int &row) const {
+    const unsigned at = j;
     Columns columns{};
-    if (j >= window.packets) return columns;
-    columns.former = packets_of(window.candidate())[j];
-    if (moving.values.rows == 0) return columns;
-    columns.entering = packets_of(window.dual(greater(row, 0)))[j];
-    const Matrix<T> values(moving.values, window.w);
+    if (j < window.packets) columns.former = packets_of(window.candidate())[at];
+    if (!proposes()) return columns;
+    const auto values = Matrix<T>(moving.values, window.w).from(0, at * Packet<T>::size);
     FDET_UNROLL
     for (int e = 0; e < Packet<T>::size; e++)
-      columns.candidate.item[e] = values.get(0, lesser(j * Packet<T>::size + e, state.n - 1));
+      if (j * Packet<T>::size + e < state.n) columns.candidate.item[e] = values.get(0, e);
+    row = window.row_of(moving.row);
+    if (j < window.packets)
+      columns.entering = packets_of(window.dual(0))[static_cast<unsigned>(greater(row, 0) * window.packets) + at];
     return columns;
   }
 
-  // Stores the former candidate as row `stored`, if that is one, and keeps the new candidate in its place. Returns this
-  // thread's share of the new one's overlap with the entering row.
-  FDET_DEVICE Portion<T> exchange(Columns columns, int stored, int row) const {
-    Portion<T> own{};
+  // As Window::list_rows, once the row is in the slot `taken`. All sub-groups write the same, and so need no barrier.
+  FDET_DEVICE void list_rows(int listed, int taken, int row, int slots) const {
+    const int lane = group.thread() % width, first = group.shuffle(taken == 0 ? row : listed, 0);
     FDET_NO_UNROLL
-    for (int j = group.thread(); j < window.packets; j += group.threads()) {
-      if (j != group.thread()) columns = fetch(row, j);
-      if (stored >= 0) packets_of(window.matrix(stored))[j] = columns.former;
-      if (moving.values.rows == 0) continue;
-      FDET_UNROLL
-      for (int e = 0; e < Packet<T>::size; e++)
-        columns.candidate.item[e] = choose(j * Packet<T>::size + e < state.n, columns.candidate.item[e], T{});
-      packets_of(window.candidate())[j] = columns.candidate;
-      own.overlap = dot_add(columns.candidate, columns.entering, own.overlap);
-      FDET_UNROLL
-      for (int e = 0; e < Packet<T>::size; e++)
-        own.cancellation += magnitude(columns.candidate.item[e]) * magnitude(columns.entering.item[e]);
+    for (int s = lane; s < room_for(slots); s += width) {
+      if (s > lane && s < slots) listed = window.rows()[s];
+      window.slot_rows[s] = s == taken ? row : s < slots ? listed : first;
     }
-    return own;
+    group.sub_barrier();
   }
 
-  FDET_DEVICE Ruling judge(const Prospect &prospect, const Offer &offer, uint64_t serial) const {
-    return ruling_if(group.sub_count(prospect.wanted != 0) > 0, offer.proposal, serial, prospect.ruling);
+  FDET_DEVICE int slot_of(int row, int slots) const { return window.slot_among(window.slot_rows, slots, row); }
+
+  // Takes the packets from `start`, a group's worth every `step`. It stores the former candidate as row `stored`, if
+  // that is one, keeps the new candidate in its place, and finds the sums of that for a window of `slots`.
+  FDET_DEVICE void stream(Columns columns, int start, int step, int stored, int slots) const {
+    FDET_NO_UNROLL
+    for (int first = start;;) {
+      const int j = first + group.thread();
+      const bool inside = j < window.packets;
+      if (stored >= 0 && inside)
+        packets_of(window.matrix(0))[static_cast<unsigned>(stored * window.packets + j)] = columns.former;
+      if (proposes()) {
+        window.meet(j, columns.candidate, columns.entering, slots, first != start, goes_backwards(moving));
+        Portion<T> own{};
+        if (inside) {
+          packets_of(window.candidate())[j] = columns.candidate;
+          own.overlap = dot_add(columns.candidate, columns.entering, T{});
+          FDET_UNROLL
+          for (int e = 0; e < Packet<T>::size; e++)
+            own.cancellation += magnitude(columns.candidate.item[e]) * magnitude(columns.entering.item[e]);
+        }
+        window.enter(own, first != start);
+      }
+      first += step;
+      if (first >= window.packets) return;
+      int row = 0;
+      columns = fetch(first + group.thread(), row);
+    }
   }
 
-  // All but storing the row. Returns whether the guard must have its turn now.
-  FDET_DEVICE bool commit(const fdet_decision &decision, const Ruling &ruling, const Prospect &prospect,
-                          const Offer &offer) {
+  // Adds up the sums of the sub-groups, and in a fixed order those of the parts, which pass through the spare rows.
+  // Returns whether this group goes on, after a barrier.
+  FDET_DEVICE bool join_parts(int slots) const {
+    if (is_whole(moving)) {
+      window.add_up(slots);
+      return true;
+    }
+    T *const shares = window.spare(0, 0);
+    int32_t *const arrivals = state.arrivals + window.w;
+    const int length = sums_for(slots), part = part_of(group, moving);
+    group.barrier();
+    window.each_total(slots, [&](int i, T sum) { shares[part * length + i] = sum; });
+    group.barrier();
+    if (!group.barrier_any(group.thread() == 0 && port::arrive(arrivals) == moving.parts - 1)) return false;
+    if (group.thread() == 0) *arrivals = 0;
+    FDET_NO_UNROLL
+    for (int i = group.thread(); i < length; i += group.threads()) {
+      T sum{};
+      FDET_UNROLL_4
+      for (int other = 0; other < moving.parts; other++) sum = sum + shares[other * length + i];
+      window.sums[i] = sum;
+    }
+    group.barrier();
+    return true;
+  }
+
+  // The books of a move whose row is stored, and in the core. Returns whether the guard must have its turn now.
+  FDET_DEVICE bool commit(const fdet_decision &decision, const Ruling &ruling, const fdet_proposal &proposal,
+                          const Arrears &arrears) const {
     const Verdict verdict = ruling.verdict;
-    if (verdict == Verdict::void_proposal) group.barrier();
-    if (verdict == Verdict::apply) window.absorb(offer.proposal.row, offer.proposal.slot, offer.ratio);
-    window.commit(group, decision, ruling, offer.proposal.row, convert<T>(offer.ratio), [&] {
-      Determinant<Wide> factor;
-      factor.take(offer.ratio);
-      window.set_determinant(prospect.sign * factor.sign(), prospect.logarithm + factor.logarithm());
-    });
+    if (verdict == Verdict::apply && group.thread() == 0) window.note_absorbed(proposal.row, proposal.slot);
+    window.commit(group, decision, ruling, proposal.row, convert<T>(arrears.ratio),
+                  [&] { window.scale_determinant(arrears.sign, arrears.logarithm, arrears.ratio); });
     return verdict == Verdict::renew || verdict == Verdict::void_proposal ||
            (verdict == Verdict::apply && ruling.urgent);
   }
 
-  FDET_DEVICE bool commit_at_once(const Offer &offer, fdet_duty &duty) {
-    const Prospect prospect = look_at(moving.after, offer);
-    const Ruling ruling = judge(prospect, offer, offer.proposal.serial);
+  // Ends the proposal, and commits it if asked. Returns whether the guard must then have its turn, and for what.
+  FDET_DEVICE bool finish(int row, int slot, fdet_duty &duty) {
+    if (!proposes()) return false;
+    group.barrier();
+    if (group.thread() < width) propose(row, slot);
+    const int vectors = static_cast<int>(moving.ratios.columns);
+    if (vectors <= 1 && !moving.after.given) return false;
+    group.barrier();
+    if (vectors > 1) write_other_ratios(row, slot, vectors);
+    return moving.after.given && commit_at_once(duty);
+  }
+
+  // For the first sub-group.
+  FDET_DEVICE void propose(int row, int slot) const {
+    const Wide ratio = row >= 0 ? window.store_terms(slot, [](Wide, Wide) {}) : not_a_number<Wide>();
+    if (group.thread() != 0) return;
+    if (static_cast<int>(moving.ratios.columns) > 0) Matrix<T>(moving.ratios, window.w).set(0, 0, convert<T>(ratio));
+    window.proposal() = {row, slot, moving.serial + 1, window.cancellation()};
+    window.terms()[2 * state.delay] = ratio;
+    if (row < 0) window.flag(FDET_INFO_BAD_INDEX);
+  }
+
+  FDET_DEVICE void write_other_ratios(int row, int slot, int vectors) const {
+    const Matrix<T> ratios(moving.ratios, window.w);
+    if (row >= 0) {
+      return window.write_ratios(slot == window.size ? window.dual(row) : nullptr, window.work_row(),
+                                 Matrix<T>(moving.values, window.w), 1, vectors, ratios);
+    }
+    FDET_NO_UNROLL
+    for (int v = 1 + group.thread(); v < vectors; v += group.threads()) ratios.set(0, v, not_a_number<T>());
+  }
+
+  FDET_DEVICE bool commit_at_once(fdet_duty &duty) {
+    const Arrears due = arrears();
+    const Offer<T> offer = window.offer(group, moving.after);
+    const Ruling ruling = window.judge(group, moving.after, offer, offer.proposal.serial);
     group.barrier();
     if (is_stored(ruling.verdict))
       copy_row(window.matrix(offer.proposal.row), window.candidate(), state.leading, group.thread(), group.threads());
+    if (ruling.verdict == Verdict::apply)
+      window.template pass<true, false>(due.piece, offer.proposal.slot, due.ratio, 0);
     duty = duty_after(ruling);
-    return commit(moving.after, ruling, prospect, offer);
-  }
-
-  FDET_DEVICE Offer propose(int row, Portion<T> own, bool backwards) const {
-    const Matrix<T> ratios(moving.ratios, window.w);
-    const int wanted = static_cast<int>(moving.ratios.columns);
-    Offer offer{{row, 0, moving.serial + 1, 0}, not_a_number<Wide>()};
-    const bool sound = row >= 0;
-    if (sound) {
-      const int slot = offer.proposal.slot = window.slot_of(row);
-      window.cross(window.candidate(), window.dual(row), own, backwards);
-      window.weigh(slot);
-      Wide sum{};
-      FDET_NO_UNROLL
-      for (int s = group.thread() % width; s < greater(window.size, slot + 1); s += width) {
-        sum = multiply_add(window.weights[s], window.overlap(s), sum);
-        if (group.thread() < width) {
-          window.terms()[s] = window.weights[s];
-          window.terms()[state.delay + s] = window.reaches[s];
-        }
-      }
-      offer.ratio = sum_over(group, sum, width);
-      offer.proposal.cancellation = window.cancellation();
-      if (wanted > 1) {
-        window.write_ratios(slot == window.size ? window.dual(row) : nullptr, window.work_row(),
-                            Matrix<T>(moving.values, window.w), 1, wanted, ratios);
-      }
-    }
-    FDET_NO_UNROLL
-    for (int v = group.thread(); v < (sound ? lesser(wanted, 1) : wanted); v += group.threads())
-      ratios.set(0, v, convert<T>(offer.ratio));
-    if (group.thread() == 0) {
-      window.proposal() = offer.proposal;
-      window.terms()[2 * state.delay] = offer.ratio;
-      if (row < 0) window.flag(FDET_INFO_BAD_INDEX);
-    }
-    return offer;
+    return commit(moving.after, ruling, offer.proposal, due);
   }
 
   const Group &group;
@@ -213,9 +244,12 @@ private:
 
 fdet_status fdet_launch_move(fdet_port *port, const fdet_moving *moving, int32_t threads) {
   using namespace fdet;
-  const int64_t count = moving->walkers.count;
+  fdet_moving own = *moving;
+  own.is_short = is_short(own);
+  if (own.is_short) own.depth = static_cast<int32_t>(fdet_max(own.depth, short_window)); // for its scratch memory
+  const int64_t groups = own.walkers.count * own.parts;
   // Lean, unless all threads can run at once without.
-  if (count * threads > int64_t{FDET_MOVE_THREADS} * port->limits.processors)
-    return launch_on_windows<Move, true>(port, count, threads, *moving, *moving);
-  return launch_on_windows<Move, false>(port, count, threads, *moving, *moving);
+  if (own.parts == 1 && groups * threads > int64_t{FDET_MOVE_THREADS} * port->limits.processors)
+    return launch_on_windows<Move, true>(port, groups, threads, own, own);
+  return launch_on_windows<Move, false>(port, groups, threads, own, own);
 }

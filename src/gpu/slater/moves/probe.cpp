@@ -26,10 +26,10 @@ template <class T, bool Lean> struct Probe {
     if (behind) catch_up(window, row, line);
     T *const entering = behind ? line : window.dual(row);
 
-    for (int s = group.thread(); s < window.size; s += group.threads()) window.slot_rows[s] = window.rows()[s];
+    window.list_rows(window.rows());
     group.barrier();
     const int slot = window.slot_of(row), vectors = probing.values.rows > 0 ? static_cast<int>(probing.out.columns) : 0;
-    window.cross(entering, entering, {}, false);
+    window.cross(entering, entering, window.size);
     window.weigh(slot);
     const T *const start = slot == window.size ? entering : nullptr;
     if (vectors == 0) return window.each_of_true_row(start, [&](int j, T entry) { out.set(0, j, entry); });
@@ -40,9 +40,9 @@ template <class T, bool Lean> struct Probe {
   static FDET_DEVICE void catch_up(Window<T, Lean> banded, int row, T *line) {
     const Group &group = banded.group;
     banded.size = banded.outside;
-    for (int s = group.thread(); s < banded.size; s += group.threads()) banded.slot_rows[s] = banded.banded_rows()[s];
+    banded.list_rows(banded.banded_rows());
     group.barrier();
-    banded.cross(banded.dual(row), banded.dual(row), {}, false);
+    banded.cross(banded.dual(row), banded.dual(row), banded.size);
     for (int s = group.thread(); s < banded.size; s += group.threads()) banded.weights[s] = -banded.crossing(s);
     group.barrier();
     banded.each_of_true_row(banded.dual(row), [&](int j, T entry) { line[j] = entry; });

@@ -3,7 +3,7 @@
 
 static fdet_status launch_probe(const fdet_slater_state *state, const fdet_query *query, const fdet_probing *probing) {
   fdet_port *port = state->device->port;
-  const int32_t threads = fdet_tuned_move_threads(&port->limits, &state->walkers, probing->count);
+  const int32_t threads = fdet_tuned_move_threads(&port->limits, &state->walkers, probing->count, 1);
   if (!state->borrowed) return fdet_launch_probe(port, probing, threads);
   const fdet_borrowed_probing borrowed = {*probing, state->borrowing, fdet_opening_of(query)};
   return fdet_launch_borrowed_probe(port, &borrowed, threads);

@@ -7,8 +7,10 @@
 namespace fdet {
 
 // Room for one sub-group's sums: the entering overlap and its cancellation, and then an overlap and a crossing for each
-// slot, in whole rounds.
-FDET_INLINE int sums_for(int depth) { return 2 * depth + 8; }
+// slot.
+FDET_INLINE int sums_for(int depth) { return 2 * depth + 2; }
+
+FDET_INLINE int room_for(int slots) { return (slots + 7) & ~7; } // in whole rounds
 
 // One thread's share of a candidate's overlap with the entering row, and of the cancellation in it.
 template <class T> struct Portion {
@@ -18,86 +20,112 @@ template <class T> struct Portion {
 
 // With `Lean`, fewer reads are under way at once, so that a thread needs half the registers.
 template <class T, bool Lean, bool Borrowed = false> class Window : public Walker<T, Borrowed> {
-  static constexpr int together = sizeof(T) > 8 ? 2 : 4, core_lanes = 4;
+  static constexpr int together = (sizeof(T) > 8 ? 2 : 4) * (Lean ? 1 : 2);
+  static constexpr int broad = width / 4, each = Lean ? 2 : 4; // a sub-group's columns of the core; a lane's rows
   using Wide = DoubleOf<T>;
 
 public:
+  // A lane's entries of one column of the core, and what the live proposal has for their rows and that column.
+  struct Piece {
+    Wide entries[each], reaches[each], weight;
+  };
+
   // `depth` is the most slots that the launch can meet or make.
   static size_t scratch_bytes(int depth, int sub_groups) {
-    return 2 * size_t(depth) * sizeof(Wide) + size_t(sub_groups) * sums_for(depth) * sizeof(T) + depth * sizeof(int);
+    return room_for(depth) * (sizeof(int) + (sub_groups + 1) * sizeof(Wide)) +
+           size_t(sub_groups) * sums_for(depth) * sizeof(T);
   }
 
   FDET_DEVICE Window(const Group &whole, const fdet_walkers &of, int64_t index, int most)
-      : Walker<T, Borrowed>(of, index), group(whole), depth(most), packets(of.leading / Packet<T>::size),
-        weights(static_cast<Wide *>(whole.scratch())), reaches(weights + most),
-        sums(reinterpret_cast<T *>(reaches + most)),
-        slot_rows(reinterpret_cast<int *>(sums + whole.threads() / width * sums_for(most))), outside(this->banded()),
+      : Walker<T, Borrowed>(of, index), group(whole), depth(most),
+        packets(static_cast<unsigned>(of.leading) / Packet<T>::size), slot_rows(static_cast<int *>(whole.scratch())),
+        weights(reinterpret_cast<Wide *>(slot_rows + room_for(most))), reaches(weights + room_for(most)),
+        sums(reinterpret_cast<T *>(reaches + whole.threads() / width * room_for(most))), outside(this->banded()),
         size(this->pending() - outside) {}
 
-  // The slot of a row, which is `size` if the row is not in the window.
-  FDET_DEVICE int slot_of(int row) const { return slot_among(slot_rows, row); }
-  FDET_DEVICE int slot_among(const int *list, int row) const {
-    uint32_t found = 0;
-    for (int s = group.thread() % width; s < size; s += width) found = list[s] == row ? s + 1 : found;
-    found = group.sub_max(found);
-    return found ? static_cast<int>(found) - 1 : size;
+  // Fills `slot_rows` with list[s], to the end of a round with any of those. A barrier must follow.
+  FDET_DEVICE void list_rows(const int32_t *list) const {
+    for (int s = group.thread(); s < room_for(size); s += group.threads()) slot_rows[s] = list[s < size ? s : 0];
   }
 
-  // Finds each stale row's overlap with `candidate`, and each new row's crossing with the row of the dual that would
-  // enter. Ends with a barrier.
-  FDET_DEVICE void cross(T *candidate, T *entering, Portion<T> own, bool backwards) const {
-    const int lane = group.thread() % width;
-    T *const mine = own_sums();
-    enter(own);
-    const Packet<T> *const stale = packets_of(this->dual(0)), *const news = packets_of(this->matrix(0));
-    const int rounds = (size + together - 1) / together;
+  // The slot of a row, which is `size` if the row is not in the window.
+  FDET_DEVICE int slot_of(int row) const { return slot_among(slot_rows, size, row); }
+  FDET_DEVICE int slot_among(const int *list, int slots, int row) const {
+    uint32_t found = 0;
+    FDET_NO_UNROLL
+    for (int s = group.thread() % width; s < slots; s += width) found = list[s] == row ? s + 1 : found;
+    found = group.sub_max(found);
+    return found ? static_cast<int>(found) - 1 : slots;
+  }
+
+  // For the whole sub-group, with each lane's packet j of both rows: adds to its sums each stale row's overlap with the
+  // candidate, and each new row's crossing with the row of the dual that would enter. `add_up` must follow.
+  FDET_DEVICE void meet(int j, const Packet<T> &candidate, const Packet<T> &entering, int slots, bool adds,
+                        bool backwards) const {
+    constexpr int run = width / (2 * together);
+    const int lane = group.thread() % width, rounds = static_cast<unsigned>(slots + together - 1) / together;
+    const auto row_bytes = static_cast<uint32_t>(packets * sizeof(Packet<T>));
+    const auto *const stale = reinterpret_cast<const char *>(packets_of(this->dual(0)) + j);
+    const auto *const news = reinterpret_cast<const char *>(packets_of(this->matrix(0)) + j);
     FDET_NO_UNROLL
     for (int round = 0; round < rounds; round++) {
       const int first = (backwards ? rounds - 1 - round : round) * together;
-      int offsets[together];
-      FDET_UNROLL
-      for (int u = 0; u < together; u++) offsets[u] = slot_rows[lesser(first + u, size - 1)] * packets;
-      constexpr int kinds = Lean ? 1 : 2, run = width / (kinds * together);
-      FDET_UNROLL
-      for (int from = 0; from < 2; from += kinds) {
-        T parts[kinds * together] = {};
-        FDET_NO_UNROLL
-        for (int j = group.thread(); j < packets; j += group.threads()) {
-          Packet<T> near[kinds], far[kinds * together];
-          FDET_UNROLL
-          for (int kind = 0; kind < kinds; kind++) near[kind] = packets_of(from + kind ? entering : candidate)[j];
-          FDET_UNROLL
-          for (int u = 0; u < kinds * together; u++) far[u] = (from + u % kinds ? news : stale)[offsets[u / kinds] + j];
-          FDET_UNROLL
-          for (int u = 0; u < kinds * together; u++) parts[u] = dot_add(far[u], near[u % kinds], parts[u]);
+      T parts[2 * together] = {};
+      if (j < packets) {
+        Packet<T> far[2 * together];
+        FDET_UNROLL
+        for (int u = 0; u < 2 * together; u++) {
+          const uint64_t offset = uint64_t{static_cast<uint32_t>(slot_rows[first + u / 2])} * row_bytes;
+          far[u] = *reinterpret_cast<const Packet<T> *>((u % 2 ? news : stale) + offset);
         }
-        const T sum = sum_each(group, parts);
-        if (lane % run == 0) mine[2 + 2 * first + from + lane / run * (2 / kinds)] = sum;
+        FDET_UNROLL
+        for (int u = 0; u < 2 * together; u++) parts[u] = dot_add(far[u], u % 2 ? entering : candidate, T{});
       }
+      const T sum = sum_each(group, parts);
+      if (const int at = 2 * first + lane / run; lane % run == 0 && at < 2 * slots) put(2 + at, sum, adds);
     }
-    add_up();
+  }
+
+  // Finds those sums of two padded rows, for some slots. Ends with a barrier.
+  FDET_DEVICE void cross(T *candidate, T *entering, int slots) const {
+    FDET_NO_UNROLL
+    for (int first = 0; first < packets; first += group.threads()) {
+      const int j = first + group.thread(), at = lesser(j, packets - 1);
+      const Packet<T> near[2] = {packets_of(candidate)[at], packets_of(entering)[at]};
+      meet(j, near[0], near[1], slots, first > 0, false);
+    }
+    enter({});
+    add_up(slots);
   }
 
   FDET_DEVICE T *own_sums() const { return sums + group.thread() / width * sums_for(depth); }
 
-  FDET_DEVICE void enter(Portion<T> own) const {
+  FDET_DEVICE void put(int place, T sum, bool adds) const { own_sums()[place] = adds ? own_sums()[place] + sum : sum; }
+
+  FDET_DEVICE void enter(Portion<T> own, bool adds = false) const {
     const int lane = group.thread() % width;
     T shares[2] = {own.overlap, make<T>(own.cancellation)};
     const T whole = sum_each(group, shares);
-    if (lane % (width / 2) == 0) own_sums()[lane / (width / 2)] = whole;
+    if (lane % (width / 2) == 0) put(lane / (width / 2), whole, adds);
+  }
+
+  // After a barrier: hands use(place, sum) the total of the sub-groups' sums for some slots.
+  template <class Use> FDET_DEVICE void each_total(int slots, Use use) const {
+    const int sub_groups = group.threads() / width, stride = sums_for(depth);
+    FDET_NO_UNROLL
+    for (int i = group.thread(); i < sums_for(slots); i += group.threads()) {
+      T sum = sums[i];
+      FDET_UNROLL_4
+      for (int other = 1; other < sub_groups; other++) sum = sum + sums[other * stride + i];
+      use(i, sum);
+    }
   }
 
   // Adds the other sub-groups' sums to the first one's. Ends with a barrier.
-  FDET_DEVICE void add_up() const {
-    const int sub_groups = group.threads() / width, stride = sums_for(depth);
+  FDET_DEVICE void add_up(int slots) const {
     group.barrier();
-    if (sub_groups == 1) return;
-    for (int i = group.thread(); i < 2 * size + 2; i += group.threads()) {
-      T sum = sums[i];
-      FDET_NO_UNROLL
-      for (int other = 1; other < sub_groups; other++) sum = sum + sums[other * stride + i];
-      sums[i] = sum;
-    }
+    if (group.threads() == width) return;
+    each_total(slots, [&](int i, T sum) { sums[i] = sum; });
     group.barrier();
   }
 
@@ -105,39 +133,101 @@ public:
   FDET_DEVICE Wide overlap(int slot) const { return convert<Wide>(sums[slot < size ? 2 + 2 * slot : 0]); }
   FDET_DEVICE Wide crossing(int slot) const { return convert<Wide>(sums[3 + 2 * slot]); }
 
-  // After `cross`: finds the weights of the stale rows in the true row of this slot, and the reach of the candidate,
-  // which is its product with each true row of the window. Ends with a barrier.
-  FDET_DEVICE void weigh(int slot) const {
-    constexpr int at_once = Lean ? 2 : 4;
-    const Wide *const core = this->core(0);
-    const int lane = group.thread() % core_lanes, leading = this->state.delay;
-    for (int first = 0; first < size; first += group.threads() / core_lanes) {
-      const int t = first + group.thread() / core_lanes, at = lesser(t, size - 1);
-      Wide parts[2] = {};
+  // The piece that this lane takes first, or from some row and column on. Past the window it holds anything.
+  FDET_DEVICE Piece first_piece() const { return piece_at(0, group.thread() / width * broad); }
+  FDET_DEVICE Piece piece_at(int top, int left) const {
+    const unsigned delay = this->state.delay, last = lesser<unsigned>(depth, delay) - 1;
+    const unsigned t = lesser<unsigned>(left + group.thread() % broad, last);
+    Piece piece;
+    piece.weight = this->terms()[t];
+    FDET_UNROLL
+    for (int e = 0; e < each; e++) {
+      const unsigned s = lesser<unsigned>(row_in_piece(top, e), last);
+      piece.entries[e] = this->core(0)[s * delay + t];
+      piece.reaches[e] = this->terms()[delay + s];
+    }
+    return piece;
+  }
+
+  // One pass over the core. With `Absorbs`, it takes in the live proposal, if `taken` is its slot and not -1. With
+  // `Weighs`, it starts on the terms of a move at the slot `next`, from the sums: `end_weighing` may follow, after a
+  // barrier. The *weights* are those of the stale rows in that slot's true row, and the *reaches* are the products of
+  // the candidate with the window's true rows.
+  template <bool Absorbs, bool Weighs> FDET_DEVICE void pass(Piece piece, int taken, Wide ratio, int next) {
+    const int before = size, own = group.thread() / width;
+    const bool absorbs = Absorbs && taken >= 0;
+    if (absorbs) size = greater(size, taken + 1);
+    if (own * broad >= size) return;
+    const Wide inverse = absorbs ? Divisor<Wide>::of(ratio).reciprocal() : Wide{};
+    FDET_NO_UNROLL
+    for (int left = own * broad; left < size; left += group.threads() / width * broad) {
+      const int t = left + group.thread() % broad;
+      const Wide overlap = Weighs ? convert<Wide>(sums[2 + 2 * lesser(t, size - 1)]) : Wide{};
+      Wide weight{};
+      if (left > own * broad) piece = piece_at(0, left);
       FDET_NO_UNROLL
-      for (int from = lane; from < size; from += at_once * core_lanes) {
-        Wide down[at_once], across[at_once];
+      for (int top = 0; top < size; top += 4 * each) {
+        const Piece now = piece;
+        if (top + 4 * each < size) piece = piece_at(top + 4 * each, left);
+        const Wide scale = now.weight * inverse;
+        Wide parts[each];
         FDET_UNROLL
-        for (int u = 0; u < at_once; u++) {
-          const int s = lesser(from + u * core_lanes, size - 1);
-          down[u] = core[s * leading + at];
-          across[u] = core[at * leading + s];
+        for (int e = 0; e < each; e++) {
+          const int s = row_in_piece(top, e);
+          Wide entry = now.entries[e];
+          if (absorbs) {
+            entry = choose(s == taken, scale, multiply_add(-now.reaches[e], scale, choose(t < before, entry, Wide{})));
+            if (s < size && t < size) this->core(0)[static_cast<unsigned>(s * this->state.delay + t)] = entry;
+          }
+          if constexpr (Weighs) {
+            const Wide factor = choose(next < size, make<Wide>(s == next), -crossing(lesser(s, size - 1)));
+            weight = choose(s < size, multiply_add(factor, entry, weight), weight);
+            parts[e] = choose(t < size, entry * overlap, Wide{});
+          }
         }
-        FDET_UNROLL
-        for (int u = 0; u < at_once; u++) {
-          const int s = from + u * core_lanes;
-          if (s >= size) break;
-          parts[0] = multiply_add(choose(slot < size, make<Wide>(s == slot), -crossing(s)), down[u], parts[0]);
-          parts[1] = multiply_add(across[u], overlap(s), parts[1]);
+        if constexpr (Weighs) {
+          const Wide sum = sum_each<broad>(group, parts);
+          const int s = row_in_piece(top, group.thread() % broad / (broad / each));
+          Wide *const share = reaches + own * room_for(depth) + s;
+          if (group.thread() % (broad / each) == 0 && s < size) *share = left > own * broad ? *share + sum : sum;
         }
       }
-      const Wide sum = sum_each<core_lanes>(group, parts);
-      if (t < size && lane % 2 == 0) (lane == 0 ? weights : reaches)[t] = sum;
+      if constexpr (Weighs) {
+        weight = weight + shuffle_xor(group, weight, broad);
+        weight = weight + shuffle_xor(group, weight, 2 * broad);
+        if (group.thread() % width < broad && t < size) weights[t] = weight;
+      }
     }
-    if (group.thread() == 0 && slot == size) {
-      weights[size] = make<Wide>(1);
-      reaches[size] = Wide{};
+  }
+
+  // For the first sub-group. Hands use(slot, weight, reach) the terms of each slot, the move's own among them.
+  template <class Use> FDET_DEVICE void end_weighing(int next, Use use) const {
+    const int shares = lesser(group.threads() / width, (size + broad - 1) / broad);
+    FDET_NO_UNROLL
+    for (int s = group.thread(); s < greater(size, next + 1); s += width) {
+      Wide reach{};
+      FDET_UNROLL_4
+      for (int share = 0; share < (s < size ? shares : 0); share++)
+        reach = reach + reaches[share * room_for(depth) + s];
+      use(s, choose(s < size, weights[s], make<Wide>(1)), reach);
     }
+  }
+
+  // Likewise, for a proposal: stores its terms, and returns its ratio. Hands use(weight, overlap) this lane's terms.
+  template <class Use> FDET_DEVICE Wide store_terms(int next, Use use) const {
+    Wide sum{};
+    end_weighing(next, [&](int s, Wide weight, Wide reach) {
+      this->terms()[s] = weight;
+      this->terms()[this->state.delay + s] = reach;
+      sum = multiply_add(weight, overlap(s), sum);
+      use(weight, overlap(s));
+    });
+    return sum_over(group, sum, width);
+  }
+
+  // Finds the weights of a slot's true row, from the sums. Ends with a barrier.
+  FDET_DEVICE void weigh(int slot) {
+    pass<false, true>(first_piece(), -1, {}, slot);
     group.barrier();
   }
 
@@ -174,45 +264,21 @@ public:
     }
   }
 
-  // Takes into the core the move that `weights` and `reaches` describe.
-  FDET_DEVICE void absorb(int row, int slot, Wide ratio) {
-    constexpr int lanes = 8, rows_at_once = 2;
-    Wide *const core = this->core(0);
-    const int grown = greater(size, slot + 1), leading = this->state.delay, runs = group.threads() / lanes;
-    const Wide inverse = Divisor<Wide>::of(ratio).reciprocal();
-    FDET_NO_UNROLL
-    for (int t = group.thread() % lanes; t < grown; t += lanes) {
-      const Wide weight = weights[t] * inverse;
-      FDET_NO_UNROLL
-      for (int first = group.thread() / lanes; first < grown; first += rows_at_once * runs) {
-        Wide former[rows_at_once];
-        FDET_UNROLL
-        for (int u = 0; u < rows_at_once; u++) {
-          const int s = first + u * runs;
-          former[u] = core[(s < grown ? s : first) * leading + t];
-        }
-        FDET_UNROLL
-        for (int u = 0; u < rows_at_once; u++) {
-          const int s = first + u * runs;
-          if (s >= grown) break;
-          core[s * leading + t] =
-              choose(s == slot, weight, multiply_add(-reaches[s], weight, choose(t < size, former[u], Wide{})));
-        }
-      }
-    }
-    if (group.thread() == 0) {
-      this->rows()[slot] = slot_rows[slot] = row;
-      this->pending() = outside + grown;
-    }
-    size = grown;
+  // For one thread, once a pass has taken in the proposal at this slot.
+  FDET_DEVICE void note_absorbed(int row, int slot) const {
+    this->rows()[slot] = row;
+    this->pending() = outside + size;
   }
 
   const Group &group;
   const int depth, packets;
-  Wide *const weights, *const reaches;
-  T *const sums;
   int *const slot_rows;
+  Wide *const weights, *const reaches; // each sub-group has its share of the reaches
+  T *const sums;
   int outside, size; // the pending rows that are banded, and those in the window
+
+private:
+  FDET_DEVICE int row_in_piece(int top, int entry) const { return top + group.thread() % width / broad * each + entry; }
 };
 
 // `basis` is the arguments, or their part that has the walkers and the depth.

@@ -2,8 +2,7 @@
 // Eliminating on the diagonal, and skipping the rejected moves, meets each move's ratio in turn and leaves the core.
 #pragma once
 
-#include "gpu/primitives/tile.hpp"
-#include "gpu/slater/walker.hpp"
+#include "gpu/slater/sweep/couplings.hpp"
 
 namespace fdet {
 
@@ -66,8 +65,9 @@ template <class T> struct Table {
 
   // For one sub-group, of which a lane takes each row. Decides rows [first, first + count) of the walker, and gives
   // each its ratio if it moved, and otherwise zero. If a rough outcome was doubtful, it starts again.
-  FDET_DEVICE void decide(const Group &group, const fdet_sweeping &sweeping, const Walker<T> &walker, int first,
-                          int count, const double *margins, T *ratios) {
+  // Move s takes couplings[s][i] from the margin of row i.
+  FDET_DEVICE void decide(const Group &group, const fdet_sweeping &sweeping, int first, int count, double margin,
+                          const double (*couplings)[depth], T *ratios) {
     constexpr double log_two = 0.693147180559945309417;
     // Out of this range the margin would not survive in single precision, and NaN makes every call a close one.
     const float to_bits = sweeping.power > 1e-6 && sweeping.power < 1e6
@@ -76,14 +76,14 @@ template <class T> struct Table {
     const int lane = group.thread() % width;
     const bool coupled = sweeping.coupling.rows > 0;
     count = lesser(count, stop - first);
-    if (coupled) fetch_couplings(group, sweeping, walker.w, first, count);
-    Row row = start(lane, margins);
+    const auto coupling = [&](int s) { return coupled ? couplings[s][lane % depth] : 0; };
+    Row row = start(lane, margin);
     FDET_UNROLL
     for (int s = 0; s < depth; s++)
-      take_step(group, s, count, coupled, Outcome<T>::roughly(row.entries[0], to_bits, row.margin, reach), row);
+      take_step(group, s, count, coupling(s), Outcome<T>::roughly(row.entries[0], to_bits, row.margin, reach), row);
     if (group.sub_count(row.doubtful) > 0) {
       group.sub_barrier();
-      row = start(lane, margins);
+      row = start(lane, margin);
       FDET_NO_UNROLL
       for (int s = 0; s < depth; s++) {
         const auto outcome = Outcome<T>::exactly(row.entries[0], sweeping.power, row.margin, reach);
@@ -91,7 +91,7 @@ template <class T> struct Table {
           count = s;
           if (lane == 0) stop = first + s;
         }
-        take_step(group, s, count, coupled, outcome, row);
+        take_step(group, s, count, coupling(s), outcome, row);
       }
     }
     if (lane >= depth) return;
@@ -108,8 +108,8 @@ private:
     bool doubtful;
   };
 
-  FDET_DEVICE Row start(int lane, const double *margins) const {
-    Row row{{}, margins[lane % depth], false};
+  FDET_DEVICE Row start(int lane, double margin) const {
+    Row row{{}, margin, false};
     FDET_UNROLL
     for (int c = 0; c < depth; c++) row.entries[c] = entries[lane % depth][c];
     return row;
@@ -117,7 +117,8 @@ private:
 
   // Turns the columns one place to the left. The move's column becomes the identity's, which drops a rejected proposal
   // even if it is NaN. A row is scaled only at the end.
-  FDET_DEVICE void take_step(const Group &group, int s, int count, bool coupled, const Outcome<T> &outcome, Row &row) {
+  FDET_DEVICE void take_step(const Group &group, int s, int count, double coupling, const Outcome<T> &outcome,
+                             Row &row) {
     const int lane = group.thread() % width;
     T(&own)[depth] = row.entries;
     Step &step = steps[s];
@@ -134,37 +135,17 @@ private:
     FDET_UNROLL
     for (int c = 1; c < depth; c++) own[c - 1] = multiply_add(multiplier, step.row[c], own[c]);
     own[depth - 1] = choose(lane == s, make<T>(1), multiplier);
-    row.margin -= coupled && moved ? couplings[s][lane % depth] : 0;
-  }
-
-  // The next barrier makes them known.
-  FDET_DEVICE void fetch_couplings(const Group &group, const fdet_sweeping &sweeping, int64_t w, int first, int count) {
-    FDET_UNROLL
-    for (int start = 0; start < depth * depth; start += width) {
-      const int i = (start + group.thread() % width) / depth, s = group.thread() % depth;
-      couplings[s][i] = s < i && i < count ? fdet_real_at(&sweeping.coupling, w, first + i, first + s) : 0;
-    }
+    row.margin -= moved ? coupling : 0;
   }
 
   // The row of a move, which starts with its ratio; and the negated inverse of that, or zero if the row stays.
   struct alignas(16) Step {
     T row[depth], inverse;
   } steps[depth];
-  double couplings[depth][depth];
 };
 
-// The margin of a later row, once rows [first, first + count) have moved wherever their ratio is not zero.
-template <class T>
-FDET_DEVICE double coupled_margin(const fdet_sweeping &sweeping, int64_t w, int row, double margin, const T *ratios,
-                                  int first, int count) {
-  FDET_UNROLL_4
-  for (int s = 0; s < count; s++)
-    if (!is_zero(ratios[s])) margin -= fdet_real_at(&sweeping.coupling, w, row, first + s);
-  return margin;
-}
-
 // For the group's first sub-group: writes the decisions on rows [first, first + count), and updates the determinant and
-// the guard. The matrix's `work_row` keeps the ratios, for the coupling of any moves that are left to the guard.
+// the guard. The matrix's `work_row` keeps the ratios, for the coupling of the moves that later kernels make.
 template <class T>
 FDET_DEVICE void record_moves(const Group &group, const fdet_sweeping &sweeping, const Walker<T> &walker,
                               const T *ratios, int first, int count, int stop) {

@@ -29,9 +29,9 @@ private:
              static_cast<int>(given.products.rows)),
         block(given) {}
 
-  FDET_DEVICE double &margin(int i) const { return block.margins[int64_t{group.index()} * sweeping.walkers.n + i]; }
   FDET_DEVICE double margin_so_far(int i) const {
-    return origin == 0 || sweeping.coupling.rows == 0 ? fdet_real_at(&sweeping.thresholds, walker.w, 0, i) : margin(i);
+    if (origin == 0) return fdet_real_at(&sweeping.thresholds, walker.w, 0, i);
+    return block.margins[int64_t{group.index()} * sweeping.walkers.n + i];
   }
 
   FDET_DEVICE void load() {
@@ -41,7 +41,7 @@ private:
     load_tiles<T, 1, Base::tiles>(Matrix<T>(table, group.index()), table, seat, this->top_row, 0,
                                   [&](int j, int, const Tile<T> &tile) { strip.set(j, tile); });
     if (const int i = group.thread(); i < K) shared.margins[i] = margin_so_far(origin + lesser(i, count - 1));
-    if (group.thread() == 0) shared.table.open(walker, origin);
+    this->open();
   }
 
   FDET_DEVICE Tile<T> take_columns(int first) {
@@ -57,15 +57,12 @@ private:
     const int me = group.thread();
     if (me < count) block.moved[int64_t{group.index()} * count + me] = !is_zero(shared.ratios[me]);
     if (me < width) record_moves(group, sweeping, walker, shared.ratios, origin, count, shared.table.stop);
-    if (sweeping.coupling.rows == 0) return;
-    for (int i = origin + count + me; i < sweeping.walkers.n; i += Base::threads)
-      margin(i) = coupled_margin(sweeping, walker.w, i, margin_so_far(i), shared.ratios, origin, count);
   }
 
   const fdet_sweep_block &block;
 };
 
-// 64 threads to each row of the block.
+// 64 threads to each row of the block, and to the margin of the same row of the next block.
 template <class T> struct Spread {
   static constexpr int threads = 256, registers = 64, runners = 64, band = threads / runners;
 
@@ -79,6 +76,10 @@ template <class T> struct Spread {
     const auto row_of = [&](const fdet_batch &view) {
       return static_cast<T *>(view.data) + item * view.stride + s * view.row_stride;
     };
+    if (const int end = block.first + count; start < width && end + s < state.n) {
+      const double margin = margin_after(group, block.sweeping, walker, end + s, end);
+      if (start == 0) block.margins[item * state.n + end + s] = margin;
+    }
     const bool moved = block.moved[item * count + s] != 0;
     copy_row(row_of(block.stale), walker.dual(block.first + s), state.leading, start, runners);
     const int row = block.first + s;

@@ -21,6 +21,7 @@ protected:
 
 public:
   static constexpr int threads = Held::threads, registers = budget.registers;
+  static constexpr int helpers = threads > width ? threads / width - 1 : 1; // sub-groups that fetch the couplings
 
   struct Shared {
     alignas(16) T stale[depth][across], fresh[depth][across];
@@ -28,6 +29,7 @@ public:
     Table<T> table;
     T ratios[height];
     double margins[height];
+    Couplings<helpers> couplings[2]; // for even and odd rounds
   };
 
 protected:
@@ -47,20 +49,21 @@ protected:
     return fewest <= height - tile_rows && sub_group_of(group) * width / team_threads * tile_rows >= count;
   }
 
+  // Before the first round, and a barrier.
+  FDET_DEVICE void open() const {
+    if (sub_group_of(group) < helpers) fetch_couplings(0, sub_group_of(group));
+    if (group.thread() == threads - 1) shared.table.open(walker, origin);
+  }
+
   // Takes the moves from `first`. It has two barriers, and calls meanwhile() between them.
   template <class Meanwhile> FDET_DEVICE void take_moves(int first, const Tile<T> &products, Meanwhile meanwhile) {
     share_rows(first, products);
     team_barrier(group);
-    if (sub_group_of(group) == first / tile_rows * team_threads / width) {
-      shared.table.decide(group, sweeping, walker, origin + first, count - first, shared.margins + first,
-                          shared.ratios + first);
-    }
+    const int decider = first / tile_rows * team_threads / width, own = sub_group_of(group);
+    if (own == decider) decide(first);
+    if (own != decider || threads == width) fetch_couplings(first + depth, own - (own > decider));
     group.barrier();
     make_fresh();
-    if (const int i = group.thread(); sweeping.coupling.rows > 0 && i >= first + depth && i < count) {
-      shared.margins[i] = coupled_margin(sweeping, walker.w, origin + i, shared.margins[i], shared.ratios + first,
-                                         origin + first, depth);
-    }
     meanwhile();
     group.barrier();
     if (!is_idle()) update(first, products);
@@ -92,6 +95,21 @@ protected:
   Held strip;
 
 private:
+  FDET_DEVICE auto &couplings(unsigned first) const { return shared.couplings[first / depth % 2]; }
+
+  FDET_DEVICE void fetch_couplings(int first, int helper) const {
+    if (sweeping.coupling.rows > 0 && first < count)
+      couplings(first).fetch(group, sweeping, walker.w, origin, count, first, shared.ratios, helper);
+  }
+
+  FDET_DEVICE void decide(int first) const {
+    const int i = group.thread() % depth;
+    double margin = shared.margins[first + i];
+    if (sweeping.coupling.rows > 0) margin -= couplings(first).before(i, first, shared.ratios);
+    shared.table.decide(group, sweeping, origin + first, count - first, margin, couplings(first).near + depth,
+                        shared.ratios + first);
+  }
+
   FDET_DEVICE void share_rows(int first, const Tile<T> &products) const {
     FDET_UNROLL
     for (int half = 0; half < 2; half++) {

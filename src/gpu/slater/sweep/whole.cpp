@@ -75,7 +75,7 @@ private:
     }
     if (const int i = group.thread(); i < height)
       shared.margins[i] = fdet_real_at(&sweeping.thresholds, walker.w, 0, lesser(i, count - 1));
-    if (group.thread() == 0) shared.table.open(walker, 0);
+    this->open();
   }
 
   FDET_DEVICE Tile<T> multiply(int first) const {
