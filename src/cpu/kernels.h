@@ -45,6 +45,8 @@ typedef struct cpu_solve_job {
 typedef struct cpu_add_job {
   const fdet_term *a, *b;
   const fdet_batch *c;
+  int64_t group; /* the matrices in an item, which is 1 with pointers */
+  bool whole;    /* an item is too short to share out or to interrupt */
 } cpu_add_job;
 
 typedef struct cpu_state cpu_state;

@@ -61,6 +61,8 @@ enum {
   FEW_COLUMNS = 3,                  /* up to this many are solved with the factors where they lie, */
   ORDER_PER_FEW_COLUMN = 24,        /* and one more for each such part of n, */
   FEW_COLUMNS_MORE = 21,            /* up to so many more */
+  ADDED_ELEMENTS = 1 << 15,         /* small matrices are added in groups of about so many elements, */
+  SQUARES_ELEMENTS = 1 << 14,       /* and up to this size transposed with no tile */
   COPY_TILE = 32,                   /* the side of the tiles in which matrices are added, or change their layout */
 };
 
