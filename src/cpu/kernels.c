@@ -3,7 +3,7 @@
 #include "cpu/blas/add.h"
 #include "cpu/guard/audit.h"
 #include "cpu/guard/renewal.h"
-#include "cpu/lanes/invert_group.h"
+#include "cpu/lanes/factor_group.h"
 #include "cpu/lu/solve.h"
 #include "cpu/slater/crowd.h"
 #include "cpu/slater/sweep.h"
@@ -21,6 +21,8 @@ const cpu_kernels KERNEL_TABLE = {
     .invert_lanes = invert_lanes,
     .invert_one = invert_one,
     .lu_factor = lu_factor,
+    .factor_lanes = factor_lanes,
+    .factor_lanes_scratch = factor_lanes_scratch,
     .lu_solve = lu_solve,
     .elimination_scratch = elimination_scratch,
     .invert_scratch = invert_scratch,

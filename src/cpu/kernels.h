@@ -75,12 +75,13 @@ typedef struct cpu_kernels {
 
   /* The matrices may have single precision where the kernels have double. `inverse` may be NULL. */
   cpu_determinant (*invert)(const cpu_matrix *a, const cpu_matrix *inverse, const cpu_worker *worker);
-  cpu_task *invert_lanes; /* an item is `lanes` matrices */
+  cpu_task *invert_lanes, *factor_lanes; /* an item is `lanes` matrices */
   cpu_task *invert_one, *lu_factor, *lu_solve;
   int64_t (*elimination_scratch)(int64_t rows, int64_t columns);
   int64_t (*invert_scratch)(int64_t n, int32_t threads); /* for `invert` with an inverse, on up to so many threads */
   int64_t (*one_scratch)(const cpu_invert_job *job, int32_t threads);
   int64_t (*lanes_scratch)(const cpu_invert_job *job);
+  int64_t (*factor_lanes_scratch)(int64_t n);
   int64_t (*solve_scratch)(int64_t n, int64_t columns, int32_t threads);
 
   cpu_task *move, *propose_block, *sweep, *flush, *query, *row_ratios, *ratio_table, *inverse_rows;

@@ -32,10 +32,11 @@ enum {
   /* Elimination. */
   LANE_GROUP_BYTES = 80 * 1024, /* matrices go one to a lane while a vector's worth of them fits in this */
   LANE_MAX_ORDER = 30,
-  LANE_ORDER_PER_MATRIX = 4, /* and the batch has more than n over this, or nearly fills a vector */
-  BLOCK_COLUMNS = 96,        /* from ORDER_TO_DIVIDE, steps that are applied together to all later columns */
-  ADVANCE_ROWS = 192,        /* rows of a block that several panels pass before the next */
-  SENSITIVITY_PARTS = 64,    /* the most threads that share the sum over a suspect's entries */
+  LANE_ORDER_PER_MATRIX = 4,   /* and the batch has more than n over this, or nearly fills a vector */
+  FACTORED_ORDER_PER_LANE = 6, /* getrf does so only up to this order for each lane */
+  BLOCK_COLUMNS = 96,          /* from ORDER_TO_DIVIDE, steps that are applied together to all later columns */
+  ADVANCE_ROWS = 192,          /* rows of a block that several panels pass before the next */
+  SENSITIVITY_PARTS = 64,      /* the most threads that share the sum over a suspect's entries */
 
   /* The default delay. */
   UNDELAYED_BYTES = 12 * 1024,      /* it is 1 for matrices up to this size, */

@@ -8,13 +8,14 @@ static const cpu_kernels *kernels_of(fdet_device *device, fdet_type type) {
 }
 
 /* The choice rests on the shape, the count and the cap, never on the values or the threads, so that bits repeat. */
-static bool suits_lanes(const cpu_runner *runner, const cpu_kernels *kernels, const cpu_invert_job *job,
-                        fdet_type type) {
-  const fdet_batch *a = job->a;
+static bool suits_lanes(const cpu_kernels *kernels, const fdet_batch *a, fdet_type type) {
   const int64_t n = a->rows, group_bytes = n * n * fdet_scalar_bytes(type) * kernels->lanes;
   const bool enough = LANE_ORDER_PER_MATRIX * a->count > n || 4 * a->count >= 3 * kernels->lanes;
-  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && enough &&
-         (size_t)kernels->lanes_scratch(job) <= runner->host.options.workspace_limit;
+  return n > 0 && n <= LANE_MAX_ORDER && group_bytes <= LANE_GROUP_BYTES && enough;
+}
+
+static bool is_under_cap(fdet_device *device, int64_t scratch) {
+  return (size_t)scratch <= cpu_runner_of(device)->host.options.workspace_limit;
 }
 
 /* Whether the count or the cap lets at most half of the threads take items of their own. Only then does a plan pay for
@@ -32,7 +33,7 @@ static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_b
   const cpu_invert_job job = {a, inverse, determinants ? determinants : &nowhere,
                               kernels_of(device, fdet_double_of(type))};
   const int64_t n = a->rows, work = n * n * (n + 16) / (inverse ? 1 : 3), lanes = kernels->lanes;
-  if (suits_lanes(cpu_runner_of(device), kernels, &job, type)) {
+  if (suits_lanes(kernels, a, type) && is_under_cap(device, kernels->lanes_scratch(&job))) {
     const cpu_plan plan = {(a->count + lanes - 1) / lanes, work * lanes, kernels->lanes_scratch(&job), false};
     return fdet_cpu_run_watched(cpu_runner_of(device), &plan, kernels->invert_lanes, &job);
   }
@@ -44,7 +45,14 @@ static fdet_status invert(fdet_device *device, const fdet_batch *a, const fdet_b
 
 static fdet_status lu_factor(fdet_device *device, const fdet_batch *a, int32_t *pivots, int32_t *info) {
   const cpu_kernels *kernels = kernels_of(device, a->type);
-  const int64_t steps = fdet_min(a->rows, a->columns);
+  const int64_t steps = fdet_min(a->rows, a->columns), lanes = kernels->lanes;
+  if (a->rows == a->columns && steps <= FACTORED_ORDER_PER_LANE * lanes && suits_lanes(kernels, a, a->type) &&
+      is_under_cap(device, kernels->factor_lanes_scratch(steps))) {
+    const cpu_plan plan = {(a->count + lanes - 1) / lanes, steps * steps * steps * lanes,
+                           kernels->factor_lanes_scratch(steps), false};
+    return fdet_cpu_run_watched(cpu_runner_of(device), &plan, kernels->factor_lanes,
+                                &(cpu_factor_job){a, pivots, info});
+  }
   const cpu_plan plan = {a->count, a->rows * a->columns * (steps + 16) / 3,
                          kernels->elimination_scratch(a->rows, a->columns), steps >= ORDER_TO_DIVIDE};
   return fdet_cpu_run_watched(cpu_runner_of(device), &plan, kernels->lu_factor, &(cpu_factor_job){a, pivots, info});
