@@ -46,6 +46,13 @@ static bool restore_ours(const entrant *self) {
          succeeded(fdet_slater_flush(self->state));
 }
 
+/* The CPU's peers decide in a plain loop, which costs less than a job for any type. */
+static void decide_as_peers(const sweep *test, int64_t move) {
+  const double *ratios = test->ratios.data, *thresholds = test->thresholds.data;
+  for (int64_t w = 0; w < test->ratios.count; w++)
+    *decision_at(&test->by_move, w, move) = is_accepted(ratios[w] * ratios[w], 0, thresholds[w * test->start.rows + move]);
+}
+
 /* Each proposal first commits the one before, so that a move is one call. */
 static bool run_moves(const sweep *test, fdet_slater *state, sweep_kind kind) {
   const int64_t n = test->start.rows, walkers = test->start.count;
@@ -59,6 +66,10 @@ static bool run_moves(const sweep *test, fdet_slater *state, sweep_kind kind) {
     values.data = (char *)values.data + row_bytes;
     if (test->rule == ACCEPT_ALL) continue;
     accepted.data = decision_at(&test->by_move, 0, move);
+    if (test->host->on_cpu && test->ratios.type == FDET_FLOAT64) {
+      decide_as_peers(test, move);
+      continue;
+    }
     const job decide = {
         .kind = JOB_DECIDE, .a = test->ratios, .accepted = test->by_move, .move = move, .thresholds = test->thresholds};
     if (!run_job(test->host, decide)) return false;
