@@ -50,7 +50,8 @@ static bool restore_ours(const entrant *self) {
 static void decide_as_peers(const sweep *test, int64_t move) {
   const double *ratios = test->ratios.data, *thresholds = test->thresholds.data;
   for (int64_t w = 0; w < test->ratios.count; w++)
-    *decision_at(&test->by_move, w, move) = is_accepted(ratios[w] * ratios[w], 0, thresholds[w * test->start.rows + move]);
+    *decision_at(&test->by_move, w, move) =
+        is_accepted(ratios[w] * ratios[w], 0, thresholds[w * test->start.rows + move]);
 }
 
 /* Each proposal first commits the one before, so that a move is one call. */

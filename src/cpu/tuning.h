@@ -27,6 +27,7 @@ enum {
   TILE_VECTORS = 3,               /* the width of a register tile; its height follows from the number of registers */
   TABLE_BYTES = 256 * 1024,       /* of the vectors of a table of ratios that are packed together */
   SHARED_TABLE_BYTES = 32 * 1024, /* and that are packed once for all walkers, on the stack: under half as many */
+  NEAR_TABLE_BYTES = 8 * 1024,    /* and that stay in the first-level cache */
   TABLE_ROWS_TO_ASK = 256,        /* and its rows between two chances of an interruption */
 
   /* Elimination. */

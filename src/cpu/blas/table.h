@@ -18,8 +18,10 @@ typedef struct table_memory {
 
 /* For a table of up to `longest` rows and columns, and dot products of `length`. */
 INLINE table_memory lay_out_table(arena *memory, int64_t longest, int64_t length) {
-  const int64_t strips = fdet_max(TABLE_BYTES / (STRIP * (length + 1) * SCALAR_BYTES), 2);
-  table_memory t = {.columns = fdet_min(strips * STRIP, whole_vectors(longest))};
+  const int64_t each = (length + 1) * SCALAR_BYTES;
+  table_memory t = {.columns = whole_vectors(longest)};
+  if (t.columns * each > TABLE_BYTES)
+    t.columns = fdet_min(t.columns, fdet_max(TABLE_BYTES / (STRIP * each), 2) * STRIP);
   t.packed = take_scalars(memory, t.columns * (length + 1));
   t.rows = take_scalars(memory, TALL_TILE_ROWS * whole_vectors(length));
   t.results = take_scalars(memory, TALL_TILE_ROWS * t.columns);
@@ -52,7 +54,7 @@ OUTLINE bool pack_table(void *memory, int64_t bytes, const cpu_matrix *table, co
   return true;
 }
 
-/* Up to a tile's height of rows, against all that are packed. */
+/* Some rows against all that are packed: no more than a tile's height, unless none need to be staged. */
 INLINE void write_table_rows(const cpu_matrix *out, const cpu_matrix *rows, const scalar *packed,
                              const table_memory *t) {
   const int64_t length = rows->columns, width = whole_vectors(out->columns), overlapping = overlapping_width(out);
@@ -92,16 +94,19 @@ OUTLINE void write_table(const cpu_matrix *table, const cpu_matrix *of_rows, con
     const cpu_matrix panel = block_of(&out, 0, j, out.rows, fdet_min(t->columns, out.columns - j));
     const cpu_matrix columns = block_of(right, j, 0, panel.columns, length);
     if (!t->ready) pack_columns_of_table(t->packed, &panel, &columns);
-    for (int64_t next = 0; next < out.rows; next += TALL_TILE_ROWS) {
-      if (next && next % TABLE_ROWS_TO_ASK == 0) fdet_cpu_stop_point();
+    /* Where all that is packed stays in the first-level cache, whole tiles of rows go at once. */
+    const bool at_once = panel.columns * length * SCALAR_BYTES <= NEAR_TABLE_BYTES && panel.columns >= SPAN &&
+                         out.column_stride == 1 && left->column_stride == 1;
+    for (int64_t next = 0, height = 0; next < out.rows; next += height) {
+      if (next % TABLE_ROWS_TO_ASK == 0 && next + j) fdet_cpu_stop_point();
       /* The last rows fill a tile with some that are done already. */
-      const int64_t height = fdet_min(out.rows - next > 4 ? TALL_TILE_ROWS : 4, out.rows);
+      height = at_once ? fdet_min(out.rows - next, TABLE_ROWS_TO_ASK) & -(int64_t)4 : 0;
+      if (height == 0) height = fdet_min(out.rows - next > 4 ? TALL_TILE_ROWS : 4, out.rows);
       const int64_t i = fdet_min(next, out.rows - height);
       const cpu_matrix rows = block_of(left, i, 0, height, length),
                        part = block_of(&panel, i, 0, height, panel.columns);
       write_table_rows(&part, &rows, t->ready ? t->ready : t->packed, t);
     }
-    fdet_cpu_stop_point();
   }
 }
 
