@@ -78,7 +78,7 @@ static fdet_status take_back(const fdet_lu_plan *plan, fdet_elimination job) {
 /* For a job that has no slots. */
 static fdet_status provide(fdet_device *device, const fdet_elimination *job) {
   const bool inverting = job->goal == FDET_GOAL_INVERSE;
-  if (job->a.rows == 0 || !fdet_gpu_picks_vendor(device, fdet_tuned_vendor_factors(&job->a, inverting)))
+  if (job->a.rows == 0 || !fdet_gpu_picks_vendor(device, fdet_tuned_vendor_factors(&job->a)))
     return fdet_gpu_eliminate(device, job);
   fdet_lu_plan plan = {.device = device,
                        .type = job->type,

@@ -55,24 +55,45 @@ static fdet_status update(const plan *p, const fdet_substitution *s, int64_t fir
   return subtract(p, s, s->identity, s->identity + s->target.rows, 0);
 }
 
+/* Brings the block's pivot rows to the top of the rows that it saw. A determinant needs only the columns after it. */
+static fdet_status exchange(const plan *p, int64_t first, int64_t last) {
+  const fdet_blocked *b = &p->blocked;
+  const int64_t rows = b->work.rows - first, left = b->job.goal == FDET_GOAL_FACTORS ? 0 : last;
+  const fdet_exchange moves = {.matrix = fdet_gpu_block(b->work, first, rows, left, b->work.columns - left),
+                               .multipliers = fdet_gpu_block(b->multipliers, 0, rows, 0, last - first),
+                               .rows = b->rows,
+                               .ranks = b->ranks,
+                               .lists_stride = b->work.rows};
+  return moves.matrix.columns ? fdet_launch_exchange(p->device->port, &moves) : FDET_OK;
+}
+
+static fdet_batch without_rows(fdet_batch view, int64_t rows) {
+  return fdet_gpu_block(view, rows, view.rows - rows, 0, view.columns);
+}
+
 /* Applies the steps of the block at `first`, and takes those of the next. */
 static fdet_status advance(plan *p, int64_t first) {
   fdet_port *port = p->device->port;
   const fdet_blocked *b = &p->blocked;
-  const bool inverting = b->job.goal == FDET_GOAL_INVERSE;
   const int64_t last = end_of_block(p, first), next = end_of_block(p, last);
-  const int64_t left = inverting ? 0 : last, columns = b->work.columns - left;
+  const int64_t left = b->exchanged ? last : 0, columns = b->work.columns - left;
+  const int64_t top = b->exchanged ? first : 0, rows = b->work.rows - top;
+  if (b->exchanged) FDET_TRY(exchange(p, first, last));
   if (columns == 0) return FDET_OK;
-  const fdet_substitution substitution = {
-      .triangle = fdet_gpu_block(b->multipliers, 0, b->work.rows, 0, last - first),
-      .source = fdet_gpu_block(b->work, 0, b->work.rows, left, columns),
+  fdet_substitution substitution = {
+      .triangle = fdet_gpu_block(b->multipliers, 0, rows, 0, last - first),
+      .source = fdet_gpu_block(b->work, top, rows, left, columns),
       .target = fdet_gpu_padded(b->work.type, p->top.data, b->work.count, last - first, columns),
-      .rows = b->rows + first,
+      .rows = b->exchanged ? NULL : b->rows + first,
       .rows_stride = b->work.rows,
-      .identity = inverting ? (int32_t)first : -1};
+      .identity = b->exchanged ? -1 : (int32_t)first};
   FDET_TRY(fdet_launch_substitute(port, &substitution));
+  if (b->job.goal == FDET_GOAL_DETERMINANT) {
+    substitution.triangle = without_rows(substitution.triangle, last - first);
+    substitution.source = without_rows(substitution.source, last - first);
+  }
   p->first = last;
-  p->groups = fdet_tuned_groups_aside(&port->limits, &b->work, columns - (next - last));
+  p->groups = fdet_tuned_groups_aside(&port->limits, &substitution.source, columns - (next - last));
   if (next == last || !p->groups) {
     p->groups = INT32_MAX;
     FDET_TRY(update(p, &substitution, last - left, columns));
@@ -92,6 +113,7 @@ static fdet_status eliminate_blocks(plan *p) {
   const int32_t *const end = p->tickets + steps_of(job) / p->block + 1;
   FDET_TRY(fdet_port_fill(p->device->port, b->overflowed, 0, (size_t)(end - b->overflowed) * sizeof *end));
   FDET_TRY(fdet_launch_add(p->device->port, &load));
+  p->blocked.exchanged = job->goal != FDET_GOAL_INVERSE;
   p->first = 0;
   p->groups = INT32_MAX;
   FDET_TRY(take_steps(p));

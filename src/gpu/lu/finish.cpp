@@ -21,7 +21,7 @@ template <class T> struct Unload {
 
     // Only an inverse has a pivot row for every position, and only its columns are permuted.
     const int32_t *const pivot_rows = blocked.rows + item * rows, *const ranks = blocked.ranks + item * rows;
-    const int from_row = invert ? pivot_rows[i] : i, to_row = invert ? i : position_of(ranks[i]);
+    const int from_row = invert ? pivot_rows[i] : i, to_row = invert || blocked.exchanged ? i : position_of(ranks[i]);
     const T *const from =
         static_cast<const T *>(blocked.work.data) + item * blocked.work.stride + from_row * blocked.work.row_stride;
     const T scale =

@@ -49,6 +49,7 @@ typedef struct fdet_blocked {
   int32_t *ranks;         /* by row; each of these four has job.a.rows entries */
   int32_t *overflowed;    /* whether the result holds something that is not finite */
   int32_t *progress;      /* in blocks: the steps that are published */
+  bool exchanged;         /* whether the rows of `work` do move, after each block, so that the next has fewer */
 } fdet_blocked;
 
 /* The most columns that one panel of this height may have; a power of two. */
@@ -57,16 +58,25 @@ int32_t fdet_panel_columns(fdet_type type, int64_t rows);
 /* The rows that a column of multipliers must have room for. */
 int64_t fdet_panel_height(fdet_type type, int64_t rows);
 
-#define FDET_WIDEST_BLOCK 256 /* the most steps of this launch */
-
-/* Takes steps [first, last) within those columns alone, and stores their multipliers. `tickets` holds 0. */
+/* Takes steps [first, last) within those columns alone, and stores their multipliers. `tickets` holds 0. Where rows are
+ * exchanged, it sees only those from `first` on, and counts from there in the multipliers, `rows` and `ranks`. */
+#define FDET_WIDEST_BLOCK 192
 fdet_status fdet_launch_panels(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t last,
                                int32_t *tickets, int64_t most_groups);
+
+/* Moves the rows of a matrix and of a block's multipliers to the positions that the block's steps gave them. */
+typedef struct fdet_exchange {
+  fdet_batch matrix, multipliers;
+  const int32_t *rows, *ranks;
+  int64_t lists_stride;
+} fdet_exchange;
+
+fdet_status fdet_launch_exchange(fdet_port *port, const fdet_exchange *exchange);
 
 /* Solves L target = source(rows, :), where L is the unit lower triangle of triangle(rows, :). */
 typedef struct fdet_substitution {
   fdet_batch triangle, source, target;
-  const int32_t *rows; /* target.rows for each item */
+  const int32_t *rows; /* target.rows for each item; NULL: the first ones */
   int64_t rows_stride;
   int32_t identity; /* from this column on, a multiple of 16, those rows are taken to hold the identity; -1: nowhere */
 } fdet_substitution;

@@ -36,7 +36,7 @@ int threads_for(fdet_type type, int64_t rows) {
 
 struct Relay {
   fdet_blocked blocked;
-  int first, last;
+  int first, last, origin; // the others count from the origin
   int32_t *tickets;
 };
 
@@ -91,7 +91,7 @@ private:
   FDET_DEVICE int row(int r) const { return top + r / run_rows * run_rows * width + r % run_rows; }
 
   // This matrix's part of an array by step or by row.
-  template <class Item> FDET_DEVICE Item *own(Item *array) const { return array + int64_t{item} * rows; }
+  template <class Item> FDET_DEVICE Item *own(Item *array) const { return array + item * blocked.job.a.rows; }
 
   FDET_DEVICE T *work(int i) const {
     return static_cast<T *>(blocked.work.data) + item * blocked.work.stride + i * blocked.work.row_stride + first;
@@ -107,9 +107,16 @@ private:
   FDET_DEVICE void eliminate() {
     load();
     catch_up();
-    if (blocked.job.goal != FDET_GOAL_FACTORS) return take_steps<FDET_GOAL_INVERSE>();
-    take_steps<FDET_GOAL_FACTORS>();
-    store_lower_factor();
+    // A determinant goes as an inverse does: what becomes of its finished rows does not matter. The step is quicker
+    // for knowing its goal, unless it waits for spills anyway.
+    const bool factors = blocked.job.goal == FDET_GOAL_FACTORS;
+    if constexpr (Rows == tallest)
+      take_steps(factors ? FDET_GOAL_FACTORS : FDET_GOAL_INVERSE);
+    else if (factors)
+      take_steps(FDET_GOAL_FACTORS);
+    else
+      take_steps(FDET_GOAL_INVERSE);
+    if (factors) store_lower_factor();
   }
 
   // Rows and columns past the panel's end hold copies of others, and never reach a result.
@@ -154,7 +161,7 @@ private:
   FDET_DEVICE int await_steps(int done) const {
     if (group.thread() == 0) {
       int published = done;
-      while (published <= done) published = port::observe(blocked.progress + item);
+      while (published <= done) published = port::observe(blocked.progress + item) - relay.origin;
       shared.published = published;
     }
     group.barrier();
@@ -211,8 +218,7 @@ private:
     }
   }
 
-  // A determinant goes as an inverse does: what becomes of its finished rows does not matter.
-  template <fdet_goal Goal> FDET_DEVICE void take_steps() {
+  FDET_DEVICE void take_steps(fdet_goal goal) {
     Run *to = multipliers(first);
     const int stride = static_cast<int>(blocked.multipliers.column_stride) / run_rows;
     FDET_UNROLL
@@ -220,16 +226,16 @@ private:
       if (done >= count) break;
       const int end = lesser(done + stage, count);
       FDET_NO_UNROLL
-      for (int j = done; j < end; j++, to += stride) take_step<Goal>(j, columns - done, to);
+      for (int j = done; j < end; j++, to += stride) take_step(goal, j, columns - done, to);
       publish(done, end);
     }
   }
 
-  template <fdet_goal Goal> FDET_DEVICE void take_step(int j, int live, Run *to) {
+  FDET_DEVICE void take_step(fdet_goal goal, int j, int live, Run *to) {
     const int k = first + j;
     Run factors;
-    panel.take_first_column(Crew(group, shared.board), shared.step, k, live, Goal, [&](int r, T entry) {
-      const bool upper = Goal == FDET_GOAL_FACTORS && panel.rank[r] >= 0;
+    panel.take_first_column(Crew(group, shared.board), shared.step, k, live, goal, [&](int r, T entry) {
+      const bool upper = goal == FDET_GOAL_FACTORS && panel.rank[r] >= 0;
       factors.item[r % run_rows] = choose(upper, T{}, entry);
       if (r % run_rows == run_rows - 1) to[r / run_rows * width] = factors;
       if (upper && panel.rank[r] >= relay.first && panel.rank[r] <= k) work(row(r))[j] = entry;
@@ -249,10 +255,10 @@ private:
       if (rank >= first + start && rank < first + end) own(blocked.rows)[rank] = row(r);
     }
     group.barrier();
-    if (group.thread() == 0) port::publish(blocked.progress + item, first + end);
+    if (group.thread() == 0) port::publish(blocked.progress + item, relay.origin + first + end);
     if (const int j = group.thread(); end == count && j < count) {
-      own(static_cast<T *>(blocked.pivots))[first + j] = shared.pivots[j];
-      own(blocked.swaps)[first + j] = shared.swaps[j];
+      own(static_cast<T *>(blocked.pivots))[relay.origin + first + j] = shared.pivots[j];
+      own(blocked.swaps)[relay.origin + first + j] = relay.origin + shared.swaps[j];
     }
   }
 
@@ -303,7 +309,9 @@ int64_t fdet_panel_height(fdet_type type, int64_t rows) {
 fdet_status fdet_launch_panels(fdet_port *port, const fdet_blocked *blocked, int32_t first, int32_t last,
                                int32_t *tickets, int64_t most_groups) {
   using namespace fdet;
-  const Relay relay{*blocked, first, last, tickets};
+  const int origin = blocked->exchanged ? first : 0;
+  Relay relay{*blocked, first - origin, last - origin, origin, tickets};
+  relay.blocked.work = fdet_gpu_block(blocked->work, origin, blocked->work.rows - origin, origin, last - origin);
   return by_type(port, blocked->job.type,
                  [&](auto tag) { return launch_tall<typename decltype(tag)::Type>(port, relay, most_groups); });
 }

@@ -16,7 +16,7 @@ template <class T, int Size> class Reduce : public Slab<T, Size, true> {
   using Base = Slab<T, Size, true>;
   using Base::Base;
   using Base::group, Base::blocked, Base::job, Base::shared, Base::seat, Base::item, Base::rows, Base::steps,
-      Base::held, Base::row, Base::tiers;
+      Base::held, Base::row, Base::tiers, Base::entry_at;
 
 public:
   using Base::stack, Base::tiles, Base::span;
@@ -33,7 +33,7 @@ public:
     for (int left = 0; left < self.steps; left += count * tile_columns, count = tiles) {
       self.load(w, left);
       group.barrier();
-      self.catch_up(left);
+      self.stream(0, left);
       FDET_NO_UNROLL
       for (int j = 0; j < count; j++) self.take_steps(left + j * depth, j, count);
     }
@@ -51,21 +51,9 @@ private:
     for (int r = 0; r < stack; r++) visit(whole_row(r));
   }
 
-  FDET_DEVICE T &entry_at(int first, int i, int c) const { return (&this->pair_at(first, i, c).first)[c % 2]; }
-
   FDET_DEVICE void load(int64_t w, int left) {
     load_stored_tiles<T, 2 * stack, tiles>(job.a, w, seat, this->top_row, left,
                                            [&](int j, int level, const Tile<T> &tile) { held[level][j] = tile; });
-  }
-
-  FDET_DEVICE void catch_up(int left) {
-    this->stream(
-        0, left, [&](int first, int tier) -> auto & { return stored_tier(first, tier); },
-        [&](int tier) { return this->of_tier(tier); });
-  }
-
-  FDET_DEVICE Pair<T> &stored_tier(int first, int tier) const {
-    return this->stored_pair(first, row(0))[tier * tile_rows / 2 * (depth / 2)];
   }
 
   // Writes the panel as part of the factors, and keeps only its multipliers.
@@ -73,12 +61,12 @@ private:
     T *const work = static_cast<T *>(blocked.work.data) + item * blocked.work.stride + first + seat.column(0);
     FDET_UNROLL
     for (int tier = 0; tier < tiers; tier++) {
-      Pair<T> &pair = this->own_pair(first, tier);
+      const Pair<T> pair = this->own_pair(first, tier);
       const int k = first + seat.column(0), rank = this->of_tier(tier);
       if (row(tier) < rows && k < steps)
         store_pair(work + row(tier) * blocked.work.row_stride, pair.first, pair.second);
-      pair = {choose(takes_part(rank, k, false), pair.first, T{}),
-              choose(takes_part(rank, k + 1, false), pair.second, T{})};
+      this->set_own_pair(first, tier, choose(takes_part(rank, k, false), pair.first, T{}),
+                         choose(takes_part(rank, k + 1, false), pair.second, T{}));
     }
   }
 
@@ -89,8 +77,8 @@ private:
       if (j != own) continue;
       FDET_UNROLL
       for (int tier = 0; tier < tiers; tier++)
-        this->own_pair(first, tier) = {held[tier / 2][j].entry[tier % 2 * 2],
-                                       held[tier / 2][j].entry[tier % 2 * 2 + 1]};
+        this->set_own_pair(first, tier, held[tier / 2][j].entry[tier % 2 * 2],
+                           held[tier / 2][j].entry[tier % 2 * 2 + 1]);
     }
     team_barrier(group);
     find_multipliers(first);
@@ -99,12 +87,11 @@ private:
     if (job.goal == FDET_GOAL_FACTORS) {
       group.barrier();
       part_factors(first);
+      team_barrier(group);
     }
-    FDET_UNROLL
-    for (int tier = 0; tier < tiers; tier++)
-      if (this->matters(first, tier)) stored_tier(first, tier) = this->own_pair(first, tier);
+    this->each_packet(first, this->own_packets(first), [](const Packet<T> &near, Packet<T> &far) { far = near; });
     if (own + 1 == count) return;
-    this->share_pivot_rows(first, [&](int tier) { return this->of_tier(tier); });
+    this->share_pivot_rows(first);
     this->apply(first, (1U << count) - (2U << own));
   }
 
@@ -152,7 +139,7 @@ template <class T, int Size> class Invert : public Slab<T, Size, false> {
   using Base = Slab<T, Size, false>;
   using Base::Base;
   using Base::group, Base::blocked, Base::job, Base::shared, Base::seat, Base::item, Base::rows, Base::held, Base::row,
-      Base::tiers;
+      Base::tiers, Base::parts;
 
 public:
   using Base::stack, Base::tiles, Base::span;
@@ -168,9 +155,7 @@ public:
       self.of_row(i) = i < n ? blocked.rows[item * n + i] : i;
     self.each([&](int tier, int c, T &entry) { entry = make<T>(self.row(tier) == left + c); });
     group.barrier();
-    self.stream(
-        left, n, [&](int first, int tier) -> auto & { return *self.stored_pair(first, self.of_tier(tier)); },
-        [&](int tier) { return self.row(tier); });
+    self.stream(left, n);
     self.store(w, left);
   }
 
@@ -191,22 +176,37 @@ private:
     for (int tier = 0; tier < tiers; tier++)
       scales[tier] = Divisor<T>::of(static_cast<const T *>(blocked.pivots)[item * rows + lesser(row(tier), rows - 1)])
                          .reciprocal();
-    each([&](int tier, int, T &entry) { entry = entry * scales[tier]; });
     bool overflowed = false;
     with_storage<T>(job.out.type, [&](auto tag) {
       using Stored = typename decltype(tag)::Type;
-      const auto out = Matrix<Stored>(job.out, w).from(row(0), 0);
+      using Real = RealOf<Stored>;
+      Real *const out = job.out.pointers ? static_cast<Real *>(job.out.pointers[w])
+                                         : static_cast<Real *>(job.out.data) + w * job.out.stride * parts;
+      FDET_IN_DEVICE_MEMORY(out);
+      const bool aligned = !is_complex<T> || reinterpret_cast<uintptr_t>(out) % sizeof(Stored) == 0;
+      Real *starts[tiers], zero = 0; // unless something is not finite
+      FDET_UNROLL
+      for (int tier = 0; tier < tiers; tier++) starts[tier] = out + row(tier) * job.out.row_stride * parts;
       FDET_UNROLL
       for (int at = 0; at < 2 * tiles; at++) {
-        const int k = left + at / 2 * tile_columns + seat.column(at % 2), end = k < rows ? rows - row(0) : 0;
-        auto place = out.from(0, this->of_row(lesser(k, rows - 1)));
+        const int k = left + at / 2 * tile_columns + seat.column(at % 2);
+        if (k >= rows) continue;
+        const int64_t across = this->of_row(k) * job.out.column_stride * parts;
         FDET_UNROLL
-        for (int tier = 0; tier < tiers; tier++, place = place.from(tile_rows / 2, 0)) {
-          const Stored value = convert<Stored>(held[tier / 2][at / 2].entry[tier % 2 * 2 + at % 2]);
-          overflowed |= !is_finite(value);
-          if (tier * tile_rows / 2 < end) place.set(0, 0, value);
+        for (int tier = 0; tier < tiers; tier++) {
+          const auto value = convert<Stored>(held[tier / 2][at / 2].entry[tier % 2 * 2 + at % 2] * scales[tier]);
+          if (row(tier) >= rows) continue;
+          zero += real(value) * 0;
+          if constexpr (is_complex<T>) zero += imag(value) * 0;
+          if (aligned) {
+            *reinterpret_cast<Stored *>(starts[tier] + across) = value;
+          } else {
+            starts[tier][across] = real(value);
+            starts[tier][across + 1] = imag(value);
+          }
         }
       }
+      overflowed = zero != 0;
     });
     if (overflowed) port::atomic_max(blocked.overflowed + item, 1);
   }

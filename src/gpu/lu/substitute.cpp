@@ -46,8 +46,10 @@ private:
 
   FDET_DEVICE void load(int first, int count) {
     if (first > 0) group.barrier();
-    if (const int i = group.thread(); i < run_rows)
-      shared.rows[i] = job.rows[item * job.rows_stride + first + lesser(i, count - 1)];
+    if (const int i = group.thread(); i < run_rows) {
+      const int k = first + lesser(i, count - 1);
+      shared.rows[i] = job.rows ? job.rows[item * job.rows_stride + k] : k;
+    }
     group.barrier();
     if (job.identity >= 0 && start >= job.identity && start < job.identity + depth) {
       FDET_UNROLL

@@ -19,13 +19,11 @@ enum {
   ALWAYS_IN_SLABS_ROWS = 512,
   PROCESSORS_PER_TALL_MATRIX = 3, /* taller ones need a batch that keeps about a third of the device busy */
 
-  /* The vendor's library spreads one column over the device, where ours is one group's work. These are orders in real
-   * numbers, since a complex panel is half as wide. */
-  VENDOR_FACTORS_ORDER = 4096,
-  VENDOR_INVERTS_ORDER = 6144,
-  VENDOR_ORDER_PER_MATRIX = 4096, /* the batch is at most the order over this, */
-  VENDOR_ORDER_PER_SPILLED = 512, /* or over this where a column no longer fits the registers, */
-  SPILLED_ROWS = 6144,            /* which is past so many rows */
+  /* The vendor's library spreads one column over the device, where ours is one group's work. It wins where a column no
+   * longer fits the registers, and on a single complex128 matrix somewhat earlier. */
+  SPILLED_ROWS = 6144,
+  VENDOR_ORDER_PER_MATRIX = 512, /* the batch is at most the order, in real numbers, over this */
+  LONE_COMPLEX_ROWS = 4096,
 };
 
 int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows) {
@@ -45,8 +43,8 @@ int64_t fdet_tuned_groups_aside(const fdet_limits *limits, const fdet_batch *mat
   return fdet_max(places * STEPS_AS_COLUMNS / (STEPS_AS_COLUMNS + columns), 2 * matrices->count);
 }
 
-bool fdet_tuned_vendor_factors(const fdet_batch *a, bool inverting) {
-  const int64_t n = fdet_min(a->rows, a->columns), order = n * fdet_parts(a->type);
-  const int64_t each = n <= SPILLED_ROWS ? VENDOR_ORDER_PER_MATRIX : VENDOR_ORDER_PER_SPILLED;
-  return order > (inverting ? VENDOR_INVERTS_ORDER : VENDOR_FACTORS_ORDER) && a->count <= order / each;
+bool fdet_tuned_vendor_factors(const fdet_batch *a) {
+  const int64_t n = fdet_min(a->rows, a->columns);
+  if (n > SPILLED_ROWS) return a->count <= n * fdet_parts(a->type) / VENDOR_ORDER_PER_MATRIX;
+  return n > LONE_COMPLEX_ROWS && a->type == FDET_COMPLEX128 && a->count == 1;
 }

@@ -17,6 +17,6 @@ int64_t fdet_tuned_fewest_for_slabs(const fdet_limits *limits, int64_t rows);
 
 /* FDET_PROVIDER_AUTO: whether the vendor's getrf is the faster, with the copies that it needs. An inverse from factors
  * is always ours. */
-bool fdet_tuned_vendor_factors(const fdet_batch *a, bool inverting);
+bool fdet_tuned_vendor_factors(const fdet_batch *a);
 
 #endif
