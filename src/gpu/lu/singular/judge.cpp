@@ -85,10 +85,11 @@ private:
     }
     if (!is_finite(out.get(0, 0))) return true; // the inverse overflowed
     const bool single = fdet_is_single(job.type);
-    if (sum_terms(a, out, [](T term) { return magnitude(term); }) < static_cast<R>(fdet_sensitivity_limit(single, n)))
-      return true;
+    const fdet_terms known = surveyed_terms(item);
+    const R sensitivity = review.bands ? known.moduli : sum_terms(a, out, [](T term) { return magnitude(term); });
+    if (sensitivity < static_cast<R>(fdet_sensitivity_limit(single, n))) return true;
     if constexpr (!is_double<T>) {
-      if (single && is_only_unlucky(a, out)) return true;
+      if (single && is_only_unlucky(a, out, known)) return true;
       if (single && !review.rooms && !review.room_in_scratch) return false;
       if (single && !is_singular_in_double(a, out, w)) return true;
     }
@@ -96,15 +97,34 @@ private:
     return true;
   }
 
+  FDET_DEVICE fdet_terms surveyed_terms(int64_t item) const {
+    const int bands = !is_double<T> && review.bands ? static_cast<int>(fdet_survey_bands(n)) : 0;
+    fdet_terms all{};
+    FDET_UNROLL_4
+    for (int k = 0; k < bands; k++) {
+      const fdet_terms band = review.bands[item * bands + k];
+      all = {all.moduli + band.moduli, all.squares + band.squares, greater(all.largest, band.largest),
+             band.largest > all.largest ? band.place : all.place};
+    }
+    return all;
+  }
+
   // A second try is slow here, and most that reach the limit are random matrices. The inverse of one has a small
   // scatter, and its leading digit is right: inverse * a * inverse gives its weightiest entry again. For a singular
   // matrix that product is near zero.
-  FDET_DEVICE bool is_only_unlucky(const Matrix<T> &a, const Matrix<T> &inverse) const {
+  FDET_DEVICE bool is_only_unlucky(Matrix<T> a, Matrix<T> inverse, const fdet_terms &known) const {
     using Wide = DoubleOf<T>;
     group.barrier();
-    const R scatter = sum_terms(a, inverse, [](T term) { return squared_modulus(term); });
+    const R scatter =
+        review.bands ? known.squares : sum_terms(a, inverse, [](T term) { return squared_modulus(term); });
     if (!(scatter < static_cast<R>(FDET_SQUARED_SCATTER_LIMIT / 256))) return false;
-    const int place = weightiest_term(a, inverse), row = place / n, column = place % n;
+    const int place = review.bands ? static_cast<int>(known.place) : weightiest_term(a, inverse);
+    const bool turned = runs_down(job.a); // the transposes give the same product, and are read along their rows
+    const int row = turned ? place % n : place / n, column = turned ? place / n : place % n;
+    if (turned) {
+      a = a.transposed();
+      inverse = inverse.transposed();
+    }
     Wide sum{};
     for (int i = group.thread() / width; i < n; i += group.threads() / width) {
       Wide image{};

@@ -18,6 +18,16 @@ typedef struct fdet_screen {
 
 fdet_status fdet_launch_screen(fdet_port *port, const fdet_screen *screen);
 
+/* Of some terms a(i, j) * inverse(j, i): two sums, and the leading bits of the largest with its place in the inverse,
+ * by rows. */
+typedef struct fdet_terms {
+  float moduli, squares;
+  uint32_t largest, place;
+} fdet_terms;
+
+#define FDET_SURVEY_ROWS 32
+FDET_INLINE int64_t fdet_survey_bands(int64_t n) { return (n + FDET_SURVEY_ROWS - 1) / FDET_SURVEY_ROWS; }
+
 /* Judges the suspects of a job that is otherwise done. Each group takes a run of items. */
 typedef struct fdet_review {
   fdet_elimination job;
@@ -27,6 +37,7 @@ typedef struct fdet_review {
   bool room_in_scratch;
   char *rooms;
   int32_t staged_columns; /* of one of those, that scratch memory holds; a multiple of 8 */
+  fdet_terms *bands;      /* for each item, if there is a survey */
 } fdet_review;
 
 #define FDET_REVIEW_THREADS 512
@@ -42,6 +53,8 @@ FDET_INLINE int64_t fdet_room_bytes(fdet_type type, int64_t n) {
   return fdet_part_of_room_bytes(type, n, fdet_room_side(n));
 }
 
+/* Fills the bands of the suspects of an inversion in single precision. */
+fdet_status fdet_launch_survey(fdet_port *port, const fdet_review *review);
 fdet_status fdet_launch_review(fdet_port *port, const fdet_review *review);
 
 #ifdef __cplusplus

@@ -34,6 +34,12 @@ static int32_t count_rooms(const fdet_device *device, const fdet_elimination *jo
   return (int32_t)fdet_min(rooms, count_groups(device, job));
 }
 
+/* The bands of a survey come before the rooms. */
+static int64_t survey_bytes(const fdet_elimination *job) {
+  if (!may_try_again(job) || !fdet_tuned_surveys(job->a.rows)) return 0;
+  return fdet_round_up(job->count * fdet_survey_bands(job->a.rows) * (int64_t)sizeof(fdet_terms), FDET_GPU_ALIGNMENT);
+}
+
 char *fdet_gpu_lay_out_review(const fdet_device *device, fdet_elimination *chunk, fdet_arena *arena) {
   if (!chunk->judged) return NULL;
   fdet_screening *screening = &chunk->screening;
@@ -41,7 +47,7 @@ char *fdet_gpu_lay_out_review(const fdet_device *device, fdet_elimination *chunk
       (float)fdet_suspect_fraction(fdet_is_single(chunk->type), chunk->a.rows, chunk->goal == FDET_GOAL_INVERSE);
   screening->suspects = fdet_take_indices(arena, chunk->count);
   screening->spares = take_spares(chunk, arena);
-  return fdet_take(arena, count_rooms(device, chunk), room_bytes(chunk));
+  return fdet_take(arena, 1, survey_bytes(chunk) + count_rooms(device, chunk) * room_bytes(chunk));
 }
 
 fdet_status fdet_gpu_screen(fdet_device *device, const fdet_screen *screen) {
@@ -55,10 +61,12 @@ fdet_status fdet_gpu_review(fdet_device *device, const fdet_elimination *chunk, 
   fdet_review review = {.job = *chunk,
                         .groups = count_groups(device, chunk),
                         .threads = fdet_tuned_review_threads(&device->port->limits, chunk->a.rows),
-                        .room_in_scratch = has_room_in_scratch(device, chunk)};
+                        .room_in_scratch = has_room_in_scratch(device, chunk),
+                        .bands = survey_bytes(chunk) ? (fdet_terms *)rooms : NULL};
+  if (review.bands) FDET_TRY(fdet_launch_survey(device->port, &review));
   if (2 * with_rooms < review.groups) FDET_TRY(fdet_launch_review(device->port, &review));
   review.groups = with_rooms;
-  review.rooms = rooms;
+  review.rooms = with_rooms ? rooms + survey_bytes(chunk) : NULL;
   review.staged_columns = fdet_tuned_staged_columns(&device->port->limits, chunk->type, chunk->a.rows);
   return with_rooms ? fdet_launch_review(device->port, &review) : FDET_OK;
 }

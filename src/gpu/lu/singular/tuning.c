@@ -9,6 +9,7 @@ enum {
   SMALL_REVIEW_ORDER = 32,
   MEDIUM_REVIEW_ORDER = 96,
   MEDIUM_REVIEW_THREADS = 256,
+  SURVEYED_ORDER = 256,         /* from here on, one group takes longer over a suspect than a launch does */
   LEAST_ROOMS_BYTES = 32 << 20, /* rooms for second tries get this much, which hardly shows, */
   MATRICES_PER_ROOM = 16,       /* or one for each so many matrices */
 
@@ -28,6 +29,8 @@ int64_t fdet_tuned_review_groups(const fdet_limits *limits, int64_t n) {
   const int threads = n <= MEDIUM_REVIEW_ORDER ? FDET_REVIEW_THREADS : FDET_PROCESSOR_THREADS;
   return (int64_t)limits->processors * (threads / fdet_tuned_review_threads(limits, n));
 }
+
+bool fdet_tuned_surveys(int64_t n) { return n >= SURVEYED_ORDER; }
 
 bool fdet_tuned_room_in_scratch(const fdet_limits *limits, fdet_type type, int64_t n) {
   return fdet_room_bytes(type, n) <= fdet_min(MOST_ROOM_IN_SCRATCH, limits->scratch_bytes - REVIEW_SCRATCH_BYTES);

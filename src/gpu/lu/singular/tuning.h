@@ -16,4 +16,7 @@ int32_t fdet_tuned_staged_columns(const fdet_limits *limits, fdet_type type, int
 /* How many of `count` matrices may be tried again in double at once, in so many bytes each. At least one. */
 int64_t fdet_tuned_rooms(int64_t count, int64_t room_bytes, size_t workspace_limit);
 
+/* Whether many groups sum the terms of a suspect in single precision before its review. */
+bool fdet_tuned_surveys(int64_t n);
+
 #endif
