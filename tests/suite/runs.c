@@ -28,6 +28,7 @@ static void returning_rows(test *t) {
 }
 
 enum { N = 45, KINDS = 3, CROWD = 441, MOVES = 40 };
+static const int64_t EACH = N * N + 1; /* results of a walker */
 
 /* Every walker is offered the same rows, and decides as its kind does. Returns the last ratios and the inverses. */
 static double *walk(test *t, int64_t walkers, const fdet_batch *start, const fdet_batch *offers) {
@@ -37,11 +38,11 @@ static double *walk(test *t, int64_t walkers, const fdet_batch *start, const fde
   all.stride = values.stride = 0;
   values.rows = 1;
   OK(t, fdet_slater_load(slater, &all, NULL));
-  double *results = put_array(t, NULL, walkers * (N * N + 1), sizeof *results);
+  double *results = put_array(t, NULL, walkers * EACH, sizeof *results);
   fdet_batch ratios = fdet_row_major(t->type, results, walkers, 1, 1),
              line = fdet_row_major(t->type, results + 1, walkers, 1, N);
   fdet_batch inverses = fdet_row_major(t->type, results + 1, walkers, N, N);
-  ratios.stride = line.stride = inverses.stride = N * N + 1;
+  ratios.stride = line.stride = inverses.stride = EACH;
   bool taken[CROWD];
   const fdet_mask mask = {taken, 8};
   for (int64_t i = 0; i < MOVES; i++, values.data = (double *)values.data + N) {
@@ -65,8 +66,8 @@ static void crowd(test *t) {
   const fdet_batch *start = put(t, slice(a, 0), ROW_MAJOR), *offers = put(t, slice(a, 1), ROW_MAJOR);
   const double *few = walk(t, KINDS, start, offers), *many = walk(t, CROWD, start, offers);
   int64_t differing = 0;
-  for (int64_t j = 0; j < CROWD * (N * N + 1); j++) differing += many[j] != few[j % (KINDS * (N * N + 1))];
-  EXPECT(t, differing == 0 && few[1] != few[N * N + 2]);
+  for (int64_t j = 0; j < CROWD * EACH; j++) differing += many[j] != few[j % (KINDS * EACH)];
+  EXPECT(t, differing == 0 && few[1] != few[EACH + 1]);
 }
 
 const test_case runs_cases[] = {

@@ -94,11 +94,11 @@ OUTLINE void project_rows(const projection *given, const row_set *set, scalar *r
     if (PROJECTED_DEPTH > 2 && p.count - l == 2) overlap_four(&p, rows, l, 2);
     if (PROJECTED_DEPTH > 1 && p.count - l == 1) overlap_four(&p, rows, l, 1);
     const uintptr_t ahead[2] = {row_to_fetch(p.later, rows[0]), row_to_fetch(p.later, rows[0])};
-    for (; j + PROJECTED_VECTORS * SPAN <= p.width; j += PROJECTED_VECTORS * SPAN)
-      correct_four(&p, rows, to, ahead, j, PROJECTED_VECTORS);
-    if (PROJECTED_VECTORS > 2 && p.width - j == 3 * SPAN) correct_four(&p, rows, to, ahead, j, 3);
-    if (PROJECTED_VECTORS > 2 && p.width - j == 2 * SPAN) correct_four(&p, rows, to, ahead, j, 2);
-    if (p.width - j == SPAN) correct_four(&p, rows, to, ahead, j, 1);
+    const int64_t step = (int64_t)PROJECTED_VECTORS * SPAN;
+    for (; j + step <= p.width; j += step) correct_four(&p, rows, to, ahead, j, PROJECTED_VECTORS);
+    UNROLL for (int vectors = 1; vectors < PROJECTED_VECTORS; vectors++) {
+      if (p.width - j == (int64_t)vectors * SPAN) correct_four(&p, rows, to, ahead, j, vectors);
+    }
   }
 }
 
