@@ -101,6 +101,21 @@ XlaDeterminants::XlaDeterminants(const XlaCall &call) {
   logarithms = {real_type(type), count, call.results[1].data, is_single(type) ? scratch + 2 * count : nullptr};
 }
 
+// In float32 both are one batch of two, since a small call's time is that of its launches.
+void XlaDeterminants::round(fdet_context *context) const {
+  if (signs.type != FDET_FLOAT32) {
+    signs.round(context);
+    logarithms.round(context);
+    return;
+  }
+  fdet_batch from = fdet_row_major(FDET_FLOAT64, signs.scratch, 2, 1, signs.count);
+  fdet_batch to = fdet_row_major(FDET_FLOAT32, signs.result, 2, 1, signs.count);
+  from.stride = logarithms.target() - signs.target();
+  to.stride = (reinterpret_cast<intptr_t>(logarithms.result) - reinterpret_cast<intptr_t>(signs.result)) /
+              static_cast<intptr_t>(sizeof(float));
+  check(fdet_convert(context, 'N', &from, &to));
+}
+
 void bind_xla_handlers(nb::module_ &module) {
   nb::dict handlers;
   handlers["cpu"] = nb::capsule(reinterpret_cast<void *>(cpu_handler));

@@ -33,10 +33,7 @@ struct XlaWork {
 struct XlaDeterminants {
   explicit XlaDeterminants(const XlaCall &call);
 
-  void round(fdet_context *context) const {
-    signs.round(context);
-    logarithms.round(context);
-  }
+  void round(fdet_context *context) const;
 
   Rounded signs, logarithms;
 };
