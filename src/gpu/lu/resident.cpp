@@ -10,6 +10,7 @@
 // then always in the first place, and the one just eliminated in the last.
 #include "gpu/lu/resident.h"
 #include "gpu/lu/resident_result.hpp"
+#include "gpu/lu/resident_rows.hpp"
 #include "gpu/primitives/slots.hpp"
 
 namespace fdet {
@@ -50,12 +51,21 @@ template <class T, int N> struct Sizes {
   static constexpr int team_overhead = lean ? 24 : 36, beside_tiles = team_overhead + 2 * words + for_a_tile +
                                                                       (whole_on_tensor_cores<T> ? 0 : for_a_factor);
 
-  static constexpr Budget budget =
-      alone ? Budget{std::min(registers_alone, Budget::most), held_alone, groups_alone}
-            : Budget::of(levels * team_threads + port::widest, tiles, for_a_tile, beside_tiles, for_pivots);
+  static constexpr Budget budget = [] {
+    if (alone) return Budget{std::min(registers_alone, Budget::most), held_alone, groups_alone};
+    // These two gain more from one more group than they lose by a few spills.
+    if (scratch_holds_tiles && std::is_same_v<T, Complex<float>> && N == 96) return Budget{128, 7, 2};
+    if (scratch_holds_tiles && std::is_same_v<T, Complex<double>> && N == 64) return Budget{128, 3, 3};
+    return Budget::of(levels * team_threads + port::widest, tiles, for_a_tile, beside_tiles, for_pivots);
+  }();
+
+  // Products of doubles on the tensor cores hold up the other arithmetic of their scheduler. So in a group that has a
+  // processor to itself, the pivots' sub-group gets one of the four, and the teams share three.
+  static constexpr bool seated = whole_on_tensor_cores<T> && !alone && budget.groups == 1 && levels >= 6 && levels <= 9;
 
   struct Block {
-    alignas(16) T panels[alone ? 1 : 2][depth][leading], top[depth][leading];
+    alignas(16) T panels[alone ? 1 : 2][depth][leading];
+    PivotRows<T, alone ? N : height> top;
     // The triangle's inverse, and the pivot rows of the next panel.
     T solved[alone ? 1 : depth][2 * depth + pad_across<T>];
     Pivots<T> pivots;
@@ -69,12 +79,19 @@ template <class T, int N> class Resident : public Sizes<T, N>::Base {
   using Base::group, Base::job, Base::shared, Base::seat, Base::top_row, Base::rows, Base::steps, Base::strip,
       Base::row;
   using Base::tiles, Base::stack, Base::holders;
-  static constexpr bool alone = Sizes<T, N>::alone;
+  static constexpr bool alone = Sizes<T, N>::alone, seated = Sizes<T, N>::seated;
+  static constexpr int teams = holders / team_threads;
   static constexpr int leading = Sizes<T, N>::leading, rows_to_a_lane = Sizes<T, N>::rows_to_a_lane;
+#ifdef FDET_PORT_MEET
+  static constexpr bool roles_apart = true;
+#else
+  static constexpr bool roles_apart = false;
+#endif
   using Multipliers = Tile<T>[stack];
 
 public:
-  static constexpr int threads = holders + (alone ? 0 : port::widest), registers = Sizes<T, N>::budget.registers;
+  static constexpr int threads = holders + (alone ? 0 : seated ? (teams - 1) / 3 * team_threads : port::widest);
+  static constexpr int registers = Sizes<T, N>::budget.registers;
   // Scratch memory holds this many more orders, before slabs are the faster.
   static constexpr int beyond_registers = sizeof(T) > 8 ? 64 : is_complex<T> ? 0 : 32;
   static constexpr int largest = order_in_registers<T> + (scratch_holds_tiles ? beyond_registers : 0);
@@ -82,12 +99,12 @@ public:
   static FDET_DEVICE void run(const Group &group, const fdet_elimination &job) {
     const int64_t w = slot_of(job.slots, group.index());
     if (w < 0) return;
-    Resident self(group, job, w);
+    const int sub_group = alone ? 0 : role_of(sub_group_of(group));
+    Resident self(group, job, w, seated ? sub_group * width + group.thread() % width : group.thread());
     if constexpr (alone) {
       self.take_steps_alone();
       self.finish(true, true);
     } else {
-      const int sub_group = sub_group_of(group);
       const bool holds = sub_group < holders / width, pivots = sub_group == holders / width;
 #ifdef FDET_PORT_MEET
       if (holds)
@@ -102,6 +119,12 @@ public:
   }
 
 private:
+  // The teams come first, then the pivots' sub-group, and then any that only keeps a seat empty.
+  static FDET_DEVICE int role_of(int sub_group) {
+    if (!seated) return sub_group;
+    return sub_group % 4 == 3 ? teams + sub_group / 4 : sub_group - sub_group / 4;
+  }
+
   FDET_DEVICE void take_steps_alone() {
     load();
     FDET_NO_UNROLL
@@ -135,7 +158,7 @@ private:
         if (first + depth < steps) write_panel(first + depth, 0, strip.get(0));
       } else {
         if (pivots && first < steps) find_multipliers(first);
-        strip.forget();
+        if (first >= steps || !roles_apart) strip.forget();
         multipliers[0] = {};
       }
       if (first >= steps) return;
@@ -155,7 +178,8 @@ private:
 
   // Whether the steps before `first` need reach tile j. A determinant has no use for the columns behind.
   FDET_DEVICE bool is_live(int j, int first) const {
-    constexpr int together = alone ? 1 : 4;
+    if constexpr (scratch_holds_tiles && N > 32 && (sizeof(T) <= 8 || N <= 96)) return true; // Gauss-Huard has those
+    constexpr int together = alone ? (sizeof(T) > 8 ? 1 : 2) : 4;
     return j == 0 || j % together != 0 || job.goal != FDET_GOAL_DETERMINANT || j * tile_columns < this->columns - first;
   }
 
@@ -179,13 +203,22 @@ private:
   }
 
   FDET_DEVICE void load() {
-    load_stored_tiles<T, stack, tiles>(job.a, this->w, seat, top_row, 0, [&](int j, int level, const Tile<T> &tile) {
+    const auto take = [&](int j, int level, const Tile<T> &tile) {
       if (j == 0) write_panel(0, level, tile);
       strip.set(j > 0 ? j - 1 : tiles - 1, j > 0 ? tile : Tile<T>{}, level);
-    });
+    };
+    // Where the registers cannot take all the tiles at once, those for scratch memory come first.
+    constexpr int rest = sizeof(T) * N > 1536 ? tiles / 2 : 0;
+    if constexpr (rest > 0) {
+      load_stored_tiles<T, stack, rest>(
+          job.a, this->w, seat, top_row, (tiles - rest) * tile_columns,
+          [&](int j, int level, const Tile<T> &tile) { take(tiles - rest + j, level, tile); });
+      group.sub_barrier();
+    }
+    load_stored_tiles<T, stack, tiles - rest>(job.a, this->w, seat, top_row, 0, take);
     FDET_UNROLL
     for (int first = 0; first < Base::height; first += holders)
-      if (const int i = first + group.thread(); i < Base::height) shared.ranks[i] = first_rank(i, rows);
+      if (const int i = first + this->thread; i < Base::height) shared.ranks[i] = first_rank(i, rows);
   }
 
   // Applies the steps before `first`. With several teams, the panel that starts there has had them already.
@@ -197,7 +230,7 @@ private:
       Tile<T> last[together] = {};
       const auto updated = [&](int j, int u) {
         Tile<T> tile = strip.get(j, low + u);
-        factors[u].times(group, &shared.block.top[0][j * tile_columns], leading, tile);
+        shared.block.top.add_to(group, factors[u], j * tile_columns, tile);
         return tile;
       };
       FDET_UNROLL
@@ -272,7 +305,7 @@ private:
       for (int j = 0; j < tiles; j++) {
         if (!is_live(j, first + depth)) break;
         const Tile<T> tile = strip.get(j, tier / 2);
-        store_pair(&shared.block.top[step][this->column(j, 0)], tile.entry[tier % 2 * 2], tile.entry[tier % 2 * 2 + 1]);
+        shared.block.top.set_pair(step, this->column(j, 0), tile.entry[tier % 2 * 2], tile.entry[tier % 2 * 2 + 1]);
       }
     }
   }
@@ -285,37 +318,36 @@ private:
     }
   }
 
-  // Records the panel's pivots, and solves with its triangle.
-  template <int Sides, class Side> FDET_DEVICE void solve(int first, Side side, T (&x)[Sides][depth]) const {
+  // Records the panel's pivots, and solves with its triangle, a lane to each column.
+  FDET_DEVICE void solve_pivot_rows(int first) const {
+    const auto column_of = [&](int s) { return s * width + group.thread() % width; };
+    const auto side = [&](int s, int i) {
+      return column_of(s) < open_columns(first) ? shared.block.top.get(i, column_of(s)) : T{};
+    };
+    T x[rows_to_a_lane][depth];
     record(first);
     shared.block.pivots.solve(
         group, count_from(first), [&](int i, int l) { return panel_at(first, i, l); }, side, x);
-  }
-
-  // A lane to each column.
-  FDET_DEVICE void solve_pivot_rows(int first) const {
-    const auto column_of = [&](int s) { return s * width + group.thread() % width; };
-    T x[rows_to_a_lane][depth];
-    solve(
-        first,
-        [&](int s, int i) { return column_of(s) < open_columns(first) ? shared.block.top[i][column_of(s)] : T{}; }, x);
     FDET_UNROLL
     for (int at = 0; at < rows_to_a_lane * depth; at++)
-      if (column_of(at / depth) < N) shared.block.top[at % depth][column_of(at / depth)] = x[at / depth][at % depth];
+      if (column_of(at / depth) < N) shared.block.top.set(at % depth, column_of(at / depth), x[at / depth][at % depth]);
   }
 
-  // Eight lanes take the identity's columns, and eight those of the next panel.
+  // Records the panel's pivots. Eight lanes take the identity's columns, and eight those of the next panel.
   FDET_DEVICE void solve_triangle(int first) const {
-    const int lane = group.thread() % width, c = lane % depth;
-    const auto side = [&](int, int i) {
-      const int source = shared.block.pivots.rows[lesser(i, count_from(first) - 1)];
-      return choose(lane < depth, make<T>(i == c), panel_at(first + depth, source, c));
-    };
-    T x[1][depth];
-    solve(first, side, x);
+    const int lane = group.thread() % width, c = lane % depth, count = count_from(first);
+    T x[depth];
+    FDET_UNROLL
+    for (int i = 0; i < depth; i++) {
+      const int source = i < count ? shared.block.pivots.rows[i] : 0;
+      x[i] = -choose(lane < depth, make<T>(i == c), panel_at(first + depth, source, c));
+      FDET_UNROLL
+      for (int l = 0; l < i; l++) x[i] = multiply_add(-panel_at(first, source, l), x[l], x[i]);
+    }
     FDET_UNROLL
     for (int i = 0; i < depth; i++)
-      if (lane < 2 * depth) shared.block.solved[i][lane] = x[0][i];
+      if (lane < 2 * depth) shared.block.solved[i][lane] = choose(i < count, x[i], T{});
+    record(first);
   }
 
   // Brings the pivot rows and the next panel up to date.
@@ -323,8 +355,8 @@ private:
     constexpr int solved_leading = std::extent_v<decltype(shared.block.solved), 1>;
     Tile<T> next = read_panel(first + depth, 0);
     Factor<T>(group, multipliers).times(group, &shared.block.solved[0][depth], solved_leading, next);
-    substitute(group, &shared.block.top[0][top_row], leading, &shared.block.solved[0][0], solved_leading,
-               count_from(first), open_columns(first) - top_row);
+    shared.block.top.solve(group, top_row, &shared.block.solved[0][0], solved_leading, count_from(first),
+                           open_columns(first));
     write_panel(first + depth, 0, next);
   }
 };

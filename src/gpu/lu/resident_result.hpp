@@ -32,10 +32,11 @@ public:
   };
 
 protected:
-  FDET_DEVICE ResidentResult(const Group &whole, const fdet_elimination &given, int64_t matrix)
+  FDET_DEVICE ResidentResult(const Group &whole, const fdet_elimination &given, int64_t matrix, int number)
       : group(whole), job(given), shared(*static_cast<Shared *>(whole.scratch())), seat(whole), w(matrix),
-        top_row(stack > 1 ? 0 : whole.thread() / team_threads * tile_rows), rows(static_cast<int>(given.a.rows)),
-        columns(static_cast<int>(given.a.columns)), steps(lesser(rows, columns)), strip(whole, shared.room) {}
+        thread(number), top_row(stack > 1 ? 0 : number / team_threads * tile_rows),
+        rows(static_cast<int>(given.a.rows)), columns(static_cast<int>(given.a.columns)), steps(lesser(rows, columns)),
+        strip(number, shared.room) {}
 
   // A thread has entries in two *tiers* of each tile of the stack.
   FDET_DEVICE int row(int tier) const { return top_row + tier * tile_rows / 2 + seat.row(0); }
@@ -58,6 +59,7 @@ protected:
   Shared &shared;
   const Seat seat;
   const int64_t w;
+  const int thread; // its number, with the teams first
   const int top_row, rows, columns, steps;
   Held strip;
 
@@ -106,8 +108,7 @@ private:
     });
     FDET_UNROLL
     for (int first = 0; first < N; first += holders)
-      if (const int i = first + group.thread(); i < N)
-        shared.rows[place_of(inverts && i < rows ? shared.ranks[i] : i)] = i;
+      if (const int i = first + thread; i < N) shared.rows[place_of(inverts && i < rows ? shared.ranks[i] : i)] = i;
     return overflowed;
   }
 
@@ -115,7 +116,7 @@ private:
   FDET_DEVICE void write(bool holds) const {
     constexpr int runners = N < holders ? N : holders, runs = holders / runners;
     const bool down = runs_down(job.out);
-    const int lines = down ? columns : rows, length = down ? rows : columns, run = group.thread() / runners;
+    const int lines = down ? columns : rows, length = down ? rows : columns, run = thread / runners;
     FDET_NO_UNROLL
     for (int first = 0; first < lines; first += staged_lines) {
       if (first > 0) group.barrier();
@@ -125,7 +126,7 @@ private:
       with_storage<T>(job.out.type, [&](auto tag) {
         using Stored = typename decltype(tag)::Type;
         FDET_NO_UNROLL
-        for (int i = group.thread() % runners; i < length; i += runners) {
+        for (int i = thread % runners; i < length; i += runners) {
           auto out = Matrix<Stored>(down ? fdet_transposed(job.out) : job.out, w).from(first + run, i);
           FDET_UNROLL_4
           for (int line = run; line < lesser(staged_lines, lines - first); line += runs, out = out.from(runs, 0))

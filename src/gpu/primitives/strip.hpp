@@ -67,7 +67,8 @@ public:
   static constexpr bool holds_all = Held == tiles;
   using Room = Pairs<T, holds_all ? 1 : threads>[holds_all ? 1 : (tiles - Held) * tiers];
 
-  FDET_DEVICE Strip(const Group &group, Room &memory) : room(memory), own(holds_all ? 0 : group.thread() % threads) {}
+  FDET_DEVICE Strip(unsigned thread, Room &memory) : room(memory), own(holds_all ? 0 : thread % threads) {}
+  FDET_DEVICE Strip(const Group &group, Room &memory) : Strip(group.thread(), memory) {}
 
   FDET_DEVICE Tile<T> get(int j, int level = 0) const {
     const Pair<T> upper = get_tier(j, 2 * level), lower = get_tier(j, 2 * level + 1);
