@@ -2,7 +2,7 @@
 //
 // After k steps, all that they do to a later column is to add multiples of its k pivot entries to its n - k others.
 // Those multiples, the *weights*, are never more than a quarter of the matrix, so that many matrices share a processor.
-// The matrix is read once, a panel at a time. The operations are as many as LU's, and the pivots are the same.
+// The matrix is read once, a panel at a time. The operations are as many as LU's, and so is the rule for pivots.
 //
 // Scratch memory holds the weights as *stacks* of 8 columns, and then the panel. One pass over them gives them the last
 // panel's steps, drops its pivot rows, and makes the next panel.
@@ -84,22 +84,15 @@ private:
       constexpr int each = tile_rows * depth / team_threads;
       const int top = down ? lane % tile_rows : lane / depth, left = down ? lane / tile_rows : lane % depth;
       const int rise = down ? 0 : tile_rows / each, run = down ? depth / each : 0;
-      int64_t offsets[each];
-      int places[each];
       FDET_UNROLL
       for (int u = 0; u < each; u++) {
-        offsets[u] = (top + u * rise) * job.a.row_stride + lesser(left + u * run, count - 1) * job.a.column_stride;
-        places[u] = at(top + u * rise, left + u * run);
-      }
-      int i = 0;
-      FDET_NO_UNROLL
-      for (; i + tile_rows <= n; i += tile_rows) {
+        const int c = left + u * run, end = c < count ? n - top - u * rise : 0;
+        Matrix<Stored> from = a.from(top + u * rise, c);
+        T *const to = fetched + at(top + u * rise, c);
         FDET_UNROLL
-        for (int u = 0; u < each; u++) copy(a.from(i, 0).moved_on(offsets[u]), fetched[i * depth + places[u]]);
+        for (int i = 0; i < largest; i += tile_rows, from = from.from(tile_rows, 0))
+          if (i < end) copy(from, to[i * depth]);
       }
-      FDET_UNROLL
-      for (int u = 0; u < each; u++)
-        if (i + top + u * rise < n) copy(a.from(i, 0).moved_on(offsets[u]), fetched[i * depth + places[u]]);
     });
     close_copies(group);
   }
@@ -150,9 +143,12 @@ private:
     if (first > 0) {
       const T *from = stacks, *const last = stacks + (first / depth - 1) * former_size;
       locate(shared.sources, offsets);
+      // The last stack stays in registers, beside the panel, where they have room for it.
+      constexpr bool keeps = Levels * sizeof(T) * (is_double<T> ? 2 : 3) <= 144;
       Factor<T> steps[Levels];
       FDET_UNROLL
-      for (int level = 0; level < Levels; level++) steps[level] = {group, load(last, offsets + 2 * level)};
+      for (int level = 0; level < Levels; level++)
+        if (keeps) steps[level] = {group, load(last, offsets + 2 * level)};
       const int tops[2] = {at(shared.places[seat.column(0)], seat.row(0)),
                            at(shared.places[seat.column(1)], seat.row(0))};
       FDET_NO_UNROLL
@@ -163,8 +159,11 @@ private:
         for (int low = 0; low < Levels; low += together) {
           Tile<T> tiles[together];
           FDET_UNROLL
-          for (int u = 0; u < together; u++)
-            if (low + u < Levels) tiles[u] = load(from, offsets + 2 * (low + u));
+          for (int u = 0; u < together; u++) {
+            if (low + u >= Levels) break;
+            tiles[u] = load(from, offsets + 2 * (low + u));
+            if (!keeps) steps[low + u] = {group, load(last, offsets + 2 * (low + u))};
+          }
           group.sub_barrier();
           FDET_UNROLL
           for (int u = 0; u < together; u++)

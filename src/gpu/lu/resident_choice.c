@@ -3,7 +3,9 @@
 
 #include "singularity.h"
 
-static bool is_tiny(const fdet_elimination *job) { return fdet_max(job->a.rows, job->a.columns) <= FDET_TINY_ORDER; }
+static bool is_tiny(const fdet_elimination *job) {
+  return fdet_max(job->a.rows, job->a.columns) <= (job->goal == FDET_GOAL_FACTORS ? FDET_TINY_ORDER : 0);
+}
 
 bool fdet_fits_resident(const fdet_limits *limits, const fdet_elimination *job) {
   return is_tiny(job) || fdet_fits_judging(limits, job) || fdet_fits_tiles(limits, job);

@@ -1,6 +1,6 @@
-// Elimination of tiny matrices, several to a sub-group. N lanes share a matrix, and each holds one row of it.
+// LU factors of tiny matrices, several to a sub-group. N lanes share a matrix, and each holds one row of it. It also
+// gives an empty matrix its determinant.
 #include "gpu/lu/pivoting.hpp"
-#include "gpu/lu/singular/suspects.hpp"
 #include "gpu/primitives/slots.hpp"
 
 namespace fdet {
@@ -25,19 +25,11 @@ template <class T, int N> struct Tiny {
     Panel<T, 1, N, N> panel = {{}, {first_rank(lane, rows)}};
     T(&row)[N] = panel.value[0];
     if (w >= 0 && lane < rows) {
-      with_storage<T>(job.a.type, [&](auto tag) {
-        const Matrix<typename decltype(tag)::Type> a(job.a, w);
-        FDET_UNROLL
-        for (int c = 0; c < N; c++) row[c] = convert<T>(a.get_within(lane, c, rows, columns));
-      });
+      const Matrix<T> a(job.a, w);
+      FDET_UNROLL
+      for (int c = 0; c < N; c++) row[c] = a.get_within(lane, c, rows, columns);
     }
-
-    const LaneCrew<N> crew(group);
-    const bool invert = job.goal == FDET_GOAL_INVERSE;
-    if (invert)
-      panel.template eliminate<true>(crew, shared.steps, steps, FDET_GOAL_INVERSE);
-    else
-      panel.template eliminate<false>(crew, shared.steps, steps, job.goal);
+    panel.template eliminate<false>(LaneCrew<N>(group), shared.steps, steps, FDET_GOAL_FACTORS);
 
     Determinant<T> determinant;
     if (lane < steps) {
@@ -46,66 +38,31 @@ template <class T, int N> struct Tiny {
       if (job.pivots && w >= 0) job.pivots[w * steps + lane] = step.swap + 1;
     }
     determinant.template join<N>(group);
-    if (job.screening.suspects) screen(group, job, item, w, shared, determinant.info() == 0);
 
-    const int position = lane < rows ? position_of(panel.rank[0]) : 0;
     int overflowed = 0;
-    if (job.goal != FDET_GOAL_DETERMINANT && lane < rows) {
-      const T scale = invert ? Divisor<T>::of(shared.steps[position].pivot).reciprocal() : T{};
-      FDET_UNROLL
-      for (int c = 0; c < N; c++) {
-        if (invert) row[c] = row[c] * scale;
-        overflowed |= c < columns && !can_store(job.out.type, row[c]);
-      }
-    }
-    const int32_t info = final_info(job.goal, determinant.info(), sum_over(group, overflowed, N) != 0);
+    FDET_UNROLL
+    for (int c = 0; c < N; c++) overflowed |= lane < rows && c < columns && !is_finite(row[c]);
+    const int32_t info = final_info(FDET_GOAL_FACTORS, determinant.info(), sum_over(group, overflowed, N) != 0);
     if (lane == 0 && w >= 0) report(job, w, determinant, info);
-    if (job.goal != FDET_GOAL_DETERMINANT) write(group, job, w, shared, row, position, invert && info != 0);
+    write(group, job, w, shared, row, position_of(panel.rank[0]));
   }
 
-  // The first pivot row is the line that shows the scales.
-  static FDET_DEVICE void screen(const Group &group, const fdet_elimination &job, int64_t item, int64_t w,
-                                 const Shared &shared, bool regular) {
-    const int lane = group.thread() % N;
-    PivotSpread<T> spread;
-    if (lane < job.a.rows) {
-      spread.take(shared.steps[lane].pivot);
-      spread.see(size_bits(shared.steps[0].row[greater(lane, 1)]));
-    }
-    spread.join(LaneCrew<N>(group));
-    if (w < 0) return;
-    const bool suspect = regular && spread.is_wide(job.screening);
-    if (lane == 0) job.screening.suspects[item] = suspect;
-    if (suspect && job.screening.spares.data) keep_suspect<T, 1>(job, w, item, lane, N);
-  }
-
-  // Row r of the result is the row whose position is r. Column c of an inverse is the column numbered as the position
-  // of row c. The first permutation is made on the way into scratch memory, and the second on the way out.
+  // Row r of the result is the row whose position is r.
   static FDET_DEVICE void write(const Group &group, const fdet_elimination &job, int64_t w, Shared &shared,
-                                const T (&row)[N], int position, bool spoiled) {
+                                const T (&row)[N], int position) {
     const int lane = group.thread() % N, rows = static_cast<int>(job.a.rows), columns = static_cast<int>(job.a.columns);
-    const bool invert = job.goal == FDET_GOAL_INVERSE, down = runs_down(job.out);
+    const bool down = runs_down(job.out);
     group.sub_barrier();
     if (lane < rows) {
       FDET_UNROLL
-      for (int c = 0; c < N; c++) shared.staged[position][c] = choose(spoiled, not_a_number<T>(), row[c]);
+      for (int c = 0; c < N; c++) shared.staged[position][c] = row[c];
     }
     group.sub_barrier();
-    const int own_source = invert ? position : lane;
-    T values[N];
-    FDET_UNROLL
-    for (int line = 0; line < N; line++) {
-      const int source = down ? group.shuffle(own_source, group.thread() % width - lane + line) : own_source;
-      values[line] = shared.staged[down ? lane : line][source];
-    }
     if (w < 0 || lane >= (down ? rows : columns)) return;
-    with_storage<T>(job.out.type, [&](auto tag) {
-      using Stored = typename decltype(tag)::Type;
-      const Matrix<Stored> out(down ? fdet_transposed(job.out) : job.out, w);
-      FDET_UNROLL
-      for (int line = 0; line < N; line++)
-        if (line < (down ? columns : rows)) out.set(line, lane, convert<Stored>(values[line]));
-    });
+    const Matrix<T> out(down ? fdet_transposed(job.out) : job.out, w);
+    FDET_UNROLL
+    for (int line = 0; line < N; line++)
+      if (line < (down ? columns : rows)) out.set(line, lane, shared.staged[down ? lane : line][down ? line : lane]);
   }
 };
 

@@ -16,7 +16,7 @@
 namespace fdet {
 
 struct UnblockedJob : fdet_elimination {
-  Lines from, to;
+  ViewByLines from, to;
 };
 
 template <class T, class Shape> class Unblocked {
@@ -26,30 +26,30 @@ template <class T, class Shape> class Unblocked {
   static constexpr int side_by_side = alone ? Shape::together : width; // the threads of one block of all the matrices
   static_assert(Shape::blocks * columns <= height);
 
-  struct alignas(16) Record {
+  struct Record {
     T pivots[height];
-    int pivot_rows[height];
+    alignas(16) int pivot_rows[height];
     typename Steps::Board posts;
     RealOf<T> sensitivities[Shape::blocks];
     int32_t info, overflowed;
   };
-
-  FDET_INLINE int staged_entries(int blocks) {
-    return (blocks * columns * (height + 1) + 31 - lanes) / 32 * 32 + lanes; // crews start in different banks
-  }
+  using Staged = T[(height * (height + 1) + 31 - lanes) / 32 * 32 + lanes]; // crews start in different banks
 
 public:
   static constexpr int threads = Shape::blocks * side_by_side, registers = Shape::registers;
   static constexpr int matrices = side_by_side / lanes, largest = Shape::blocks * columns;
 
-  static int blocks_for(int64_t n) { return static_cast<int>(pieces(n, columns)); }
-  static size_t scratch_bytes(int64_t n) {
-    return matrices * (sizeof(Record) + staged_entries(blocks_for(n)) * sizeof(T));
-  }
+  struct Shared {
+    Record records[matrices];
+    Staged staged[matrices];
+  };
+
+  static size_t scratch_bytes(int64_t /*n*/) { return sizeof(Shared); }
   static fdet_status launch(fdet_port *port, const fdet_elimination *job) {
-    const int64_t n = job->a.rows;
-    return port::launch<Unblocked>(port, pieces(job->count, matrices), blocks_for(n) * side_by_side, scratch_bytes(n),
-                                   UnblockedJob{*job, Lines::of(job->a), Lines::of(job->out)});
+    const int blocks = static_cast<int>(pieces(job->a.rows, columns));
+    return port::launch<Unblocked>(
+        port, pieces(job->count, matrices), blocks * side_by_side, sizeof(Shared),
+        UnblockedJob{*job, ViewByLines::of(job->a, height + 1), ViewByLines::of(job->out, height + 1)});
   }
 
   static FDET_DEVICE void run(const Group &group, const UnblockedJob &job) {
@@ -67,7 +67,8 @@ private:
   FDET_DEVICE Unblocked(const Group &whole, const UnblockedJob &given)
       : group(whole), job(given), n(static_cast<int>(given.a.rows)), lane(whole.thread() % lanes),
         place(whole.thread() % side_by_side / lanes), item(int64_t{whole.index()} * matrices + place),
-        w(item < given.count ? slot_of(given.slots, item) : -1), record(static_cast<Record *>(whole.scratch())[place]),
+        w(item < given.count ? slot_of(given.slots, item) : -1), shared(*static_cast<Shared *>(whole.scratch())),
+        record(shared.records[place]),
         steps(whole, {record.pivots, record.pivot_rows, &record.posts}, n, alone ? 0 : sub_group_of(whole)) {}
 
   FDET_DEVICE bool inverts() const { return !alone || job.goal == FDET_GOAL_INVERSE; }
@@ -80,50 +81,63 @@ private:
       group.barrier();
   }
 
-  template <class Work> FDET_DEVICE void with_staging(const Lines &lines, Work work) const {
-    T *const all = reinterpret_cast<T *>(static_cast<Record *>(group.scratch()) + matrices);
-    T *const own = all + place * staged_entries(alone ? 1 : group.threads() / width);
-    with_storage<T>(lines.view.type,
-                    [&](auto tag) { work(Staging<typename decltype(tag)::Type, lanes, height>(group, own, lines)); });
+  template <class Work> FDET_DEVICE void with_staging(const ViewByLines &lines, Work work) const {
+    with_storage<T>(lines.view.type, [&](auto tag) {
+      using Stored = typename decltype(tag)::Type;
+      work(CrewStaging<Stored, lanes, height, columns, sizeof(Staged)>(group, shared.staged[place], lines, w,
+                                                                       steps.first));
+    });
   }
 
   // What lies past the matrix is taken as it is found, and never reaches the rest.
   FDET_DEVICE void load() {
     with_staging(job.from, [&](auto staged) {
-      if (w >= 0) staged.read(w, steps.first, steps.end);
+      staged.read();
       if (steps.first + lane == 0) record.overflowed = 0;
       barrier();
-      staged.with_layout([&](auto at) {
+      FDET_UNROLL
+      for (int r = 0; r < rows; r++) {
+        const auto *entry = &staged.at(row(r), steps.first);
         FDET_UNROLL
-        for (int r = 0; r < rows; r++) {
-          const int i = lesser(row(r), n - 1);
-          FDET_UNROLL
-          for (int c = 0; c < columns; c++) steps.value[r][c] = convert<T>(at(i, steps.first + c));
-          spread.see(size_bits(convert<T>(at(0, i))));
-        }
-      });
+        for (int c = 0; c < columns; c++, entry += job.from.column_step) steps.value[r][c] = convert<T>(*entry);
+        spread.see(size_bits(convert<T>(staged.at(0, lesser(row(r), n - 1)))));
+      }
     });
   }
 
-  // Scratch memory still has the matrix, so a suspect is judged on the spot. Only one that may need a second try is
-  // left to the review.
+  // A suspect is judged on the spot. Only one that may need a second try is left to the review.
   FDET_DEVICE void finish() {
     FDET_UNROLL
     for (int r = 0; r < rows; r++) spread.take(record.pivots[lesser(row(r), n - 1)]);
     spread.join(LaneCrew<lanes>(group));
     const bool suspect = w >= 0 && job.screening.fraction > 0 && spread.is_wide(job.screening);
+    if (inverts()) with_staging(job.to, [&](auto staged) { stage_inverse(staged); });
     int32_t verdict = 0;
-    if (__builtin_expect(LaneCrew<lanes>(group).any_crew(suspect), false))
-      with_staging(job.from, [&](auto staged) { verdict = inverts() ? weigh(staged) : find_repeated_line(staged); });
+    if (__builtin_expect(LaneCrew<lanes>(group).any_crew(suspect), false)) {
+      with_staging(inverts() ? job.to : job.from,
+                   [&](auto staged) { verdict = inverts() ? weigh(staged, suspect) : find_repeated_line(staged); });
+    }
     if (alone || steps.end == n) conclude(suspect ? verdict : 0);
     if (inverts()) write();
   }
 
-  template <class Staged> FDET_DEVICE int32_t weigh(const Staged &a) const {
+  // The caller's matrix is not overwritten yet.
+  template <class Source> FDET_DEVICE int32_t weigh(const Source &inverse, bool suspect) const {
+    constexpr int together = height > 16 ? 8 : 2;
     RealOf<T> sum = 0;
-    each_entry([&](int i, int j, T entry) {
-      if (j < n) sum += magnitude(convert<T>(a.at(j, i)) * entry);
-    });
+    barrier();
+    if (suspect) {
+      const Matrix<typename Source::Scalar> a(job.a, w);
+      FDET_NO_UNROLL
+      for (int first = steps.first; first < steps.end; first += together) {
+        FDET_UNROLL
+        for (int at = 0; at < together * rows; at++) {
+          const int i = first + at / rows, j = row(at % rows);
+          const T entry = convert<T>(inverse.at(lesser(j, n - 1), lesser(i, n - 1)));
+          sum += magnitude(convert<T>(a.get_within(i, j, steps.end, n)) * entry);
+        }
+      }
+    }
     sum = sum_over(group, sum, lanes);
     if (lane == 0) record.sensitivities[steps.first / columns] = sum;
     barrier();
@@ -133,7 +147,7 @@ private:
     return sum < static_cast<RealOf<T>>(fdet_sensitivity_limit(!is_double<T>, n)) ? 0 : FDET_INFO_SINGULAR;
   }
 
-  template <class Staged> FDET_DEVICE int32_t find_repeated_line(const Staged &a) const {
+  template <class Source> FDET_DEVICE int32_t find_repeated_line(const Source &a) const {
     const auto lines = repeated_lines(group, n, [&](int i, int j) { return a.at(i, j); });
     return lines.verdict(LaneCrew<lanes>(group), lines.template search<lanes>(0, 1));
   }
@@ -156,36 +170,36 @@ private:
     if (doubtful && job.screening.spares.data) keep_suspect<T, 1>(job, w, item, lane, lanes);
   }
 
-  // Calls visit(i, j, entry) for this lane's part of the inverse. The pivot row of step k is its row k, and the column
-  // of step k has that pivot row's number. Columns past the matrix come too, numbered from n.
-  template <class Visit> FDET_DEVICE void each_entry(Visit visit) const {
+  // The pivot row of step k is row k of the inverse, and the column of step k has that pivot row's number. Rows and
+  // columns past the matrix are numbered from n.
+  template <class Target> FDET_DEVICE void stage_inverse(const Target &staged) const {
     T scales[rows];
+    int positions[rows];
     FDET_UNROLL
-    for (int r = 0; r < rows; r++)
-      scales[r] = Divisor<T>::of(record.pivots[row(r) < n ? steps.rank[r] : 0]).reciprocal();
-    const int unused = steps.first + columns - steps.end;
+    for (int r = 0; r < rows; r++) {
+      positions[r] = row(r) < n ? steps.rank[r] : row(r);
+      scales[r] = Divisor<T>::of(record.pivots[positions[r]]).reciprocal();
+    }
     FDET_UNROLL
-    for (int c = 0; c < columns; c++) {
-      int column = n + c;
-      if (c >= unused) column = record.pivot_rows[steps.first - unused + c];
+    for (int c = 0; c < columns; c += Packet<int>::size) {
+      const Packet<int> numbers = packets_of(record.pivot_rows + steps.first)[c / Packet<int>::size];
       FDET_UNROLL
-      for (int r = 0; r < rows; r++) {
-        const T entry = steps.value[r][c] * scales[r];
-        if (row(r) < n) visit(steps.rank[r], column, entry);
+      for (int at = 0; at < rows * Packet<int>::size; at++) {
+        const int r = at % rows, u = at / rows;
+        staged.at(positions[r], numbers.item[u]) = convert<typename Target::Scalar>(steps.value[r][c + u] * scales[r]);
       }
     }
   }
 
   FDET_DEVICE void write() const {
     with_staging(job.to, [&](auto staged) {
-      each_entry([&](int i, int j, T entry) { staged.at(i, j) = convert<typename decltype(staged)::Scalar>(entry); });
       barrier();
-      if (w >= 0 && !staged.write(w, steps.first, steps.end)) record.overflowed = 1;
+      staged.write([&](int crew) { shared.records[place + crew].overflowed = 1; });
       barrier();
       if (w < 0 || (record.info == 0 && record.overflowed == 0)) return;
       if (record.info == 0 && steps.first + lane == 0 && job.determinants.info)
         job.determinants.info[w] = FDET_INFO_NOT_FINITE;
-      staged.spoil(w, steps.first, steps.end);
+      staged.spoil();
     });
   }
 
@@ -193,6 +207,7 @@ private:
   const UnblockedJob &job;
   const int n, lane, place;
   const int64_t item, w;
+  Shared &shared;
   Record &record;
   Steps steps;
   PivotSpread<T> spread;

@@ -12,6 +12,7 @@
 
 namespace fdet {
 
+// judging.cpp describes a `Shape`.
 template <class T, class Shape> class UnblockedSteps {
   static constexpr int lanes = Shape::lanes, rows = Shape::rows, columns = Shape::columns, height = lanes * rows;
   static constexpr int round = Shape::round;
@@ -19,6 +20,7 @@ template <class T, class Shape> class UnblockedSteps {
 
   struct Posts {
     T multipliers[2 * round][rows][lanes];
+    int pivot_rows[2 * round];
     int ranks[rows][lanes], flips[lanes]; // as the last block to finish its steps left them
   };
   struct Nothing {};
@@ -26,7 +28,7 @@ template <class T, class Shape> class UnblockedSteps {
 public:
   using Board = std::conditional_t<alone, Nothing, Posts>;
 
-  // In scratch memory. The first two have an entry for each step.
+  // In scratch memory: the pivots by step, and for each place of an inverse's columns the pivot row of its step.
   struct Places {
     T *pivots;
     int *pivot_rows;
@@ -46,13 +48,10 @@ public:
   // The permutation is odd if an odd number of the crew's lanes say so.
   FDET_DEVICE bool is_odd() const { return flips < 0; }
 
-  // An inverse's rows are left unscaled. Its column of step k is in place k + columns - end.
+  // An inverse's rows are left unscaled.
   template <bool Invert> FDET_DEVICE void run() {
     if constexpr (alone) {
       lead<Invert>();
-      FDET_UNROLL
-      for (int r = 0; r < rows; r++)
-        if (Invert && static_cast<unsigned>(rank[r]) < columns) shared.pivot_rows[rank[r]] = r * lanes + lane;
     } else {
       static_assert(Invert);
       FDET_NO_UNROLL
@@ -71,6 +70,7 @@ public:
       }
       take_over();
     }
+    if (Invert) number_columns();
     group.sub_barrier();
   }
 
@@ -158,7 +158,7 @@ private:
   template <bool Invert> FDET_DEVICE void commit(Choice &choice, int k, T (&last)[rows]) {
     if (lane == choice.row() % lanes) {
       shared.pivots[k] = choice.own_pivot;
-      if (!alone) shared.pivot_rows[k] = choice.row();
+      if constexpr (!alone) shared.posts->pivot_rows[k & (2 * round - 1)] = choice.row();
     }
     FDET_UNROLL
     for (int r = 0; r < rows; r++) {
@@ -182,6 +182,17 @@ private:
     meet();
   }
 
+  // Places that no step has reached are the first, and get numbers from n.
+  FDET_DEVICE void number_columns() const {
+    const int unused = first + columns - end;
+    FDET_UNROLL
+    for (int r = 0; r < rows; r++) {
+      const int row = r * lanes + lane;
+      if (row < unused) shared.pivot_rows[first + row] = n + row;
+      if (rank[r] >= first && rank[r] < end) shared.pivot_rows[rank[r] + unused] = row;
+    }
+  }
+
   FDET_DEVICE void take_over() {
     FDET_UNROLL
     for (int r = 0; r < rows; r++) rank[r] = shared.posts->ranks[r][lane];
@@ -192,7 +203,7 @@ private:
     T multipliers[rows];
     FDET_UNROLL
     for (int r = 0; r < rows; r++) multipliers[r] = shared.posts->multipliers[k & (2 * round - 1)][r][lane];
-    const int row = shared.pivot_rows[k];
+    const int row = shared.posts->pivot_rows[k & (2 * round - 1)];
     update<0, columns>(Shape::branches ? group.shuffle(row, 0) : row, multipliers, [] {});
   }
 
