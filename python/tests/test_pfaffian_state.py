@@ -5,7 +5,7 @@ import pickle
 import fermidet
 import numpy as np
 import pytest
-from frameworks import assert_close, random, regular, wide
+from frameworks import Framework, assert_close, random, regular, wide
 from skew import by_definition, regular_skew
 
 
@@ -123,3 +123,26 @@ def test_bad_input(rng):
     assert state.info.tolist() == [fermidet.INFO_NOT_FINITE, 0]
     with pytest.raises(RuntimeError, match="no live proposal"):
         state.accept()
+
+
+def test_moves_replay_from_a_torch_graph(rng):
+    xp = Framework("torch-cuda")
+    torch, a = xp.module, regular_skew(rng, (32, 12, 12), np.float64)
+    matrices, state = xp(a), fermidet.Pfaffian(xp(a), delay=5)
+
+    def sweep():
+        for row in range(12):
+            matrices[:, row] *= 2
+            matrices[:, :, row] *= 2
+            state.accept(state.propose(row, matrices[:, row]) > 1)
+        return state.slogpf().logabspf, fermidet.slogpf(matrices, check=False).logabspf
+
+    sweep()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        logarithms = sweep()
+    for _ in range(3):
+        graph.replay()
+    for found in logarithms:
+        assert_close(xp.host(found), fermidet.slogpf(256 * a).logabspf)
+    assert_close(256 * xp.host(state.inverse()), np.linalg.inv(a))

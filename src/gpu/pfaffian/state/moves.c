@@ -71,7 +71,8 @@ static fdet_status launch(fdet_pairs_state *state, fdet_pairs_moving *moving) {
 
 /* One launch or, where many groups share each pass, one from each commit to the next. */
 static fdet_status run_moves(fdet_pairs_state *state, fdet_pairs_moving *moving) {
-  if (!fdet_tuned_pairs_shares_moves(&state->device->port->limits, &state->pairs.walkers)) return launch(state, moving);
+  if (!fdet_tuned_pairs_shares_moves(&state->device->port->limits, &state->pairs.walkers, moving->thresholds.rows > 0))
+    return launch(state, moving);
   const fdet_decision after = moving->after;
   moving->after = (fdet_decision){0};
   for (int32_t left = moving->count; left > 0 || moving->before.given; left--) {

@@ -36,7 +36,7 @@ int32_t fdet_tuned_pairs_guard_threads(const fdet_limits *limits, int64_t n);
 bool fdet_tuned_sweep_keeps(int64_t n); /* its patches in the cache */
 
 /* Whether the pass of a commit is a launch of its own; and the groups and threads that share any such pass. */
-bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers);
+bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers, bool sweeping);
 int32_t fdet_tuned_pairs_groups(const fdet_limits *limits, const fdet_walkers *walkers, int32_t *threads);
 
 /* ---- contents.c ---- */

@@ -6,7 +6,9 @@ enum {
   PASS_THREADS = 128,
   PASS_GROUPS_PER_PROCESSOR = 64,
   WALKERS_PER_PROCESSOR = 2, /* fewer leave the device half idle, with a group each */
-  CACHED_ORDER = 128         /* to here, the triangles of a sweep's running groups fit the cache */
+  LONE_SWEEP_ORDER = 512,
+  PROCESSORS_PER_LONE_SWEEP = 4,
+  CACHED_ORDER = 128 /* to here, the triangles of a sweep's running groups fit the cache */
 };
 
 static int32_t whole_teams(const fdet_limits *limits, int64_t threads, int64_t most) {
@@ -26,7 +28,10 @@ int32_t fdet_tuned_pairs_guard_threads(const fdet_limits *limits, int64_t n) {
 
 bool fdet_tuned_sweep_keeps(int64_t n) { return n <= CACHED_ORDER; }
 
-bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers) {
+/* A sweep in one launch never waits for the slowest walker of a move, and so shares less. */
+bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers, bool sweeping) {
+  if (sweeping && walkers->n <= LONE_SWEEP_ORDER) return false;
+  if (sweeping) return walkers->count * PROCESSORS_PER_LONE_SWEEP < limits->processors;
   return walkers->n > FDET_PAIRS_SCRATCH_ORDER && walkers->count < (int64_t)WALKERS_PER_PROCESSOR * limits->processors;
 }
 
