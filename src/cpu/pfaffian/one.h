@@ -64,10 +64,11 @@ OUTLINE bool is_doubtful(const cpu_skew_job *job, int64_t w, const triangle *inv
 }
 
 /* The matrix after w with its contiguous lines as rows, if it has such lines and is worth fetching. */
-INLINE cpu_matrix matrix_after(const fdet_batch *a, int64_t w) {
-  if (w + 1 == a->count || a->rows * a->rows * SCALAR_BYTES > LARGEST_FETCH) return (cpu_matrix){0};
-  const cpu_matrix next = cpu_matrix_at(a, w + 1);
-  return next.column_stride == 1 ? next : next.row_stride == 1 ? cpu_transposed(next) : (cpu_matrix){0};
+INLINE skew_fetch matrix_after(const fdet_batch *a, int64_t w) {
+  const bool lined = a->column_stride == 1 || a->row_stride == 1;
+  if (!lined || w + 1 == a->count || a->rows * a->rows * SCALAR_BYTES > LARGEST_FETCH) return (skew_fetch){0};
+  const int64_t bytes = fdet_scalar_bytes(a->type), pitch = a->column_stride == 1 ? a->row_stride : a->column_stride;
+  return (skew_fetch){fdet_matrix_at(a, w + 1), pitch * bytes, a->rows * bytes};
 }
 
 /* Nothing is written before the verdict, so an inversion in place needs no spare. */

@@ -9,6 +9,12 @@
 #include "cpu/pfaffian/triangle.h"
 #include "cpu/pfaffian/tuning.h"
 
+/* The rows of the caller's next matrix, which each step fetches two of. All is in bytes, and `row` may be NULL. */
+typedef struct skew_fetch {
+  const char *row;
+  int64_t pitch, bytes;
+} skew_fetch;
+
 typedef struct skew_elimination {
   triangle matrix;
   scalar *panel;   /* u and v of each pending step, in rows as long as the matrix's */
@@ -18,7 +24,7 @@ typedef struct skew_elimination {
   int64_t depth, pending;
   int64_t open, extent; /* how many rows are open, and how many take part */
   cpu_product pfaffian;
-  cpu_matrix next;  /* the caller's, which each step fetches two rows of; its `data` may be NULL */
+  skew_fetch next;
   real least, most; /* of the pivots */
 } skew_elimination;
 
@@ -86,22 +92,31 @@ typedef struct row_peak {
   int64_t column; /* if the size is not 0 */
 } row_peak;
 
-/* Some vectors of a row, from column j on. The terms in u and in v have sums of their own, to halve the latency. */
-INLINE void update_vectors(const skew_elimination *e, int64_t k, const scalar *stored, scalar *row, int64_t j,
-                           int vectors, peak_search *search) {
+/* In vectors. Twice as many fit the registers, and their lanes fit a word. */
+#define SHORT_ROW (VECTOR_BYTES == 64 ? 64 / LANES : 4)
+
+/* Some vectors of row k, from column j on. The terms in u and in v have sums of their own, to halve the latency. */
+INLINE void find_vectors(const skew_elimination *e, int64_t k, const scalar *stored, int64_t j, vector *row,
+                         int count) {
   const int64_t ld = e->matrix.ld;
-  vector sums[4], others[4];
-  UNROLL for (int i = 0; i < vectors; i++) sums[i] = others[i] = splat(0);
-  const scalar *u = e->panel;
-  for (int64_t d = 0; d < e->pending; d += 2, u += 2 * ld) {
+  vector others[SHORT_ROW];
+  UNROLL for (int i = 0; i < count; i++) row[i] = others[i] = splat(0);
+  for (const scalar *u = e->panel; u < e->panel + e->pending * ld; u += 2 * ld) {
     const scalar of_u = u[k], of_v = u[ld + k];
-    UNROLL for (int64_t i = 0; i < vectors; i++) {
-      sums[i] = minus_scaled(sums[i], of_u, load(u + ld + j + i * SPAN));
+    UNROLL for (int64_t i = 0; i < count; i++) {
+      row[i] = minus_scaled(row[i], of_u, load(u + ld + j + i * SPAN));
       others[i] = minus_scaled(others[i], of_v, load(u + j + i * SPAN));
     }
   }
+  UNROLL for (int64_t i = 0; i < count; i++) row[i] = load(stored + j + i * SPAN) + (row[i] - others[i]);
+}
+
+INLINE void update_vectors(const skew_elimination *e, int64_t k, const scalar *stored, scalar *row, int64_t j,
+                           int vectors, peak_search *search) {
+  vector found[4];
+  find_vectors(e, k, stored, j, found, vectors);
   UNROLL for (int i = 0; i < vectors; i++, j += SPAN) {
-    const vector x = load(stored + j) + (sums[i] - others[i]);
+    const vector x = found[i];
     store(row + j, x);
     if (!search) continue;
     const vector size = sizes(open_only(e, j, x));
@@ -117,9 +132,10 @@ INLINE row_peak update_row(const skew_elimination *e, int64_t k, const scalar *s
   const int64_t step = 4 * (int64_t)SPAN;
   int64_t j = 0;
   for (; j + step <= width; j += step) update_vectors(e, k, stored, row, j, 4, search);
-  UNROLL for (int vectors = 1; vectors < 4; vectors++) {
-    if (width - j == (int64_t)vectors * SPAN) update_vectors(e, k, stored, row, j, vectors, search);
-  }
+  const int64_t left = (width - j) / SPAN;
+  if (left == 1) update_vectors(e, k, stored, row, j, 1, search);
+  if (left == 2) update_vectors(e, k, stored, row, j, 2, search);
+  if (left == 3) update_vectors(e, k, stored, row, j, 3, search);
   const vector most = largest(state.best);
   const int lane = __builtin_ctz(bits_of(equal(state.best, most)));
   return (row_peak){most[0], (int64_t)state.starts[lane] + lane / PARTS};
@@ -155,7 +171,20 @@ INLINE void replace_line(const skew_elimination *e, int64_t j, int64_t last, sca
   }
 }
 
-/* Each of these two returns the matrix's info, or 0 to go on. */
+/* Column j of the panel gives way too. Whole vectors are stored, which the next step can load at once. */
+INLINE void close_alone(skew_elimination *e, int64_t j, scalar pivot) {
+  const int64_t ld = e->matrix.ld, home = vector_start(j), last = e->open - 2;
+  const vector_mask at_j = at_element(j);
+  scalar *row = e->panel;
+  for (int64_t d = 0; d <= e->pending; d += 2) {
+    UNROLL for (int half = 0; half < 2; half++, row += ld)
+        store(row + home, choose(at_j, load_repeated(row + last), load(row + home)));
+  }
+  take_factor(e, pivot, j == last);
+  e->extent = e->open;
+}
+
+/* Each kind of step returns the matrix's info, or 0 to go on. */
 INLINE int32_t step_alone(skew_elimination *e) {
   const int64_t ld = e->matrix.ld, k = e->open - 1, width = whole_vectors(k);
   scalar *u = e->panel + e->pending * ld, *v = u + ld;
@@ -170,14 +199,58 @@ INLINE int32_t step_alone(skew_elimination *e) {
   for (int64_t i = 0; i < width; i += SPAN) store(u + i, scaled(factor, open_only(e, i, load(u + i))));
   update_row(e, j, v, v, width, false);
   set_open(e, k - 1, false);
-  take_factor(e, pivot, j == k - 1);
-  /* Whole vectors are stored, which the next step can load at once. */
-  const vector_mask at_j = at_element(j);
-  const int64_t home = vector_start(j);
-  for (scalar *row = e->panel; row <= v; row += ld)
-    store(row + home, choose(at_j, load_repeated(row + k - 1), load(row + home)));
-  e->extent = e->open;
+  close_alone(e, j, pivot);
   return 0;
+}
+
+/* ---- The same step for a short row, which stays in registers. Such a step is bound by its latency. ---- */
+
+/* The column of the largest entry, passing over NaN; or -1 if that is zero. */
+INLINE int64_t find_short_peak(const vector *row, int count) {
+  vector most[2] = {splat(0), splat(0)};
+  UNROLL for (int i = 0; i < count; i++) most[i % 2] = larger(sizes(row[i]), most[i % 2]);
+  const vector peak = largest(larger(most[0], most[1]));
+  uint64_t places = 0;
+  UNROLL for (int i = 0; i < count; i++) places |= (uint64_t)bits_of(equal(sizes(row[i]), peak)) << i * LANES;
+  return peak[0] > 0 ? __builtin_ctzll(places) / PARTS : -1;
+}
+
+INLINE int32_t short_step_alone(skew_elimination *e, int count) {
+  const int64_t ld = e->matrix.ld, k = e->open - 1, width = count * (int64_t)SPAN;
+  scalar *u = e->panel + e->pending * ld, *v = u + ld;
+  vector first[SHORT_ROW], second[SHORT_ROW];
+  find_vectors(e, k, e->matrix.data + k * ld, 0, first, count);
+  first[count - 1] = only(first_elements(k + SPAN - width), first[count - 1]);
+  UNROLL for (int64_t i = 0; i < count; i++) store(u + i * SPAN, first[i]);
+  const int64_t j = find_short_peak(first, count);
+  if (j < 0) return lack_of_pivot(e, u, width);
+  const scalar pivot = u[j];
+  if (!is_finite(pivot)) return FDET_INFO_NOT_FINITE;
+  replace_line(e, j, k - 1, v);
+  const scalar factor = division_factor(u, width, pivot);
+  find_vectors(e, j, v, 0, second, count);
+  UNROLL for (int64_t i = 0; i < count; i++) {
+    store(u + i * SPAN, scaled(factor, load(u + i * SPAN)));
+    store(v + i * SPAN, second[i]);
+  }
+  close_alone(e, j, pivot);
+  return 0;
+}
+
+INLINE int32_t any_step_alone(skew_elimination *e) {
+  switch (whole_vectors(e->open - 1) / SPAN) {
+  case 1: return short_step_alone(e, 1);
+  case 2: return short_step_alone(e, 2);
+  case 3: return short_step_alone(e, 3);
+  case 4: return short_step_alone(e, 4);
+#if SHORT_ROW > 4
+  case 5: return short_step_alone(e, 5);
+  case 6: return short_step_alone(e, 6);
+  case 7: return short_step_alone(e, 7);
+  case 8: return short_step_alone(e, 8);
+#endif
+  default: return step_alone(e);
+  }
 }
 
 /* Takes a row out of the list, whose last entry, at `last`, fills the gap. Tells whether that was a swap. */
@@ -230,12 +303,14 @@ INLINE int32_t step_inverting(skew_elimination *e) {
   return 0;
 }
 
-INLINE void fetch_ahead(const skew_elimination *e) {
-  const int64_t bytes = fdet_scalar_bytes(e->next.type);
-  for (int64_t i = e->matrix.n - e->open; e->next.data && i < e->matrix.n - e->open + 2; i++) {
-    const char *row = (const char *)e->next.data + i * e->next.row_stride * bytes;
-    for (int64_t at = 0; at < e->matrix.n * bytes; at += CACHE_LINE) __builtin_prefetch(row + at, 0, 2);
+INLINE void fetch_ahead(skew_elimination *e) {
+  const skew_fetch next = e->next;
+  if (!next.row) return;
+  for (int64_t at = 0; at < next.bytes; at += CACHE_LINE) {
+    __builtin_prefetch(next.row + at, 0, 2);
+    __builtin_prefetch(next.row + next.pitch + at, 0, 2);
   }
+  if (e->open > 2) e->next.row += 2 * next.pitch;
 }
 
 /* For a finite matrix of even order. Returns its info. */
@@ -254,10 +329,11 @@ static int32_t eliminate_skew(skew_elimination *result, bool inverting, int32_t 
     /* The first panel is the short one, so that the later products are whole tiles. */
     for (int64_t steps = ((e.open - 1) % e.depth + 1) / 2; steps > 0; steps--) {
       fetch_ahead(&e);
-      const int32_t info = inverting ? step_inverting(&e) : step_alone(&e);
+      const int32_t info = inverting ? step_inverting(&e) : any_step_alone(&e);
       if (info) return info;
     }
     *result = e;
+    if (!e.extent) break;
     fdet_cpu_divide(e.extent >= ORDER_TO_DIVIDE ? threads : 1, count_bands(result), flush_band, result);
     e.pending = 0;
   }

@@ -50,15 +50,14 @@ typedef struct skew_source {
   fdet_reading reading;
 } skew_source;
 
+INLINE vector load_in_square(const skew_source *from, int64_t n, int64_t i, int64_t j, bool edge) {
+  if (edge && i >= n) return splat(0);
+  const scalar *at = from->data + i * from->ld + j;
+  return edge && j + SPAN > n ? load_some(at, n - j) : load(at);
+}
+
 INLINE void load_square(vector *square, const skew_source *from, int64_t n, int64_t i, int64_t j, bool edge) {
-  const scalar *row = from->data + i * from->ld + j;
-  UNROLL for (int v = 0; v < SPAN; v++) {
-    if (edge && i + v >= n) {
-      square[v] = splat(0);
-    } else {
-      square[v] = edge && j + SPAN > n ? load_some(row + v * from->ld, n - j) : load(row + v * from->ld);
-    }
-  }
+  UNROLL for (int v = 0; v < SPAN; v++) square[v] = load_in_square(from, n, i + v, j, edge);
 }
 
 /* Fills the square at (i, j), where j <= i. At the `edge` it may cross the diagonal or the end of the matrix. */
@@ -85,6 +84,20 @@ INLINE void import_square(const triangle *to, const skew_source *from, excess_me
   UNROLL for (int v = 0; v < SPAN; v++) store(to->data + (i + v) * to->ld + j, own[v]);
 }
 
+/* The same for a square that is exactly skew, as most are. Tells whether it was. */
+INLINE bool import_exact_square(const triangle *to, const skew_source *from, int64_t i, int64_t j, bool edge) {
+  vector mirror[SPAN];
+  vector_bits sums = splat_bits(0);
+  load_square(mirror, from, to->n, j, i, edge);
+  transpose(mirror, PARTS);
+  UNROLL for (int v = 0; v < SPAN; v++) {
+    const vector own = load_in_square(from, to->n, i + v, j, edge);
+    sums |= (vector_bits)(own + mirror[v]);
+    store(to->data + (i + v) * to->ld + j, from->turned ? mirror[v] : own);
+  }
+  return bits_of(equal((vector)sums, splat(0))) == bits_of(all_lanes());
+}
+
 /* Returns the matrix's excess. */
 static double import_triangle(const triangle *target, const cpu_matrix *a, fdet_reading reading) {
   const triangle to = *target;
@@ -95,8 +108,11 @@ static double import_triangle(const triangle *target, const cpu_matrix *a, fdet_
     from = (skew_source){to.data, to.ld, false, reading};
   }
   excess_meter meter = {splat(0), splat_bits(0)};
+  bool exact = from.data != to.data && (reading == FDET_READING_CHECKED || reading == FDET_READING_SKEW_PART);
   for (int64_t i = 0; i < to.n; i += SPAN) {
     int64_t j = 0;
+    for (; exact && j <= i && i + SPAN <= to.n; j += exact ? SPAN : 0)
+      exact = import_exact_square(&to, &from, i, j, false);
     for (; j < i && i + SPAN <= to.n; j += SPAN) import_square(&to, &from, &meter, i, j, false);
     for (; j <= i; j += SPAN) import_square(&to, &from, &meter, i, j, true);
   }
