@@ -1,8 +1,10 @@
 """Times a sweep of `fermidet.Pfaffian` beside lrux's, in double, and measures its guard.
 
-On the CPU, run it on one core, as with `taskset -c 0`. On a GPU it needs CuPy. Half of the moves are accepted. lrux
-runs in one jitted scan, plain and at several delays, and is told each change and decision beforehand. Ours is called
-from Python twice a move, and then once a sweep.
+On the CPU, run it on one core, as with `taskset -c 0`. On a GPU it needs CuPy. Half of the walkers take each move:
+those that Metropolis's test favours; then any half, which lands some near nodes for the guard to mend. lrux runs in one
+jitted scan, plain and at several delays, and is told each change and decision beforehand, so its time depends on
+neither. Ours is called from Python twice a move; on a GPU, those calls are then replayed from a graph. Last comes a
+sweep in one call.
 """
 
 import argparse
@@ -12,7 +14,7 @@ import math
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import fermidet
 import numpy as np
@@ -45,8 +47,8 @@ def store(a: Floats, row: int, values: Floats, mask: NDArray[np.bool_]) -> None:
     a[:, row, row] = 0
 
 
-def lrux_sweep(delay: int, inverses: Any, changes: Any) -> Callable[[], Any]:
-    """Gives the ratios, (walkers, n). The first inverses are not timed."""
+@functools.cache
+def lrux_walk(delay: int) -> Any:
     import jax
     import lrux
 
@@ -65,16 +67,24 @@ def lrux_sweep(delay: int, inverses: Any, changes: Any) -> Callable[[], Any]:
         carrier, ratios = jax.lax.scan(block, carrier, blocks)
         return carrier, ratios.ravel()
 
+    return jax.jit(jax.vmap(walk))
+
+
+def lrux_start(delay: int, inverses: Any) -> Any:
+    import jax
+    import lrux
+
     start = inverses
     if delay:
         shapes = jax.eval_shape(jax.vmap(functools.partial(lrux.init_pf_carrier, max_delay=delay)), inverses)
         start = jax.device_put(jax.tree.map(lambda x: np.zeros(x.shape), shapes._replace(Ainv=None)))
         start = start._replace(Ainv=inverses)
-    sweep = jax.jit(jax.vmap(walk))
-    return lambda: jax.block_until_ready(sweep(start, changes))[1]
+    return start
 
 
-def best_time(run: Callable[[], object], reset: Callable[[], object], wait: Callable[[], None]) -> float:
+def best_time(
+    run: Callable[[], object], reset: Callable[[], object] = tuple, wait: Callable[[], object] = tuple
+) -> float:
     best = math.inf
     for _ in range(3):
         reset()
@@ -86,45 +96,85 @@ def best_time(run: Callable[[], object], reset: Callable[[], object], wait: Call
     return best
 
 
-def race(device: str, n: int, walkers: int) -> None:
-    """A large population repeats some distinct walkers, in memory of their own. Each offered row is taken by half."""
-    import jax
+class Moves(NamedTuple):
+    """Of some distinct walkers. A larger population repeats them, in memory of its own."""
 
-    jax.config.update("jax_enable_x64", True)
-    xp, to_host, wait = arrays_on(device)
-    rng, distinct = np.random.default_rng(n), min(walkers, 256, max(2**20 // n**2, 2))
-    first, copies = random_skew(rng, distinct, n), np.arange(walkers) % distinct
-    a, values, changes = first.copy(), np.empty((n, distinct, n)), np.zeros((distinct, n, n))
-    masks = rng.permuted(np.tile(np.arange(distinct) % 2 == 0, (n, 1)), axis=1)
+    first: Floats
+    values: Floats
+    changes: Floats
+    masks: NDArray[np.bool_]
+    ratios: Floats
+    logabspf: Floats
+
+
+@functools.cache
+def draw_moves(n: int, walkers: int, blind: bool) -> Moves:
+    rng, count = np.random.default_rng(n), min(walkers, 256, max(2**20 // n**2, 2))
+    first = random_skew(rng, count, n)
+    a, state = first.copy(), fermidet.Pfaffian(first)
+    values, changes, ratios = np.empty((n, count, n)), np.zeros((count, n, n)), np.empty((n, count))
+    masks = np.empty((n, count), bool)
     for row in range(n):
-        values[row] = 0.95 * a[:, row] + 0.3 * rng.standard_normal((distinct, n)) * (np.arange(n) != row)
+        values[row] = 0.95 * a[:, row] + 0.3 * rng.standard_normal((count, n)) * (np.arange(n) != row)
+        ratios[row] = state.propose(row, values[row])
+        merits = (1 if blind else ratios[row] ** 2) / rng.random(count)
+        masks[row] = state.accept(merits > np.median(merits))
         changes[:, row] = masks[row, :, None] * (values[row] - a[:, row])
         store(a, row, values[row], masks[row])
+    return Moves(first, values, changes, masks, ratios, fermidet.slogpf(a).logabspf)
 
-    picks, masks = xp.asarray(copies), np.ascontiguousarray(masks[:, copies])
-    start, offers, wanted = xp.asarray(first)[picks], xp.asarray(values).take(picks, 1), xp.asarray(masks)
+
+def time_ours(device: str, moves: Moves, walkers: int) -> list[float]:
+    xp, to_host, wait = arrays_on(device)
+    n, copies = len(moves.values), np.arange(walkers) % len(moves.first)
+    picks, masks = xp.asarray(copies), np.ascontiguousarray(moves.masks[:, copies])
+    start, offers = xp.asarray(moves.first).take(picks, 0), xp.asarray(moves.values).take(picks, 1)
     state, ratios, committed = fermidet.Pfaffian(start), xp.empty((n, walkers)), xp.empty(walkers, bool)
-    moves = list(zip(range(n), offers, ratios, wanted, strict=True))
+    calls = list(zip(range(n), offers, ratios, xp.asarray(masks), strict=True))
     proposals, thresholds = offers.swapaxes(0, 1), xp.asarray(np.where(masks.T, -np.inf, np.inf))
 
     def move_by_move() -> None:
-        for row, offer, ratio, mask in moves:
+        for row, offer, ratio, mask in calls:
             state.propose(row, offer, out=ratio)
             state.accept(mask, out=committed)
         state.flush()
 
-    ours = []
-    for run in move_by_move, lambda: state.sweep(proposals, proposals, thresholds):
-        ours.append(best_time(run, lambda: state.load(start), wait))
-        np.testing.assert_allclose(to_host(state.slogpf().logabspf), fermidet.slogpf(a).logabspf[copies], rtol=1e-8)
-    theirs, inverses = [], fermidet.skew_invert(first).inverse
-    given = [jax.numpy.take(x, copies, 0) for x in (inverses, changes)]
-    for delay in DELAYS:
-        sweep = lrux_sweep(delay, *given)
-        np.testing.assert_allclose(np.where(masks, to_host(ratios), 1).T, sweep(), rtol=1e-4)
-        theirs.append(best_time(sweep, wait, wait))
-    times = " | ".join(f"{1e6 * own / n:.3g} | {min(theirs) / own:.2f}" for own in ours)
-    print(f"| {n} | {walkers} | {1e6 * min(theirs) / n:.3g} | {DELAYS[np.argmin(theirs)]} | {times} |", flush=True)
+    def measure(run: Callable[[], object]) -> float:
+        best = best_time(run, lambda: state.load(start), wait)
+        np.testing.assert_allclose(to_host(state.slogpf().logabspf), moves.logabspf[copies], rtol=1e-8)
+        np.testing.assert_allclose(to_host(ratios), moves.ratios[:, copies], rtol=1e-7, atol=1e-7)
+        return best
+
+    times = [measure(move_by_move)]
+    if device != "cpu":
+        with xp.cuda.Stream(non_blocking=True) as stream:
+            state.flush()
+            stream.begin_capture()
+            move_by_move()
+            times.append(measure(stream.end_capture().launch))
+    return [*times, measure(lambda: state.sweep(proposals, proposals, thresholds))]
+
+
+def time_lrux(delay: int, moves: Moves, walkers: int) -> float:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    copies, found = np.arange(walkers) % len(moves.first), []
+    inverses, changes = (jax.numpy.take(x, copies, 0) for x in (fermidet.skew_invert(moves.first)[0], moves.changes))
+    start = jax.block_until_ready((lrux_start(delay, inverses), changes))
+    best = best_time(lambda: found.append(jax.block_until_ready(lrux_walk(delay)(*start))[1]))
+    np.testing.assert_allclose(np.where(moves.masks, moves.ratios, 1).T[copies], found[-1], rtol=1e-4)
+    return best
+
+
+def race(device: str, n: int, walkers: int) -> None:
+    """No first inversion is timed."""
+    theirs, delay = min((time_lrux(delay, draw_moves(n, walkers, False), walkers), delay) for delay in DELAYS)
+    for blind in False, True:
+        ours = time_ours(device, draw_moves(n, walkers, blind), walkers)
+        times = " | ".join(f"{1e6 * own / n:.3g} ({theirs / own:.2f})" for own in ours)
+        takers = "any" if blind else "favoured"
+        print(f"| {n} | {walkers} | {takers} | {1e6 * theirs / n:.3g} | {delay} | {times} |", flush=True)
 
 
 def follow(
@@ -165,8 +215,11 @@ def main() -> None:
     device = options.device
     if options.what == "race":
         os.environ.update(JAX_PLATFORMS=device, XLA_PYTHON_CLIENT_PREALLOCATE="false")
-        print("Times are microseconds for a move of all walkers.")
-        print("| n | walkers | lrux | its delay | move by move | lrux over it | sweep | lrux over it |")
+        print("Times are microseconds for a move of all walkers, with lrux's over ours in brackets.")
+        print(
+            "| n | walkers | takers | lrux | its delay | move by move |",
+            "sweep |" if device == "cpu" else "graph | sweep |",
+        )
         for shape in options.shape or SHAPES[device]:
             race(device, *map(int, shape.split("x")))
         return
