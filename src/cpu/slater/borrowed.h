@@ -7,7 +7,10 @@
 INLINE bool wears_out(const slater *s, const scalar *candidate, scalar ratio, double cancellation) {
   const fdet_guard_rules *rules = &s->state->rules;
   const real range = (real)fdet_guard_range(rules);
-  if (!rows_within(candidate, 0, 1, s->width, range) || rows_within(candidate, 0, 1, s->width, 1 / range)) return true;
+  vector peaks = splat(0);
+  for (int64_t j = 0; j < s->width; j += SPAN) peaks = larger(magnitudes(load(candidate + j)), peaks);
+  const real peak = largest(peaks)[0]; /* a row with a finite ratio is finite */
+  if (peak > range || peak <= 1 / range) return true;
   return fdet_guard_wears_out(&s->record->guard, rules, size_of(ratio), size_of(sum_of(ratio, negated(ONE))),
                               cancellation);
 }
