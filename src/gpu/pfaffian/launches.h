@@ -44,7 +44,7 @@ typedef struct fdet_skew_work {
 
 /* Row i of a triangle holds whole tiles of 8 columns, and starts this many scalars in. */
 FDET_INLINE int32_t fdet_triangle_start(int32_t i, int32_t padding) {
-  return ((i >> 3) + 1) * (32 * (i >> 3) + 8 * (i & 7)) + padding * i;
+  return 2 * (2 * ((i >> 3) + 1) * (i + (i & 7)) + padding / 2 * i);
 }
 
 /* In scratch memory, this spares the columns of a triangle most of their bank conflicts. */
@@ -82,11 +82,11 @@ FDET_INLINE int64_t fdet_skew_scratch_bytes(fdet_type type, int64_t n, int32_t d
          (resident ? fdet_triangle_start((int32_t)n, FDET_TRIANGLE_PADDING) * bytes : 0);
 }
 
-/* A lane to each row, up to this order. Not for a second try. */
-#define FDET_TINY_SKEW_ORDER 16
+/* Several matrices to a sub-group, up to this order. Not for a second try. */
+int32_t fdet_tiny_skew_order(fdet_type type);
 fdet_status fdet_launch_tiny_skew(fdet_port *port, const fdet_skew_work *work);
 
-/* A group to each matrix and a thread to each row, with the panel in scratch memory. Without `triangles`, the matrix
+/* A group to each matrix and a thread to each column, with the panel in scratch memory. Without `triangles`, the matrix
  * is resident there too. */
 #define FDET_SKEW_THREADS 512
 fdet_status fdet_launch_whole_skew(fdet_port *port, const fdet_skew_work *work);

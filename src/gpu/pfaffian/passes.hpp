@@ -13,6 +13,8 @@ template <class T, fdet_skew_way Way> struct SkewArrays {
   // The panel of a whole elimination lies column by column, so that a step reads it at constant offsets. That of the
   // stages may be in the workspace, where neighbouring threads should read neighbouring entries.
   static constexpr bool staged = Way == FDET_SKEW_STAGED;
+  // An inverse clears the rows and columns that close. In scratch memory their step does that.
+  static constexpr bool flush_clears = Way != FDET_SKEW_RESIDENT;
 
   T *triangle; // what lies on and above the diagonal means nothing
   T *panel;    // u and v of each pending step, as rows
@@ -24,10 +26,28 @@ template <class T, fdet_skew_way Way> struct SkewArrays {
     return triangle + fdet_triangle_start(i, Way == FDET_SKEW_RESIDENT ? FDET_TRIANGLE_PADDING : 0);
   }
 
+  // Of entry (i, j), or of its negative.
+  FDET_DEVICE T *place(int i, int j) const { return row(greater(i, j)) + lesser(i, j); }
+
   FDET_DEVICE T *pending(int d, int i) const { return staged ? panel + (d * length + i) : panel + (i * length + d); }
 
   // Rows d and d + 1 of the panel, from where d is.
   FDET_DEVICE Pair<T> factors(const T *at) const { return staged ? Pair<T>{at[0], at[length]} : load_pair(at); }
+  FDET_DEVICE Pair<T> factors_of(int step, int i) const { return factors(pending(2 * step, i)); }
+  FDET_DEVICE void set_factors(int step, int i, const Pair<T> &pair) const {
+    if constexpr (staged) {
+      *pending(2 * step, i) = pair.first;
+      *pending(2 * step + 1, i) = pair.second;
+    } else {
+      store_pair(pending(2 * step, i), pair.first, pair.second);
+    }
+  }
+
+  // A flush takes whole tiles, so zeros follow the panel's last step.
+  FDET_DEVICE void complete_tile(int steps, int i) const {
+    FDET_NO_UNROLL
+    for (int step = steps; 2 * step % depth; step++) set_factors(step, i, {});
+  }
 };
 
 // The groups that share a pass, and which of them this is.
@@ -41,14 +61,18 @@ constexpr int block_tiles = 4;
 // so `top` may be past those rows.
 template <class Visit> FDET_DEVICE void for_blocks(const Group &group, Share share, int extent, Visit visit) {
   const int teams = group.threads() / team_threads;
+  const int team = width == team_threads ? sub_group_of(group) : group.thread() / team_threads;
   int band = 0;
-  for (int block = share.group * teams + group.thread() / team_threads;; block += share.groups * teams) {
+  for (int block = share.group * teams + team;; block += share.groups * teams) {
     for (; block > band / 2 && band * tile_rows < extent; band++) block -= band / 2 + 1;
     const bool live = band * tile_rows < extent;
     if (width > team_threads ? group.sub_count(live) == 0 : !live) return;
     visit(band * tile_rows, live ? block * block_tiles * tile_columns : 0);
   }
 }
+
+// This thread's upper row of a block. Neighbours take rows that are four apart, which start in different banks.
+FDET_DEVICE int upper_row(const Seat &seat) { return seat.row(0) / 2 + seat.row(0) % 2 * 4; }
 
 // Returns this thread's part of the excess.
 template <class Arrays, class T = typename Arrays::Scalar>
@@ -64,20 +88,20 @@ FDET_DEVICE Excess<T> read_triangle(const Group &group, Share share, const fdet_
       FDET_NO_UNROLL
       for (int first = left; first < lesser(left + block_tiles * tile_columns, top + tile_rows);
            first += together * tile_columns) {
-        const int i = top + seat.row(0), j = first + seat.column(0);
+        // Past the end, the last row and column stand in.
+        const int i = top + upper_row(seat), j = first + seat.column(0);
         const auto down = [](int e) { return e / 2 % 2 * 8; };
         const auto along = [](int e) { return e / 4 * tile_columns + e % 2; };
+        const auto row_of = [&](int e) { return lesser(i + down(e), m.n - 1); };
+        const auto column_of = [&](int e) { return lesser(j + along(e), m.n - 1); };
         Stored stored[2][4 * together] = {};
         FDET_UNROLL
         for (int half = 0; half < 2; half++) {
           if (job.reading == (half ? FDET_READING_LOWER : FDET_READING_UPPER)) continue;
-          const Matrix<Stored> corner = (half ? a.transposed() : a).from(i, j);
-          Matrix<Stored> places[4] = {corner, corner.from(0, 1), corner.from(8, 0), corner.from(8, 1)};
           FDET_UNROLL
-          for (int e = 0; e < 4 * together; e++) {
-            if (i + down(e) < m.n && j + along(e) <= i + down(e)) stored[half][e] = places[e % 4].get(0, 0);
-            places[e % 4] = places[e % 4].from(0, tile_columns);
-          }
+          for (int e = 0; e < 4 * together; e++)
+            stored[half][e] =
+                (half ? a.transposed() : a).get(static_cast<uint32_t>(row_of(e)), static_cast<uint32_t>(column_of(e)));
         }
         T own[4 * together], mirror[4 * together];
         FDET_UNROLL
@@ -85,7 +109,7 @@ FDET_DEVICE Excess<T> read_triangle(const Group &group, Share share, const fdet_
           own[e] = convert<T>(stored[0][e]);
           mirror[e] = convert<T>(stored[1][e]);
         }
-        excess.fold(job.reading, own, mirror, [&](int e) { return i + down(e) - j - along(e); });
+        excess.fold(job.reading, own, mirror, [&](int e) { return row_of(e) - column_of(e); });
         FDET_UNROLL
         for (int e = 0; e < 4 * together; e += 2) {
           const int row = i + down(e), column = j + along(e);
@@ -97,64 +121,83 @@ FDET_DEVICE Excess<T> read_triangle(const Group &group, Share share, const fdet_
   return excess;
 }
 
-// Applies the panel whose first step is `step`. For an inverse, the rows and columns that it closed are cleared first.
-// Returns whether this thread has met a final entry that cannot be stored.
-template <class Arrays, class T = typename Arrays::Scalar>
-FDET_DEVICE bool flush_panel(const Group &group, Share share, const fdet_skew_work &work, int step, int extent,
+// Applies the panel whose first step is `step` to a block of so many tiles. The upper rows of one on the diagonal have
+// no last tile. Returns whether this thread has met a final entry that cannot be stored.
+template <int Tiles, class Arrays, class T = typename Arrays::Scalar>
+FDET_DEVICE bool flush_block(const Group &group, const fdet_skew_work &work, int step, int extent, int top, int left,
                              const Arrays &m) {
   const Seat seat(group);
-  const int pending = lesser(work.depth, m.n - 2 * step);
-  const bool inverting = work.job.inverting, last = pending == m.n - 2 * step;
+  const int pending = lesser(work.depth, m.n - 2 * step), i = top + upper_row(seat), j = left + seat.column(0);
+  const bool exists[2] = {i < extent, i + 8 < extent}, whole = left + Tiles * tile_columns <= top;
+  T *const rows[2] = {m.row(i) + j, m.row(i + 8) + j};
+  Tile<T> sums[Tiles] = {};
+  // Calls visit(the tier, the distance along its row, one entry, the next) for this thread's pairs.
+  const auto for_pairs = [&](auto visit) {
+    FDET_UNROLL
+    for (int at = 0; at < 2 * Tiles; at++) {
+      const int tier = at / Tiles, t = at % Tiles;
+      visit(exists[tier] && (whole || at != Tiles - 1), tier, t * tile_columns, sums[t].entry[2 * tier],
+            sums[t].entry[2 * tier + 1]);
+    }
+  };
+  for_pairs([&](bool is_there, int tier, int along, T &x, T &y) {
+    if (!is_there) return;
+    const Pair<T> pair = load_pair(rows[tier] + along);
+    x = pair.first;
+    y = pair.second;
+  });
+  if (Arrays::flush_clears && work.job.inverting) {
+    const int last = (m.n - 1) & ~1;
+    for_pairs([&](bool /*is_there*/, int tier, int along, T &x, T &y) {
+      const bool row_closed = m.marks[lesser(i + 8 * tier, m.n - 1)] > step;
+      const Pair<int32_t> marks = load_pair(m.marks + lesser(j + along, last));
+      x = choose(row_closed | (marks.first > step), T{}, x);
+      y = choose(row_closed | (marks.second > step), T{}, y);
+    });
+  }
+  const int own = top < extent ? i : 0;
+  FDET_NO_UNROLL
+  for (int d = 0; d < pending; d += depth) {
+    const Pair<T> upper = m.factors(m.pending(d + seat.column(0), own));
+    const Pair<T> lower = m.factors(m.pending(d + seat.column(0), own + 8));
+    const Factor<T> factor(group, Tile<T>{{upper.second, -upper.first, lower.second, -lower.first}});
+    FDET_UNROLL
+    for (int t = 0; t < Tiles; t++) {
+      if constexpr (Arrays::staged)
+        factor.times(group, m.pending(d, left + t * tile_columns), m.length, sums[t]);
+      else
+        factor.times_transposed(group, m.pending(d, left + t * tile_columns), m.length, sums[t]);
+    }
+  }
+  for_pairs([&](bool is_there, int tier, int along, T x, T y) {
+    if (is_there) store_pair(rows[tier] + along, x, y);
+  });
+  bool overflowed = false;
+  if (pending < m.n - 2 * step) return false;
+  for_pairs([&](bool is_there, int tier, int along, T x, T y) {
+    const int before = is_there ? i + 8 * tier - j - along : 0; // the diagonal
+    overflowed |= (before > 0 && !can_store(work.job.a.type, x)) || (before > 1 && !can_store(work.job.a.type, y));
+  });
+  return overflowed;
+}
+
+// The same for the first `extent` rows.
+template <class Arrays>
+FDET_DEVICE bool flush_panel(const Group &group, Share share, const fdet_skew_work &work, int step, int extent,
+                             const Arrays &m) {
   bool overflowed = false;
   for_blocks(group, share, extent, [&](int top, int left) {
-    const int j = left + seat.column(0), tiles = top < extent ? (top + tile_rows - left) / tile_columns : 0;
-    const int rows[2] = {top + seat.row(0), top + seat.row(2)};
-    Tile<T> sums[block_tiles] = {};
-    // Calls visit(the address, the row, the column, one entry, the next) for this thread's pairs in the triangle.
-    const auto for_pairs = [&](auto visit) {
-      FDET_UNROLL
-      for (int tier = 0; tier < 2; tier++) {
-        const int end = rows[tier] < extent ? rows[tier] : 0;
-        T *const at = m.row(end) + j;
-        FDET_UNROLL
-        for (int t = 0; t < block_tiles; t++) {
-          const int along = t * tile_columns;
-          if (j + along < end) visit(at + along, end, j + along, sums[t].entry[2 * tier], sums[t].entry[2 * tier + 1]);
-        }
-      }
-    };
-    for_pairs([&](const T *at, int /*row*/, int /*column*/, T &x, T &y) {
-      const Pair<T> pair = load_pair(at);
-      x = pair.first;
-      y = pair.second;
-    });
-    if (inverting) {
-      for_pairs([&](const T * /*at*/, int row, int column, T &x, T &y) {
-        const Pair<int32_t> marks = load_pair(m.marks + column);
-        x = choose(greater(m.marks[row], marks.first) > step, T{}, x);
-        y = choose(greater(m.marks[row], marks.second) > step, T{}, y);
-      });
+    constexpr int half = block_tiles / 2;
+    if constexpr (width > team_threads) { // teams that share a sub-group cannot branch apart
+      FDET_NO_UNROLL
+      for (int part = left; part < left + block_tiles * tile_columns; part += half * tile_columns)
+        overflowed |=
+            flush_block<half>(group, work, step, part > top ? 0 : extent, top, top < extent ? lesser(part, top) : 0, m);
+    } else if (left < top) {
+      overflowed |= flush_block<block_tiles>(group, work, step, extent, top, left, m);
+    } else {
+      overflowed |= flush_block<half>(group, work, step, extent, top, left, m);
     }
-    FDET_NO_UNROLL
-    for (int d = 0; d < pending; d += depth) {
-      const int i = tiles ? rows[0] : 0;
-      const Pair<T> upper = m.factors(m.pending(d + seat.column(0), i));
-      const Pair<T> lower = m.factors(m.pending(d + seat.column(0), i + 8));
-      const Factor<T> factor(group, Tile<T>{{upper.second, -upper.first, lower.second, -lower.first}});
-      FDET_UNROLL
-      for (int t = 0; t < block_tiles; t++) {
-        if (t >= tiles) continue;
-        if constexpr (Arrays::staged)
-          factor.times(group, m.pending(d, left + t * tile_columns), m.length, sums[t]);
-        else
-          factor.times_transposed(group, m.pending(d, left + t * tile_columns), m.length, sums[t]);
-      }
-    }
-    for_pairs([&](T *at, int /*row*/, int /*column*/, T x, T y) { store_pair(at, x, y); });
-    if (!last) return;
-    for_pairs([&](const T * /*at*/, int row, int column, T x, T y) {
-      overflowed |= !can_store(work.job.a.type, x) || (column + 1 < row && !can_store(work.job.a.type, y));
-    });
   });
   return overflowed;
 }

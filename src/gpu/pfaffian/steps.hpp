@@ -1,5 +1,6 @@
 // The steps of one panel, by one group. A thread owns the same columns in every row, and brings the two rows of a step
-// up to date from the panel. A step has two barriers: one for its pivot, and one before the next step reads the panel.
+// up to date from the panel. One pass over that serves both row j and the next step's row k, which then lacks only this
+// step. A step has two barriers: one for its pivot, and one before the panel is read again.
 #pragma once
 
 #include "gpu/pfaffian/passes.hpp"
@@ -21,7 +22,9 @@ public:
 
   // A barrier must part this from the next reduction.
   FDET_DEVICE uint32_t best_bid(uint32_t value) const {
-    return GroupCrew<FDET_SKEW_THREADS>(group, boards.bids).max(value);
+    if (group.threads() > width) return GroupCrew<FDET_SKEW_THREADS>(group, boards.bids).max(value);
+    group.sub_barrier();
+    return group.sub_max(value);
   }
 
   FDET_DEVICE uint32_t largest(uint32_t value) const {
@@ -50,39 +53,66 @@ class Lookout {
 public:
   int extent; // that row, from 1
 
-  explicit FDET_DEVICE Lookout(const Group &group, int rows) : extent(rows), row(rows + group.thread() % width) {}
+  explicit FDET_DEVICE Lookout(int rows) : extent(rows), lowest(rows) {}
 
-  // Once rows k and j have closed. It does not read their marks, which may be on their way.
+  // The extent without row k, or 0 if that takes a search.
+  FDET_DEVICE int guess(const Group &group, int k) const {
+    return static_cast<int>(group.sub_max(watched == k ? 0 : watched + 1));
+  }
+
+  // Rows k and j have closed, and the guess was right.
+  FDET_DEVICE void pass_to(int guessed, int k, int j) {
+    watched = watched == k || watched == j ? none : watched;
+    extent = guessed;
+  }
+
+  // The same with no guess. It does not read their marks, which may be on their way.
   FDET_DEVICE void pass(const Group &group, const int32_t *marks, int k, int j) {
-    is_open = is_open && row != k && row != j;
-    for (;;) {
-      extent = static_cast<int>(group.sub_max(is_open ? row + 1 : 0));
-      if (extent > 0 || row <= group.thread() % width) return;
-      row -= width;
-      is_open = row >= 0 && row != k && row != j && !marks[row];
+    pass_to(0, k, j);
+    extent = guess(group, k);
+    while (extent == 0 && lowest > 0) {
+      lowest -= width;
+      const int row = lowest + group.thread() % width;
+      watched = row >= 0 && row != k && row != j && !marks[row] ? row : none;
+      extent = guess(group, k);
     }
   }
 
 private:
-  int row;
-  bool is_open = false;
+  static constexpr int none = -1;
+  int lowest, watched = none; // the first of those rows; and this lane's, if it is open
 };
 
-// Unless it has `many` columns, a thread keeps what it knows of its one in registers, and reads a step ahead. A step
-// is bound by latency, so it has few branches.
+// The entry of a column in some row, from what the triangle holds for it and what the panel adds.
+template <class T> FDET_DEVICE T entry_of(bool below_diagonal, T as_stored, T added = {}) {
+  const RealOf<T> sign = below_diagonal ? RealOf<T>{1} : RealOf<T>{-1};
+  return make<T>(sign * real(as_stored) + real(added), sign * imag(as_stored) + imag(added));
+}
+
+// Adds one step's update, from its factors at the row and at the column.
+template <class T> FDET_DEVICE T with_step(const Pair<T> &row, const Pair<T> &column, T sum) {
+  return multiply_add(-row.first, column.second, multiply_add(row.second, column.first, sum));
+}
+
+// Negative if an open column, other than k, changes the sign of the pairing: it lies between k and j, or is j before k.
+FDET_DEVICE int32_t crossing(int column, int k, int j) { return (k - column) ^ (j - 1 - column); }
+
+// A barrier. The count lets the compiler see that all lanes agree.
+FDET_DEVICE bool anyone_says(const Group &group, bool value) { return group.sub_count(group.barrier_any(value)) != 0; }
+
+// For any number of columns to a thread. All that it knows of them is in memory: row k lies in the place of the step's
+// u until the pivot is known. What a closed column holds matters only to an inverse.
 template <class Arrays> class SkewSteps {
   using T = typename Arrays::Scalar;
-  static constexpr bool many = Arrays::staged;
+  static_assert(Arrays::flush_clears);
 
 public:
   Lookout last;
   bool odd = false; // this thread's part in the sign of the pairing
 
   FDET_DEVICE SkewSteps(const Group &whole, const fdet_skew_work &work, const Arrays &arrays, int rows)
-      : last(whole, rows), group(whole), m(arrays), inverting(work.job.inverting), most(work.depth / 2) {
-    while (tags < static_cast<uint32_t>(m.n - 1)) tags = 2 * tags + 1;
-    own.i = group.thread();
-  }
+      : last(rows), group(whole), m(arrays), inverting(work.job.inverting), most(work.depth / 2),
+        tags(tags_for(arrays.n)) {}
 
   // The rows that still take part.
   FDET_DEVICE int reach() const { return inverting ? m.n : last.extent; }
@@ -91,126 +121,97 @@ public:
   FDET_DEVICE int32_t take_panel(int step) {
     first = step;
     const int count = lesser(most, m.n / 2 - first);
-    if constexpr (!many) for_own_columns([&](Column &c) { c.ahead = stored(last.extent - 1, c); });
-    int32_t info = 0;
-    FDET_NO_UNROLL
-    for (int taken = 0; taken < count && !info; taken++) info = take_step(taken);
-    if (inverting) for_own_columns([&](const Column &c) { complete_column(c, count); });
+    k = last.extent - 1;
+    bid = 0;
+    for_own_columns([&](int i) { offer(i, 0, entry_of(i < k, stored(k, i))); });
+    int taken = 0;
+    while (taken < count && take_step(taken, taken + 1 < count)) taken++;
+    if (taken % (depth / 2)) for_own_columns([&](int i) { m.complete_tile(taken, i); });
     group.barrier();
-    return info;
+    return taken < count ? first + taken + 1 : 0;
   }
 
 private:
-  struct Column {
-    int i, mark;
-    T x, ahead; // its entry in row k; and in the next step's, as it is stored
-  };
-
-  template <class Visit> FDET_DEVICE void for_own_columns(Visit visit) {
-    if constexpr (many) {
-      FDET_NO_UNROLL
-      for (int i = group.thread(); i < reach(); i += group.threads()) {
-        Column c = {i, m.marks[i], {}, {}};
-        visit(c);
-      }
-    } else if (own.i < reach()) {
-      visit(own);
-    }
+  template <class Visit> FDET_DEVICE void for_own_columns(Visit visit) const {
+    FDET_NO_UNROLL
+    for (int i = group.thread(); i < reach(); i += group.threads()) visit(i);
   }
 
-  // A closed column matters only to an inverse, and there it has been cleared if it closed in this panel.
-  FDET_DEVICE bool is_stored(const Column &c) const { return c.mark <= (inverting ? first : 0); }
-
-  FDET_DEVICE T stored(int k, const Column &c) const {
-    const T *const at = m.row(greater(k, c.i)) + lesser(k, c.i);
+  // The columns that this panel has closed count as zero, though only the flush clears them.
+  FDET_DEVICE T stored(int row, int i) const {
     T x{};
-    if (is_stored(c) && c.i != k) x = *at;
+    if (m.marks[i] <= (inverting ? first : 0)) x = *m.place(row, i);
     return x;
   }
 
-  // Entry (k, i) with the panel's first `taken` steps applied. Those before the column's own count for nothing.
-  FDET_DEVICE T entry(int k, const Column &c, T as_stored, int taken) const {
-    const int from = greater(c.mark - first - 1, 0);
-    T added{}, taken_away{};
-    FDET_NO_UNROLL
-    for (int start = 0; start < taken; start += depth / 2) {
-      const T *const of_row = m.pending(2 * start, k), *const of_column = m.pending(2 * start, c.i);
-      FDET_UNROLL
-      for (int s = 0; s < depth / 2; s++) {
-        if (s < from - start || s >= taken - start) continue;
-        const int offset = 2 * s * (many ? m.length : 1);
-        const Pair<T> row = m.factors(of_row + offset), column = m.factors(of_column + offset);
-        added = multiply_add(row.second, column.first, added);
-        taken_away = multiply_add(row.first, column.second, taken_away);
-      }
-    }
-    return choose(c.i == k, T{},
-                  choose(is_stored(c), choose(c.i < k, as_stored, -as_stored), T{}) + (added - taken_away));
+  FDET_DEVICE void offer(int i, int step, T x) {
+    *m.pending(2 * step, i) = x;
+    if (!m.marks[i] && i != k) bid = greater(bid, bid_for(x, i, tags));
   }
 
-  FDET_DEVICE int32_t take_step(int taken) {
-    const auto u = [&](int i) -> T & { return *m.pending(2 * taken, i); };
-    const auto v = [&](int i) -> T & { return *m.pending(2 * taken + 1, i); };
-    for (int k = last.extent - 1;;) {
-      uint32_t bid = 0;
-      for_own_columns([&](Column &c) {
-        c.x = u(c.i) = entry(k, c, many ? stored(k, c) : c.ahead, taken);
-        bid = greater(bid, c.mark ? 0 : bid_for(c.x, c.i, tags));
-      });
-      bid = GroupJury(group).best_bid(bid);
-      if (bid <= tags) return first + taken + 1;
-      const int j = static_cast<int>(bid & tags);
-      const T pivot = u(j); // one that is not finite shows in the product
+  // Returns false if its pivot is zero.
+  FDET_DEVICE bool take_step(int step, bool more) {
+    for (;;) {
+      const uint32_t best = GroupJury(group).best_bid(bid);
+      if (best <= tags) {
+        group.barrier();
+        return false;
+      }
+      const int j = static_cast<int>(best & tags), row = k;
+      const T pivot = *m.pending(2 * step, j); // one that is not finite shows in the product
+      const Divisor<T> divisor = Divisor<T>::of(pivot);
       Lookout next = last;
       next.pass(group, m.marks, k, j);
-      const Divisor<T> divisor = Divisor<T>::of(pivot);
+      const int after = greater(next.extent - 1, 0);
       bool large = false;
-      for_own_columns([&](Column &c) {
-        const T as_stored = stored(j, c);
-        if constexpr (!many) c.ahead = stored(greater(next.extent - 1, 0), c);
-        const T y = entry(j, c, as_stored, taken);
-        v(c.i) = choose(c.i == k || c.i == j, make<T>(c.i == j), y);
-        if (c.i != j) u(c.i) = divisor.divide(choose(c.i == k, make<T>(1), many ? u(c.i) : c.x));
-        large |= !c.mark && is_large_multiplier(y, pivot);
+      for_own_columns([&](int i) {
+        const T in_j = stored(j, i), in_after = stored(after, i);
+        T y{}, ahead{};
+        FDET_UNROLL_4
+        for (int earlier = 0; earlier < step; earlier++) {
+          const Pair<T> column = m.factors_of(earlier, i);
+          y = with_step(m.factors_of(earlier, j), column, y);
+          ahead = with_step(m.factors_of(earlier, after), column, ahead);
+        }
+        y = entry_of(i < j, in_j, y);
+        if (i != j) m.set_factors(step, i, {divisor.divide(*m.pending(2 * step, i)), y});
+        if (more) *m.pending(2 * step + 2, i) = entry_of(i < after, in_after, ahead);
+        large |= !m.marks[i] && i != j && size_bits(y) > multiplier_limit(pivot);
       });
-      if (!group.barrier_any(inverting && large)) {
-        close(k, j, pivot, taken);
-        last = next;
-        return 0;
+      bid = 0;
+      if (anyone_says(group, inverting && large)) {
+        k = j;
+        for_own_columns([&](int i) { offer(i, step, *m.pending(2 * step + 1, i)); });
+        continue;
       }
-      k = j;
-      if constexpr (!many) for_own_columns([&](Column &c) { c.ahead = stored(k, c); });
+      k = after;
+      for_own_columns([&](int i) {
+        odd ^= !m.marks[i] && i != row && crossing(i, row, j) < 0;
+        if (i == row || i == j) close(i, step, i == j, pivot, divisor);
+        if (!more) return;
+        const T ahead = choose(i == row || i == j, T{}, *m.pending(2 * step + 2, i));
+        offer(i, step + 1, with_step(m.factors_of(step, after), m.factors_of(step, i), ahead));
+      });
+      last = next;
+      return true;
     }
   }
 
-  // Until the next barrier, only their owners touch columns k and j.
-  FDET_DEVICE void close(int k, int j, T pivot, int taken) {
-    for_own_columns([&](Column &c) {
-      const bool closing = c.i == k || c.i == j;
-      if (closing) c.mark = m.marks[c.i] = first + taken + 1;
-      if (c.i == j) *m.pending(2 * taken, j) = T{};
-      if (c.i == j) m.pivots[first + taken] = choose(k < j, pivot, -pivot);
-      odd ^= !c.mark && (c.i > k) != (c.i > j);
-    });
-  }
-
-  // For the flush: zeros before the column's own step, and from the panel's last to a whole tile.
-  FDET_DEVICE void complete_column(const Column &c, int count) const {
+  // From here on, only its owner touches this column of the panel.
+  FDET_DEVICE void close(int i, int step, bool is_j, T pivot, const Divisor<T> &divisor) const {
+    m.marks[i] = first + step + 1;
+    if (is_j) m.pivots[first + step] = pivot;
+    if (!inverting) return;
     FDET_NO_UNROLL
-    for (int d = 0; d < 2 * (c.mark - first - 1); d += 2) {
-      *m.pending(d, c.i) = T{};
-      *m.pending(d + 1, c.i) = T{};
-    }
-    FDET_NO_UNROLL
-    for (int d = 2 * count; d % depth; d++) *m.pending(d, c.i) = T{};
+    for (int earlier = 0; earlier < step; earlier++) m.set_factors(earlier, i, {});
+    m.set_factors(step, i, {choose(is_j, T{}, divisor.reciprocal()), make<T>(is_j)});
   }
 
   Group group;
   Arrays m;
-  Column own = {};
   bool inverting;
-  int most, first = 0;
-  uint32_t tags = 1;
+  int most, first = 0, k = 0;
+  uint32_t tags, bid = 0; // this thread's best for row k
 };
 
 // Whether an odd number of the group's threads say so.

@@ -14,9 +14,9 @@ template <class T> struct Excess {
   uint32_t bits = 0;
 
   // Makes some entries those of the skew matrix, given their mirror images. One outside the chosen triangle may be
-  // anything. side(e) has the sign of entry e's row less its column.
+  // anything. side(e) has the sign of entry e's row less its column. Returns whether any may have changed.
   template <int Count, class Side>
-  FDET_DEVICE void fold(fdet_reading reading, T (&own)[Count], T (&mirror)[Count], Side side) {
+  FDET_DEVICE bool fold(fdet_reading reading, T (&own)[Count], T (&mirror)[Count], Side side) {
     if (reading >= FDET_READING_UPPER) {
       FDET_UNROLL
       for (int e = 0; e < Count; e++) {
@@ -28,7 +28,7 @@ template <class T> struct Excess {
     bool exact = true;
     FDET_UNROLL
     for (int e = 0; e < Count; e++) exact &= is_zero(own[e] + mirror[e]);
-    if (exact) return;
+    if (exact) return reading >= FDET_READING_UPPER;
     FDET_UNROLL
     for (int e = 0; e < Count; e++) {
       const T sum = own[e] + mirror[e];
@@ -36,21 +36,25 @@ template <class T> struct Excess {
       own[e] = choose(is_zero(sum), own[e], scaled(own[e], R{0.5}) - scaled(mirror[e], R{0.5}));
     }
     bits = lesser(bits, leading_bits(static_cast<R>(INFINITY)));
+    return true;
   }
 
   FDET_DEVICE double value() const { return bit_cast<R>(BitsOf<R>{bits} << (8 * sizeof(R) - 32)); }
 };
 
+// Enough ones for the number of any column.
+FDET_DEVICE uint32_t tags_for(int n) { return (2U << exponent_of(static_cast<float>(greater(n - 1, 1)))) - 1; }
+
 // The leading bits of an open entry's size, and then its column in the bits of `tags`. One reduction so finds a pivot
 // that is the largest to within a few percent. NaN is the largest of all, and only zero bids no more than `tags`.
 template <class T> FDET_DEVICE uint32_t bid_for(T x, int column, uint32_t tags) {
-  return (is_zero(x) ? 0 : greater(size_bits(x) & ~tags, tags + 1)) | column;
+  return greater(size_bits(x) & ~tags, is_zero(x) ? 0 : tags + 1) | column;
 }
 
 // Compared by their bits, the pivots of a search can only grow, so it ends.
-template <class T> FDET_DEVICE bool is_large_multiplier(T entry, T pivot) {
+template <class T> FDET_DEVICE uint32_t multiplier_limit(T pivot) {
   static_assert(FDET_LARGEST_MULTIPLIER == 1 << 4);
-  return size_bits(entry) > size_bits(pivot) + (4U << leading_fraction_bits<RealOf<T>>);
+  return size_bits(pivot) + (4U << leading_fraction_bits<RealOf<T>>);
 }
 
 // What becomes of a matrix's inverse.

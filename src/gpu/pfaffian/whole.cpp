@@ -1,22 +1,23 @@
 // The elimination of a skew matrix by one group, in one launch. The panel is in scratch memory. A resident triangle is
 // there too, and any other is in the workspace.
-#include "gpu/pfaffian/steps.hpp"
+#include "gpu/pfaffian/column_steps.hpp"
 
 namespace fdet::skew {
 namespace {
 
 template <class T, bool Resident> struct WholeSkew {
   // The bound on the threads is what holds the compiler to these registers.
-  static constexpr int registers = sizeof(T) <= 8 ? 96 : 128, threads = sizeof(T) <= 8 ? 640 : FDET_SKEW_THREADS;
+  static constexpr int registers = sizeof(T) <= 4 ? 96 : 128, threads = sizeof(T) <= 4 ? 640 : FDET_SKEW_THREADS;
   using Arrays = SkewArrays<T, Resident ? FDET_SKEW_RESIDENT : FDET_SKEW_STREAMED>;
 
   static FDET_DEVICE void run(const Group &group, const fdet_skew_work &work) {
     const int64_t first = int64_t{group.index()} * work.run;
     const int count = static_cast<int>(fdet_min(work.run, work.count - first));
-    if (work.second_try && !group.barrier_any(group.thread() < count && work.doubts[first + group.thread()])) return;
+    if (work.second_try && !anyone_says(group, group.thread() < count && work.doubts[first + group.thread()])) return;
     FDET_NO_UNROLL
     for (int i = 0; i < count; i++)
-      if (!work.second_try || work.doubts[first + i]) eliminate(group, work, first + i, arrays_of(group, work));
+      if (!work.second_try || group.sub_count(work.doubts[first + i]))
+        eliminate(group, work, first + i, arrays_of(group, work));
   }
 
   static FDET_DEVICE Arrays arrays_of(const Group &group, const fdet_skew_work &work) {
@@ -36,6 +37,21 @@ template <class T, bool Resident> struct WholeSkew {
             fdet_skew_panel_column(work.depth, sizeof(T))};
   }
 
+  template <bool Inverting>
+  static FDET_DEVICE void take_steps(const Group &group, const fdet_skew_work &work, const Arrays &m,
+                                     fdet_skew_progress &progress) {
+    ColumnSteps<Arrays, Inverting> steps(group, m);
+    FDET_NO_UNROLL
+    for (int step = 0; 2 * step < m.n; step += work.depth / 2) {
+      progress.info = steps.take_panel(step, lesser(work.depth, m.n - 2 * step) / 2);
+      if (progress.info) break;
+      progress.overflowed = flush_panel(group, {0, 1}, work, step, steps.reach(), m);
+      group.barrier();
+    }
+    progress.overflowed = Inverting && group.barrier_any(progress.overflowed);
+    progress.odd = parity_of(group, steps.is_odd());
+  }
+
   static FDET_DEVICE void eliminate(const Group &group, const fdet_skew_work &work, int64_t item, const Arrays &m) {
     const Share alone = {0, 1};
     const GroupJury jury(group);
@@ -45,14 +61,12 @@ template <class T, bool Resident> struct WholeSkew {
     fdet_skew_progress progress{};
     progress.info = find_fault(jury, work, item, excess);
 
-    SkewSteps<Arrays> steps(group, work, m, m.n);
-    for (int step = 0; !progress.info && m.n % 2 == 0 && 2 * step < m.n; step += work.depth / 2) {
-      progress.info = steps.take_panel(step);
-      progress.overflowed =
-          group.barrier_any(!progress.info && flush_panel(group, alone, work, step, steps.reach(), m));
+    if (!group.sub_count(progress.info) && m.n % 2 == 0) {
+      if (work.job.inverting)
+        take_steps<true>(group, work, m, progress);
+      else
+        take_steps<false>(group, work, m, progress);
     }
-    progress.odd = parity_of(group, steps.odd);
-
     const Fate fate = conclude_steps(group, work, item, progress, m);
     if (fate != left_alone) write_inverse(group, alone, work.job.inverse, work.first + item, fate, m);
     group.barrier();
