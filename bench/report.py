@@ -13,7 +13,7 @@ from pathlib import Path
 
 from report_plots import plot_ratios, plot_times
 from report_results import Machine, add_run
-from report_tables import headline_table, losses, machine_page, markdown_table, summary
+from report_tables import headline_table, losses, machine_page, markdown_table, named_losses, summary
 
 TOP = Path(__file__).resolve().parents[1]
 RESULTS = TOP / "bench/results"
@@ -66,7 +66,7 @@ def ranked(machines: Sequence[Machine], *, on_cpu: bool) -> list[Machine]:
 
 def pages(machines: Sequence[Machine], gpu: Machine, cpu: Machine) -> dict[str, str]:
     parts = {
-        "README.md": headline_table([gpu, cpu]),
+        "README.md": [*headline_table([gpu, cpu]), *named_losses([gpu, cpu])],
         "docs/performance.md": [*summary(gpu), *summary(cpu), *losses(machines)],
         "docs/guard.md": [part for path in sorted(RESULTS.glob("guard-*.csv")) for part in report_guard(path)],
     }

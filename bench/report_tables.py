@@ -86,10 +86,25 @@ def loss_text(comparison: Comparison) -> str:
     return f"{comparison.title}{mark(comparison.table)}, against {comparison.against}: {', '.join(cases)}"
 
 
+def lost_comparisons(machine: Machine) -> list[Comparison]:
+    return [one for one in machine.comparisons() if is_loss(min(one.ratios))]
+
+
+def named_losses(machines: Sequence[Machine]) -> list[str]:
+    """For the README: each operation that loses somewhere, with its worst ratio."""
+    lines = []
+    for machine in machines:
+        operations = grouped(lost_comparisons(machine), lambda one: one.table.operation)
+        worst = {name: min(min(one.ratios) for one in group) for name, group in operations.items()}
+        named = "; ".join(f"{name} ({ratio:.2f}×)" for name, ratio in worst.items())
+        lines.append(f"- {machine.title}: {named or 'none'}.")
+    return ["The kernels that lose at some size or type, with their worst ratio:", "\n".join(lines)]
+
+
 def losses(machines: Sequence[Machine]) -> list[str]:
     lines = []
     for machine in machines:
-        lost = [one for one in machine.comparisons() if is_loss(min(one.ratios))]
+        lost = lost_comparisons(machine)
         lines.append(f"- [{machine.title}](../bench/results/{machine.name}.md){':' if lost else ': none.'}")
         lines += [f"  - {loss_text(comparison)}" for comparison in lost]
     opening = "Every size at which a peer was faster, on every machine. Each link leads to that machine's full tables."

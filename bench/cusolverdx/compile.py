@@ -63,7 +63,7 @@ class MathDx:
         return ".".join(str(part.value) for part in parts)
 
     def describe(self, kernel: Kernel, function: str) -> int:
-        operators = {
+        operators: dict[int, list[int]] = {
             SIZE: [kernel.n, kernel.n, kernel.sides or 1],
             TYPE: [kernel.scalar.startswith("complex")],
             PRECISION: [SINGLE if kernel.scalar in ("float32", "complex64") else DOUBLE],
