@@ -52,7 +52,7 @@ typedef struct interpreter {
 typedef struct machine {
   options options;
   fdet_context *context;
-  bool on_cpu, has_thread_clock;
+  bool on_cpu;
   const gpu_runtime *gpu; /* NULL on every back end but CUDA */
   peer peers[MOST_PEERS];
   int peer_count;
@@ -88,7 +88,6 @@ bool run_job(const machine *host, job task);
 size_t batch_bytes(const fdet_batch *a);
 fdet_batch transposed(fdet_batch a);
 double wall_seconds(void);
-double thread_seconds(void);
 
 /* ---- check.c: residuals of every matrix of a batch, on a random vector ----
  * Each returns the worst one on LAPACK's scale, or NaN if it could not be computed. */

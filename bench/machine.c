@@ -24,21 +24,10 @@ int failure_count(void) { return failures; }
 
 bool succeeded(fdet_status status) { return status == FDET_OK || fail("%s", fdet_last_error()); }
 
-static double clock_seconds(clockid_t clock) {
+double wall_seconds(void) {
   struct timespec now;
-  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-double wall_seconds(void) { return clock_seconds(CLOCK_MONOTONIC); }
-double thread_seconds(void) { return clock_seconds(CLOCK_THREAD_CPUTIME_ID); }
-
-/* Some kernels count a thread's time in ticks of milliseconds, whatever resolution they claim. */
-static bool thread_clock_is_fine(void) {
-  const double start = thread_seconds();
-  double now = start;
-  while (now == start) now = thread_seconds();
-  return now - start < 1e-4;
 }
 
 static bool open_peers(machine *host) {
@@ -62,7 +51,6 @@ static bool open_peers(machine *host) {
 bool machine_open(machine *host) {
   const fdet_context_options one_thread = {.size = sizeof one_thread, .threads = 1};
   host->on_cpu = strncasecmp(host->options.device, "cpu", 3) == 0;
-  host->has_thread_clock = thread_clock_is_fine();
   return succeeded(fdet_context_create(host->options.device, &one_thread, &host->context)) && open_peers(host);
 }
 

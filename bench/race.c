@@ -4,11 +4,15 @@
 
 typedef struct schedule {
   int least_rounds, most_rounds;
-  double seconds;      /* an entrant stops, past the least rounds, once its turns have taken this long */
-  double turn_seconds; /* a turn repeats a short run for this long, so that the code is hot too */
+  double seconds;         /* an entrant stops, past the least rounds, once its turns have taken this long */
+  double turn_seconds;    /* a turn repeats a short run for this long, so that the code is hot too */
+  double warming_seconds; /* and makes WARMING_RUNS within this time, since the first finds the cache cold */
 } schedule;
 
-static const schedule cpu_schedule = {.least_rounds = 3, .most_rounds = 40, .seconds = 0.05, .turn_seconds = 1e-3};
+enum { WARMING_RUNS = 3 };
+
+static const schedule cpu_schedule = {
+    .least_rounds = 3, .most_rounds = 40, .seconds = 0.05, .turn_seconds = 1e-3, .warming_seconds = 0.1};
 static const schedule gpu_schedule = {.least_rounds = 1, .most_rounds = 5, .seconds = 0.08};
 
 entrant *race_enter(race *contest, entrant entering, const char *name, const char *variant) {
@@ -29,16 +33,12 @@ static bool time_on_gpu(const gpu_runtime *gpu, const entrant *runner, double *s
          gpu->stop_timer(seconds);
 }
 
-/* The thread's own clock leaves out the time that it was not running; the wall clock is the cheaper to read. */
 static bool time_on_host(const race *contest, const entrant *runner, double *seconds) {
   const machine *host = contest->host;
   if (!succeeded(fdet_synchronize(host->context))) return false;
-  const double thread_start = thread_seconds(), start = wall_seconds();
+  const double start = wall_seconds();
   const bool ok = runner->run(runner) && succeeded(fdet_synchronize(host->context));
   *seconds = wall_seconds() - start;
-  if (host->on_cpu && host->has_thread_clock && !contest->by_wall_clock) {
-    *seconds = fmin(*seconds, thread_seconds() - thread_start);
-  }
   return ok;
 }
 
@@ -66,12 +66,13 @@ static bool warm_up(const race *contest, entrant *runner) {
 
 static bool take_turn(const race *contest, entrant *runner, const schedule *plan) {
   const double start = wall_seconds();
+  const int warm = runner->runs + WARMING_RUNS;
   do {
     double seconds = 0;
     if (!attempt(contest, runner, &seconds)) return false;
     runner->seconds = fmin(runner->seconds, seconds);
     runner->runs++;
-  } while (wall_seconds() - start < plan->turn_seconds);
+  } while (wall_seconds() - start < (runner->runs < warm ? plan->warming_seconds : plan->turn_seconds));
   runner->spent += wall_seconds() - start;
   return true;
 }
