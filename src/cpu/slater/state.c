@@ -102,8 +102,9 @@ static int64_t choose_delay(fdet_state_setup *setup, int64_t span) {
   const int64_t bytes = setup->n * setup->n * fdet_scalar_bytes(setup->type);
   const int64_t delayed = setup->n > TWO_VECTOR_ORDER ? fdet_max(blocking->delay, 2 * span) : blocking->delay;
   const bool crowd = (double)(setup->walkers * setup->determinants) * (double)bytes > UNCACHED_BYTES;
-  if (setup->delay == 0) setup->delay = bytes <= (crowd ? UNDELAYED_CROWD_BYTES : UNDELAYED_BYTES) ? 1 : delayed;
-  return setup->delay == delayed || (setup->delay == 1 && bytes <= UNDELAYED_BYTES) ? blocking->sweep : setup->delay;
+  const bool small = bytes <= UNDELAYED_BYTES && setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES;
+  if (setup->delay == 0) setup->delay = small && (!crowd || bytes <= UNDELAYED_CROWD_BYTES) ? 1 : delayed;
+  return setup->delay == delayed || (setup->delay == 1 && small) ? blocking->sweep : setup->delay;
 }
 
 static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_slater_state **handle) {
