@@ -40,8 +40,8 @@ enum {
   SENSITIVITY_PARTS = 64,      /* the most threads that share the sum over a suspect's entries */
 
   /* The default delay. */
-  UNDELAYED_ROW_BYTES = 256, /* it is 1 for rows up to this size, */
-  UNDELAYED_BYTES = 12 * 1024, /* in matrices up to this, */
+  UNDELAYED_ROW_BYTES = 256,        /* it is 1 for rows up to this size, */
+  UNDELAYED_BYTES = 12 * 1024,      /* in matrices up to this, */
   UNDELAYED_CROWD_BYTES = 6 * 1024, /* or up to this */
   UNCACHED_BYTES = 8 << 20,         /* if their duals take more than this in all */
   TWO_VECTOR_ORDER = 80,            /* past this order it fills at least two vectors */

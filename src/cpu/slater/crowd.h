@@ -42,6 +42,7 @@ INLINE void queue_run(tour *t, const fdet_index *index, int64_t w) {
   const cpu_matrix dual = stored_dual(&s);
   const int64_t end = has_runs(s.record) && s.state->delay > 1 ? usual_end_of_run(&s, row) : row + 1;
   for (int64_t i = row; i < end; i++) queue_row(&t->later, (scalar *)dual.data + i * dual.row_stride);
+  if (end == row + 1) return; /* every move in no order meets the window, so the cache has kept it */
   for (int64_t slot = 0; slot < fdet_min(s.record->moved, FETCHED_SLOTS); slot++) {
     queue_row(&t->later, fresh_row(&s, slot));
     queue_row(&t->later, new_row(&s, slot));
