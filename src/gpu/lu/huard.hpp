@@ -62,7 +62,7 @@ private:
         lane(whole.thread()), n(static_cast<int>(given.a.rows)), fetched(reinterpret_cast<T *>(&shared + 1)),
         stacks(fetched + stack_size(n)) {}
 
-  static FDET_DEVICE int stack_size(unsigned rows) { return (rows + depth - 1) / depth * depth * depth; }
+  static FDET_DEVICE int stack_size(int rows) { return ((rows + depth - 1) & -depth) * depth; }
 
   // Rows exchange their pairs of columns, so that neither a tile nor a row to each lane meets a bank twice.
   static FDET_DEVICE int at(unsigned i, unsigned c) { return i * depth + (c ^ (i * sizeof(T) / 8 & 6)); }

@@ -105,7 +105,7 @@ private:
     FDET_UNROLL
     for (int crew = 0; crew < crews; crew++) {
       const uint64_t base = crews == 1 ? start : group.shuffle(start, group.thread() % width - mover() + crew * Lanes);
-      Real *place = reinterpret_cast<Real *>(base) + offset;
+      Real *place = reinterpret_cast<Real *>(base) + offset; // NOLINT(performance-no-int-to-ptr): it was shuffled
       int rests[runs];
       FDET_UNROLL
       for (int j = 0; j < runs; j++) rests[j] = base != 0 && along + j * span < parts * n ? n - first - top : 0;
