@@ -38,7 +38,6 @@ typedef struct fdet_pairs {
   int32_t padded;       /* n, in whole blocks */
   int32_t lines, layers;
   bool backwards;   /* the order in which a move's launch takes the walkers */
-  bool keeps;       /* whether the patches should stay in the cache, where they would otherwise push the windows out */
   void *patches;    /* fdet_patch_start(n + 7) */
   void *offered;    /* padded: the candidate of the live proposal */
   void *window;     /* lines x padded */

@@ -62,7 +62,6 @@ static fdet_status launch(fdet_pairs_state *state, fdet_pairs_moving *moving) {
   fdet_port *port = state->device->port;
   state->pairs.backwards = !state->pairs.backwards; /* and so starts with what the cache still holds */
   moving->pairs = state->pairs;
-  moving->pairs.keeps = moving->thresholds.rows > 0 && fdet_tuned_sweep_keeps(state->pairs.walkers.n);
   if (moving->passed) FDET_TRY(fdet_gpu_pass_pairs(state, FDET_PAIRS_MULTIPLY, moving->before));
   moving->serial = state->serial;
   state->serial += moving->count > 0;

@@ -33,7 +33,6 @@ static inline fdet_batch fdet_pairs_squares(const fdet_pairs_state *state, void 
 int32_t fdet_tuned_pairs_delay(int64_t n);
 int32_t fdet_tuned_pairs_threads(const fdet_limits *limits, int64_t n); /* of a move or a query */
 int32_t fdet_tuned_pairs_guard_threads(const fdet_limits *limits, int64_t n);
-bool fdet_tuned_sweep_keeps(int64_t n); /* its patches in the cache */
 
 /* Whether the pass of a commit is a launch of its own; and the groups and threads that share any such pass. */
 bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers, bool sweeping);

@@ -8,6 +8,25 @@ namespace fdet::pairs {
 
 using skew::Share;
 
+// A pair as it is read. Turning it into numbers at once would make each read wait for the last.
+template <class T> struct alignas(Pair<T>) PairWords { uint32_t words[sizeof(Pair<T>) / sizeof(uint32_t)]; };
+
+// The patches should not push the windows out of the cache.
+template <class T> FDET_DEVICE PairWords<T> stream_in(const T *at) {
+#ifdef FDET_PORT_STREAMING
+  return port::load_once(reinterpret_cast<const PairWords<T> *>(at));
+#else
+  return bit_cast<PairWords<T>>(load_pair(at));
+#endif
+}
+template <class T> FDET_DEVICE void stream_out(T *at, T first, T second) {
+#ifdef FDET_PORT_STREAMING
+  port::store_once(reinterpret_cast<Pair<T> *>(at), Pair<T>{first, second});
+#else
+  store_pair(at, first, second);
+#endif
+}
+
 // Flushes `moves` pending moves, and multiplies the stored dual by the candidate, as each is wanted.
 //
 // Block (I, J) adds to the product at its rows and, negated, at its columns. Those sums go to layers J and I + 1 of the
@@ -69,12 +88,14 @@ private:
       if (width <= team_threads && top >= n) break;
       const int i = top + seat.row(0);
       const int ends[2] = {top < rows ? top + 8 - left : 0, top + 8 < rows ? top + 16 - left : 0};
-      Tile<T> entries[tiles] = {};
-      for_pairs(ends, i, j, [&](int tier, int t, const T *at) {
-        const Pair<T> pair = stream_in(at);
-        entries[t].entry[2 * tier] = pair.first;
-        entries[t].entry[2 * tier + 1] = pair.second;
-      });
+      PairWords<T> read[2 * tiles] = {};
+      for_pairs(ends, i, j, [&](int tier, int t, const T *at) { read[2 * t + tier] = stream_in(at); });
+      Tile<T> entries[tiles];
+      FDET_UNROLL
+      for (int t = 0; t < tiles; t++) {
+        const auto upper = bit_cast<Pair<T>>(read[2 * t]), lower = bit_cast<Pair<T>>(read[2 * t + 1]);
+        entries[t] = {{upper.first, upper.second, lower.first, lower.second}};
+      }
       if (moves > 0) flush(entries, ends, i, j);
       if (!partials) continue;
       T sums[2] = {};
@@ -94,19 +115,6 @@ private:
       for (int t = 0; t < tiles; t++)
         if (t * tile_columns < ends[tier]) visit(tier, t, at + 8 * t * tile_columns);
     }
-  }
-
-  FDET_DEVICE Pair<T> stream_in(const T *at) const {
-#ifdef FDET_PORT_STREAMING
-    if (!walker.pairs.keeps) return port::load_once(reinterpret_cast<const Pair<T> *>(at));
-#endif
-    return load_pair(at);
-  }
-  FDET_DEVICE void stream_out(T *at, T first, T second) const {
-#ifdef FDET_PORT_STREAMING
-    if (!walker.pairs.keeps) return port::store_once(reinterpret_cast<Pair<T> *>(at), {first, second});
-#endif
-    store_pair(at, first, second);
   }
 
   FDET_DEVICE void flush(Tile<T> (&entries)[tiles], const int (&ends)[2], int i, int j) const {

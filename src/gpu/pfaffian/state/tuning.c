@@ -7,8 +7,7 @@ enum {
   PASS_GROUPS_PER_PROCESSOR = 64,
   WALKERS_PER_PROCESSOR = 2, /* fewer leave the device half idle, with a group each */
   LONE_SWEEP_ORDER = 512,
-  PROCESSORS_PER_LONE_SWEEP = 4,
-  CACHED_ORDER = 128 /* to here, the triangles of a sweep's running groups fit the cache */
+  PROCESSORS_PER_LONE_SWEEP = 4
 };
 
 static int32_t whole_teams(const fdet_limits *limits, int64_t threads, int64_t most) {
@@ -25,8 +24,6 @@ int32_t fdet_tuned_pairs_threads(const fdet_limits *limits, int64_t n) {
 int32_t fdet_tuned_pairs_guard_threads(const fdet_limits *limits, int64_t n) {
   return whole_teams(limits, 2 * n, FDET_PAIRS_THREADS);
 }
-
-bool fdet_tuned_sweep_keeps(int64_t n) { return n <= CACHED_ORDER; }
 
 /* A sweep in one launch never waits for the slowest walker of a move, and so shares less. */
 bool fdet_tuned_pairs_shares_moves(const fdet_limits *limits, const fdet_walkers *walkers, bool sweeping) {
