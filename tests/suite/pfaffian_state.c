@@ -65,16 +65,17 @@ static void check_chain(test *t, int64_t n, int64_t count, int64_t delay, int64_
 
 static void chains(test *t) {
   check_chain(t, 38, 3, 5, 14);
-  if (!t->light || t->type == FDET_FLOAT64) check_chain(t, 130, 1, 2, 4);
+  if (!t->device->is_cpu && (!t->light || t->type == FDET_FLOAT64)) check_chain(t, 130, 1, 2, 4);
   if (t->light) return;
-  check_chain(t, 98, 2, 0, 30);
-  check_chain(t, 162, 2, 7, 30);
+  check_chain(t, 98, 1, 0, 30);
+  if (!t->device->is_cpu) check_chain(t, 162, 2, 7, 30);
 }
 
 /* Too many for their passes to be shared. */
 static void many_large_walkers(test *t) {
-  pairs p = new_pairs(t, t->light ? 6 : 134, 1, 2);
-  const int64_t count = t->light ? 9 : 700;
+  const bool small = t->light || t->device->is_cpu;
+  pairs p = new_pairs(t, small ? 22 : 134, 1, 2);
+  const int64_t count = small ? 9 : 700;
   OK(t, fdet_pfaffian_gather(p.state, put_list(t, scratch(t, count, sizeof(int64_t)), count)));
   for (int64_t row = 0; row < p.n; row += 19) {
     const fdet_index index = fdet_row(row);

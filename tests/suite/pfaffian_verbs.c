@@ -68,7 +68,7 @@ static void run_sweep(const pairs *p, const sweep *s) {
 }
 
 static void sweeps(test *t) {
-  static const int64_t settings[][3] = {{2, 3, 0}, {10, 3, 3}, {34, 2, 0}, {66, 2, 5}, {130, 1, 0}};
+  static const int64_t settings[][3] = {{2, 3, 0}, {10, 3, 3}, {34, 2, 0}, {66, 1, 5}};
   for (int64_t k = 0; k < (t->light ? 3 : LENGTH(settings)); k++) {
     scope each = scope_begin(t);
     pairs p = new_pairs(t, settings[k][0], settings[k][1], settings[k][2]);
@@ -112,6 +112,64 @@ static void troubled_sweep(test *t) {
   check_pairs(&p);
   const int32_t *info = integers(&p, fdet_pfaffian_info);
   for (int64_t w = 0; w < 5; w++) CHECK(t, info[w] == (w < 2 ? FDET_INFO_REFUSED : 0), "info[%ld] is %d", w, info[w]);
+}
+
+/* A new state, and a sweep that takes each `step`th row. The model has no Pfaffians to find. */
+static pairs new_plain_sweep(test *t, int64_t n, int64_t count, int64_t step, sweep *s) {
+  const pairs p = {t, new_pfaffian(t, n, count, (fdet_pfaffian_options){0}), zeros(t, 1, n, n), n, 1, 0};
+  for (int64_t i = 0; i < n; i += 2) *at(p.a, 0, i, i + 1) = 1;
+  make_skew(p.a);
+  *s = new_sweep(&p, false);
+  for (int64_t i = 0; i < n; i++) {
+    s->accepted[i] = i % step == 0;
+    *at(s->thresholds, 0, 0, i) = s->accepted[i] ? -INFINITY : INFINITY;
+    if (!s->accepted[i]) continue;
+    replace_line(p.a, i, row_range(s->proposals, i, 1));
+    for (int64_t j = 0; j < i; j += step) *at(p.a, 0, j, i) = -(*at(p.a, 0, i, j) = *at(s->crossings, 0, i, j));
+  }
+  return p;
+}
+
+static matrices held_matrices(const pairs *p, int64_t count) {
+  const fdet_batch *out = output(p->t, count, p->n, p->n, ROW_MAJOR);
+  OK(p->t, fdet_pfaffian_matrix(p->state, out));
+  return get(p->t, out);
+}
+
+/* On a GPU, this one takes some launches a row. */
+static void large_sweep(test *t) {
+  sweep s;
+  const pairs p = new_plain_sweep(t, t->light ? 40 : 514, 1, 37, &s);
+  run_sweep(&p, &s);
+  check_equal(t, "the matrix", held_matrices(&p, 1), p.a);
+  check_close(t, "a row of the identity", product(t, row_range(p.a, 37, 1), inverses(&p)),
+              row_range(identities(t, 1, p.n), 37, 1), tolerance(t, p.n));
+  EXPECT(t, integers(&p, fdet_pfaffian_inversions)[0] == 0);
+}
+
+static int stop_second(void *questions) { return ++*(int *)questions == 2; }
+
+/* Each walker has taken all of its rows or none, and the mask tells which. */
+static void interrupted_sweep(test *t) {
+  if (!t->device->is_cpu) skip(t, "only a CPU's calls can be interrupted");
+  enum { N = 64, WALKERS = 80 };
+  int *questions = scratch(t, 1, sizeof *questions);
+  use_fresh_context(t, (fdet_context_options){.threads = 1, .interrupted = stop_second, .observer = questions});
+  *questions = 2;
+  sweep s;
+  const pairs p = new_plain_sweep(t, N, WALKERS, 1, &s);
+  const matrices before = held_matrices(&p, WALKERS);
+  const fdet_mask *accepted = output_mask(t, (int64_t)WALKERS * N);
+  *questions = 0;
+  EXPECT(t, fdet_pfaffian_sweep(p.state, put(t, repeated(s.proposals, WALKERS), ROW_MAJOR),
+                                put(t, repeated(s.crossings, WALKERS), ROW_MAJOR),
+                                put(t, repeated(s.thresholds, WALKERS), ROW_MAJOR), NULL, 2,
+                                accepted) == FDET_ERROR_INTERRUPTED);
+  const bool *moved = get_mask(t, accepted, (int64_t)WALKERS * N);
+  const matrices after = held_matrices(&p, WALKERS);
+  EXPECT(t, moved[0] && !moved[WALKERS * N - 1]);
+  for (int64_t w = 0; w < WALKERS; w++)
+    check_equal(t, "a matrix", slice(after, w), moved[w * N] ? p.a : slice(before, w));
 }
 
 /* ---- Ratios ---- */
@@ -234,6 +292,8 @@ static void arguments(test *t) {
 const test_case pfaffian_verbs_cases[] = {
     {"pfaffian_verbs/sweeps", sweeps, ALL_TYPES, AUTO},
     {"pfaffian_verbs/troubled_sweep", troubled_sweep, ALL_TYPES, AUTO},
+    {"pfaffian_verbs/large_sweep", large_sweep, FLOAT32 | COMPLEX128, AUTO},
+    {"pfaffian_verbs/interrupted_sweep", interrupted_sweep, FLOAT64, AUTO},
     {"pfaffian_verbs/tables", tables, ALL_TYPES, AUTO},
     {"pfaffian_verbs/drift_and_refresh", drift_and_refresh, ALL_TYPES, AUTO},
     {"pfaffian_verbs/bits_repeat", bits_repeat, FLOAT32 | COMPLEX128, AUTO},

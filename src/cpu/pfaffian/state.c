@@ -164,12 +164,19 @@ fdet_status fdet_cpu_propose_pairs(fdet_population *handle, const fdet_index *ro
   if (status != FDET_OK) return status;
   state->block = k;
   state->staged_bytes = each;
-  return fdet_cpu_visit(&visit);
+  return fdet_cpu_visit_watched(&visit);
+}
+
+/* A walker that a sweep did not reach has accepted nothing. */
+static void accept_nothing(const void *argument, int64_t w) {
+  const cpu_pairs_job *job = argument;
+  for (int64_t i = 0; i < job->state->n; i++) fdet_mask_set(job->sweep->accepted, w * job->state->n + i, false);
 }
 
 fdet_status fdet_cpu_sweep_pairs(fdet_population *handle, const fdet_sweep *sweep, const fdet_batch *crossings) {
   const cpu_pairs_job job = {(cpu_pairs *)handle, .values = crossings, .sweep = sweep};
-  const cpu_visit visit = visit_of(&job, job.state->kernels->sweep, job.state->n);
+  cpu_visit visit = visit_of(&job, job.state->kernels->sweep, job.state->n);
+  visit.skipped = accept_nothing;
   return fdet_cpu_visit_watched(&visit);
 }
 
@@ -177,7 +184,7 @@ fdet_status fdet_cpu_query_pairs(fdet_population *handle, const fdet_pairs_query
   const cpu_pairs_job job = {(cpu_pairs *)handle, .walkers = query->walkers, .query = query};
   cpu_visit visit = visit_of(&job, job.state->kernels->query, 0);
   visit.work = query->out->rows * job.state->n * (job.state->delay + (query->values ? query->out->columns : 0));
-  return fdet_cpu_visit(&visit);
+  return query->values && query->out->rows > 1 ? fdet_cpu_visit_watched(&visit) : fdet_cpu_visit(&visit);
 }
 
 fdet_status fdet_cpu_tabulate_pairs(fdet_population *handle, const fdet_batch *values, const fdet_batch *ratios) {
