@@ -44,6 +44,16 @@ static void sums(test *t) {
                 operations[pair % 3 + (one_in(t, 4) ? 3 : 0)]);
 }
 
+/* A GPU has a kernel of its own for whole squares of 32 x 32. */
+static void transposed_squares(test *t) {
+  matrices a = random_matrices(t, 2, 64, 96), b = random_matrices(t, 2, 64, 96);
+  const fdet_batch *a_view = put_operand(t, 'C', a, ROW_MAJOR), *b_view = put(t, b, ROW_MAJOR);
+  OK(t, fdet_geam(t->context, 'C', 'N', scalar(t, 2), a_view, scalar(t, -1), b_view, b_view));
+  scale(a, 2);
+  add_multiple(a, -1, b);
+  check_close(t, "c", get(t, b_view), a, tolerance(t, 1));
+}
+
 /* A term whose factor is 0 may be NaN or NULL, and what c held does not matter. */
 static void zero_factors(test *t) {
   const void *zero = scalar(t, 0), *two = scalar(t, 2);
@@ -96,6 +106,7 @@ static void conversions(test *t) {
 }
 
 const test_case geam_cases[] = {{"geam/sums", sums, ALL_TYPES, ALL_PROVIDERS},
+                                {"geam/transposed_squares", transposed_squares, ALL_TYPES, OWN},
                                 {"geam/zero_factors", zero_factors, ALL_TYPES, OWN | VENDOR},
                                 {"geam/repeated_operands", repeated_operands, ALL_TYPES, OWN | VENDOR},
                                 {"geam/conversions", conversions, ALL_TYPES, OWN | VENDOR},

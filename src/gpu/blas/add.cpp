@@ -112,6 +112,35 @@ template <class T, class From> struct Add {
   }
 };
 
+// For matrices of whole squares, where only a runs the other way. A square of it passes through scratch memory, so that
+// every read is of whole lines.
+template <class T> struct AddCrossed {
+  static constexpr int side = 32, spacing = side / turns, threads = side * spacing, registers = Add<T, T>::registers;
+  using Shared = T[side][side + 1];
+
+  static FDET_DEVICE void run(const Group &group, const Boxes &boxes) {
+    const fdet_sum &sum = boxes.sum;
+    const auto across = static_cast<unsigned>(boxes.across), down = static_cast<unsigned>(boxes.down);
+    const unsigned band = group.index() / across, item = band / down;
+    const int64_t top = (band - item * down) * side, left = (group.index() - band * across) * side;
+    const int i = group.thread() / side, j = group.thread() % side;
+    Shared &square = *static_cast<Shared *>(group.scratch());
+    T b[turns], c[turns];
+    Share<T>(fdet_transposed(sum.a.matrix), item, left + i, top + j, spacing, turns).read(c);
+    Share<T>(sum.b.matrix, item, top + i, left + j, spacing, turns).read(b);
+    FDET_UNROLL
+    for (int turn = 0; turn < turns; turn++) square[j][i + turn * spacing] = c[turn];
+    group.barrier();
+    FDET_UNROLL
+    for (int turn = 0; turn < turns; turn++) c[turn] = square[i + turn * spacing][j];
+    weigh(sum.a, c);
+    weigh(sum.b, b);
+    FDET_UNROLL
+    for (int turn = 0; turn < turns; turn++) c[turn] = c[turn] + b[turn];
+    Share<T>(sum.c, item, top + i, left + j, spacing, turns).write(c);
+  }
+};
+
 int bits_for(int64_t count, int most) {
   int bits = 0;
   while (bits < most && (int64_t{1} << bits) < count) bits++;
@@ -134,6 +163,23 @@ Boxes plan(fdet_sum sum) {
   return boxes;
 }
 
+template <class T> bool suits_squares(const fdet_sum &sum) {
+  constexpr int side = AddCrossed<T>::side;
+  const bool whole = sum.c.rows % side == 0 && sum.c.columns % side == 0;
+  const bool plain = !sum.a_slots.list && !sum.c_slots.list && !sum.a_slots.first && !sum.c_slots.first && !sum.a_top;
+  return whole && plain && is_read(sum.a) && is_read(sum.b) && sum.a.matrix.type == sum.c.type &&
+         runs_down(sum.a.matrix) && !runs_down(sum.b.matrix) &&
+         sum.count * (sum.c.rows / side) * (sum.c.columns / side) <= most_groups;
+}
+
+template <class T> fdet_status launch_squares(fdet_port *port, Boxes boxes) {
+  using Kernel = AddCrossed<T>;
+  boxes.across = boxes.sum.c.columns / Kernel::side;
+  boxes.down = boxes.sum.c.rows / Kernel::side;
+  const int64_t groups = boxes.sum.count * boxes.down * boxes.across;
+  return groups ? port::launch<Kernel>(port, groups, Kernel::threads, sizeof(typename Kernel::Shared), boxes) : FDET_OK;
+}
+
 template <class T, class From> fdet_status launch_boxes(fdet_port *port, Boxes boxes) {
   const int64_t layers = pieces(boxes.sum.count, int64_t{1} << (thread_bits - boxes.column_bits - boxes.row_bits));
   const int64_t total = boxes.across * boxes.down * layers;
@@ -152,6 +198,7 @@ fdet_status fdet_launch_add(fdet_port *port, const fdet_sum *sum) {
   const Boxes boxes = plan(*sum);
   return by_type(port, sum->c.type, [&](auto tag) {
     using T = typename decltype(tag)::Type;
+    if (suits_squares<T>(boxes.sum)) return launch_squares<T>(port, boxes);
     const bool single = fdet_is_single(is_read(sum->a) ? sum->a.matrix.type : sum->c.type);
     return single ? launch_boxes<T, SingleOf<T>>(port, boxes) : launch_boxes<T, DoubleOf<T>>(port, boxes);
   });
