@@ -169,7 +169,7 @@ def invert_in_environment(a, folder, **variables):
 
 def test_the_environment_cannot_turn_on_tf32(rng, tmp_path):
     Framework("cupy-cuda")
-    a = regular(rng, (1, 1600, 1600), np.float32)  # large enough for the automatic choice to be cuSOLVER
+    a = regular(rng, (1, 1600, 1600), np.float32)  # large enough for matrix products
     plain, _ = invert_in_environment(a, tmp_path, NVIDIA_TF32_OVERRIDE="0")
     inverses, errors = invert_in_environment(a, tmp_path, NVIDIA_TF32_OVERRIDE="1")
     np.testing.assert_array_equal(inverses["own"], plain["own"])

@@ -129,7 +129,28 @@ static void making(test *t) {
   destroy_all(&own);
 }
 
+/* A large elimination uses a second stream, which stays part of a capture until that ends. */
+static void eliminating_beside_a_capture(test *t) {
+  enum { N = 520 };
+  cudaStream_t other = new_stream(t), captured = use_new_stream(t); /* both outlive the context */
+  const problem p = easy_problem(t, 1, N);
+  const fdet_batch *a = put(t, p.a, ROW_MAJOR), *first = output(t, 1, N, N, ROW_MAJOR);
+  const fdet_batch *in_graph = output(t, 1, N, N, ROW_MAJOR), *beside = output(t, 1, N, N, ROW_MAJOR);
+  OK(t, fdet_invert(t->context, a, first, NULL, NULL, NULL, 0));
+  const matrices want = get(t, first);
+  check_right_inverse(t, 0, p.a, want);
+  begin_capture_of(t, captured);
+  OK(t, fdet_invert(t->context, a, in_graph, NULL, NULL, NULL, 0));
+  OK(t, fdet_context_set_stream(t->context, other));
+  OK(t, fdet_invert(t->context, a, beside, NULL, NULL, NULL, 0));
+  cudaGraphExec_t graph = end_capture_of(t, captured);
+  check_equal(t, "the inverse beside the capture", get(t, beside), want);
+  launch_graph(t, graph);
+  check_equal(t, "the inverse in the graph", get(t, in_graph), want);
+}
+
 const test_case bystanders_cases[] = {
+    {"bystanders/eliminating_beside_a_capture", eliminating_beside_a_capture, FLOAT32 | FLOAT64, AUTO},
     {"bystanders/destroying", destroying, FLOAT64, AUTO | VENDOR},
     {"bystanders/destroying_on_the_captured_stream", destroying_on_the_captured_stream, FLOAT64, AUTO},
     {"bystanders/destroying_beside_a_blocking_stream", destroying_beside_a_blocking_stream, FLOAT64, AUTO},

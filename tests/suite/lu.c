@@ -150,12 +150,36 @@ static void batch_sizes(test *t) {
 
 /* Tall matrices reach the panel kernels of every height at little cost. */
 static void rectangular(test *t) {
-  static const int64_t shapes[][2] = {
-      {0, 3},     {3, 0},     {1, 7},     {7, 1},     {5, 3},     {3, 5},     {17, 33},
-      {33, 17},   {70, 9},    {9, 70},    {130, 66},  {66, 130},  {257, 35},  {513, 19},
-      {769, 35},  {1537, 19}, {3073, 9},  {6145, 3},  {768, 130}, {1536, 70}, {3072, 35},
-      {6144, 19}, {256, 140}, {35, 1025}, {140, 300}, {259, 400}, {400, 259}, {FDET_MAX_ORDER, 5}};
-  for (int64_t k = 0; k < (t->light ? 18 : LENGTH(shapes)); k++) {
+  static const int64_t shapes[][2] = {{0, 3},
+                                      {131, 170},
+                                      {3, 0},
+                                      {1, 7},
+                                      {7, 1},
+                                      {5, 3},
+                                      {3, 5},
+                                      {17, 33},
+                                      {33, 17},
+                                      {70, 9},
+                                      {9, 70},
+                                      {130, 66},
+                                      {66, 130},
+                                      {257, 35},
+                                      {513, 19},
+                                      {769, 35},
+                                      {1537, 19},
+                                      {3073, 9},
+                                      {6145, 3},
+                                      {768, 130},
+                                      {1536, 70},
+                                      {3072, 35},
+                                      {6144, 19},
+                                      {256, 140},
+                                      {35, 1025},
+                                      {140, 300},
+                                      {259, 400},
+                                      {400, 259},
+                                      {FDET_MAX_ORDER, 5}};
+  for (int64_t k = 0; k < (t->light ? 19 : LENGTH(shapes)); k++) {
     scope each = scope_begin(t);
     int64_t rows = shapes[k][0], columns = shapes[k][1], step = lesser(rows, columns) / 2;
     matrices a = random_matrices(t, t->light && rows > 256 ? 1 : 3, rows, columns);
@@ -275,7 +299,7 @@ static void extreme_pivots(test *t) {
     }
 }
 
-/* A vendor has other kernels for the orders at which FDET_PROVIDER_AUTO turns to it. */
+/* A vendor has other kernels for such orders, and ours go in blocks. */
 static void large_and_hard(test *t) {
   skip_if_light(t);
   const int64_t n = 1030;

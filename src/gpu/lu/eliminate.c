@@ -11,6 +11,7 @@ typedef struct plan {
   fdet_device *device;
   fdet_blocked blocked;
   fdet_batch top;            /* the block's pivot rows, brought up to date */
+  fdet_batch triangle;       /* of their own multipliers */
   fdet_batch multipliers[2]; /* of alternate blocks */
   int32_t *tickets;          /* by block */
   char *rooms;               /* for the review */
@@ -28,16 +29,23 @@ static int64_t end_of_block(const plan *p, int64_t first) {
 
 static fdet_status take_steps(void *argument) {
   plan *p = argument;
-  const int64_t index = p->first / p->block;
-  p->blocked.multipliers = p->multipliers[index % 2];
-  return fdet_launch_panels(p->device->port, &p->blocked, (int32_t)p->first, (int32_t)end_of_block(p, p->first),
-                            p->tickets + index, p->groups);
+  fdet_blocked *b = &p->blocked;
+  const int64_t index = p->first / p->block, last = end_of_block(p, p->first);
+  b->multipliers = p->multipliers[index % 2];
+  FDET_TRY(fdet_launch_panels(p->device->port, b, (int32_t)p->first, (int32_t)last, p->tickets + index, p->groups));
+  if (b->exchanged && last == b->work.columns) return FDET_OK;
+  const fdet_gathering gathering = {.multipliers = fdet_gpu_block(b->multipliers, 0, b->work.rows, 0, last - p->first),
+                                    .triangle = p->triangle,
+                                    .rows = b->rows + (b->exchanged ? 0 : p->first),
+                                    .rows_stride = b->work.rows};
+  return fdet_launch_gather_triangle(p->device->port, &gathering);
 }
 
 /* For columns [left, right) of the substitution. */
 static fdet_status subtract(const plan *p, const fdet_substitution *s, int64_t left, int64_t right, double kept) {
-  return fdet_gpu_multiply(p->device, -1, s->triangle, fdet_gpu_block(s->target, 0, s->target.rows, left, right - left),
-                           kept, fdet_gpu_block(s->source, 0, s->source.rows, left, right - left));
+  return fdet_gpu_multiply(p->device, -1, s->multipliers,
+                           fdet_gpu_block(s->target, 0, s->target.rows, left, right - left), kept,
+                           fdet_gpu_block(s->source, 0, s->source.rows, left, right - left));
 }
 
 /* For `count` of its columns from `first`, going on at 0 after the last. An inverse's come round to the block's own,
@@ -81,7 +89,8 @@ static fdet_status advance(plan *p, int64_t first) {
   if (b->exchanged) FDET_TRY(exchange(p, first, last));
   if (columns == 0) return FDET_OK;
   fdet_substitution substitution = {
-      .triangle = fdet_gpu_block(b->multipliers, 0, rows, 0, last - first),
+      .triangle = p->triangle,
+      .multipliers = fdet_gpu_block(b->multipliers, 0, rows, 0, last - first),
       .source = fdet_gpu_block(b->work, top, rows, left, columns),
       .target = fdet_gpu_padded(b->work.type, p->top.data, b->work.count, last - first, columns),
       .rows = b->exchanged ? NULL : b->rows + first,
@@ -89,7 +98,7 @@ static fdet_status advance(plan *p, int64_t first) {
       .identity = b->exchanged ? -1 : (int32_t)first};
   FDET_TRY(fdet_launch_substitute(port, &substitution));
   if (b->job.goal == FDET_GOAL_DETERMINANT) {
-    substitution.triangle = without_rows(substitution.triangle, last - first);
+    substitution.multipliers = without_rows(substitution.multipliers, last - first);
     substitution.source = without_rows(substitution.source, last - first);
   }
   p->first = last;
@@ -146,6 +155,8 @@ static void lay_out_steps(plan *p, fdet_arena *arena, bool in_slabs) {
   const int64_t count = b->job.count, rows = b->job.a.rows, columns = b->job.a.columns;
   b->work = fdet_take_padded(arena, type, count, in_slabs && b->job.goal != FDET_GOAL_FACTORS ? 0 : rows, columns);
   p->top = fdet_take_padded(arena, type, count, in_slabs ? 0 : p->block, columns);
+  const int64_t side = in_slabs ? 0 : fdet_triangle_side(p->block);
+  p->triangle = fdet_take_padded(arena, type, count, side, side);
   if (in_slabs)
     b->multipliers = fdet_take_padded(arena, type, count, fdet_round_up(columns, 8), fdet_slab_length(rows));
   for (int k = 0; k < 2 && !in_slabs; k++)

@@ -73,9 +73,19 @@ typedef struct fdet_exchange {
 
 fdet_status fdet_launch_exchange(fdet_port *port, const fdet_exchange *exchange);
 
-/* Solves L target = source(rows, :), where L is the unit lower triangle of triangle(rows, :). */
+/* Lays out the unit lower triangle of multipliers(rows, :) for a substitution, in a square of fdet_triangle_side. */
+typedef struct fdet_gathering {
+  fdet_batch multipliers, triangle;
+  const int32_t *rows;
+  int64_t rows_stride;
+} fdet_gathering;
+
+FDET_INLINE int64_t fdet_triangle_side(int64_t steps) { return fdet_round_up(steps, 64); }
+fdet_status fdet_launch_gather_triangle(fdet_port *port, const fdet_gathering *gathering);
+
+/* Solves triangle * target = source(rows, :). The multipliers are for the product that follows. */
 typedef struct fdet_substitution {
-  fdet_batch triangle, source, target;
+  fdet_batch triangle, multipliers, source, target;
   const int32_t *rows; /* target.rows for each item; NULL: the first ones */
   int64_t rows_stride;
   int32_t identity; /* from this column on, a multiple of 16, those rows are taken to hold the identity; -1: nowhere */
@@ -83,7 +93,7 @@ typedef struct fdet_substitution {
 
 fdet_status fdet_launch_substitute(fdet_port *port, const fdet_substitution *substitution);
 
-/* source -= triangle * target, in single precision and for at most FDET_UPDATE_DEPTH steps, where the identity's
+/* source -= multipliers * target, in single precision and for at most FDET_UPDATE_DEPTH steps, where the identity's
  * columns count as zeros. It takes `count` columns from `first`, and goes on at 0 after `period`. */
 #define FDET_UPDATE_DEPTH 128
 typedef struct fdet_update {

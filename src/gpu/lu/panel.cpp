@@ -264,13 +264,15 @@ private:
 
   // These stores are scattered, and the next panel does not wait for them.
   FDET_DEVICE void store_lower_factor() const {
-    FDET_UNROLL
-    for (int r = 0; r < Rows; r++) {
-      if (panel.rank[r] == padding_rank) continue;
-      const int steps = panel.rank[r] < 0 ? count : panel.rank[r] - first;
-      T *const to = work(row(r));
-      FDET_UNROLL_4
-      for (int j = 0; j < steps; j++) to[j] = multipliers(first + j)[r / run_rows * width].item[r % run_rows];
+    FDET_NO_UNROLL
+    for (int j = 0; j < count; j++) {
+      Run factors[runs];
+      FDET_UNROLL
+      for (int u = 0; u < runs; u++) factors[u] = multipliers(first + j)[u * width];
+      FDET_UNROLL
+      for (int r = 0; r < Rows; r++)
+        if (row(r) < rows && takes_part(panel.rank[r], first + j, false))
+          work(row(r))[j] = factors[r / run_rows].item[r % run_rows];
     }
   }
 

@@ -69,11 +69,11 @@ private:
   FDET_DEVICE void fetch_multipliers() const {
     constexpr int length = band / size;
     const int i = group.thread() % length;
-    const T *const from = matrix(job.triangle) + lesser(top + i * size, (rows - 1) / size * size);
+    const T *const from = matrix(job.multipliers) + lesser(top + i * size, (rows - 1) / size * size);
     FDET_UNROLL_4
     for (int k = group.thread() / length; k < (steps + round - 1) / round * round; k += threads / length) {
       if (k < steps)
-        copy_soon(group, shared.multipliers[k][i], from + k * static_cast<int>(job.triangle.column_stride));
+        copy_soon(group, shared.multipliers[k][i], from + k * static_cast<int>(job.multipliers.column_stride));
       else
         shared.multipliers[k][i] = {};
     }
