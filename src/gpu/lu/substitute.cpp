@@ -124,8 +124,7 @@ private:
   }
 
   FDET_DEVICE void multiply(const Factor<T> &factor, int u, int b, Tile<T> &sum) const {
-    const Pair<T> pair = shared.pieces[turn][u][b][group.thread() % team_threads];
-    factor.times_column(group, pair.first, pair.second, sum);
+    factor.times_transposed(group, &shared.pieces[turn][u][b][0].first, depth, sum);
   }
 
   FDET_DEVICE void load(int first) {
