@@ -5,8 +5,8 @@
 #include "cpu/guard/renewal.h"
 #include "cpu/lanes/factor_group.h"
 #include "cpu/lu/solve.h"
-#include "cpu/slater/crowd.h"
 #include "cpu/slater/sweep.h"
+#include "cpu/slater/throng.h"
 
 static bool is_finite_matrix(const cpu_matrix *padded) {
   return rows_within(padded->data, padded->row_stride, padded->rows, whole_vectors(padded->columns), REAL_MAX);

@@ -40,14 +40,14 @@ enum {
   SENSITIVITY_PARTS = 64,      /* the most threads that share the sum over a suspect's entries */
 
   /* The default delay. */
-  UNDELAYED_ROW_BYTES = 256,        /* it is 1 for rows up to this size, */
-  UNDELAYED_BYTES = 12 * 1024,      /* in matrices up to this, */
-  UNDELAYED_CROWD_BYTES = 6 * 1024, /* or up to this */
-  UNCACHED_BYTES = 8 << 20,         /* if their duals take more than this in all */
-  TWO_VECTOR_ORDER = 80,            /* past this order it fills at least two vectors */
+  UNDELAYED_ROW_BYTES = 256,         /* it is 1 for rows up to this size, */
+  UNDELAYED_BYTES = 12 * 1024,       /* in matrices up to this, */
+  UNDELAYED_THRONG_BYTES = 6 * 1024, /* or up to this */
+  UNCACHED_BYTES = 8 << 20,          /* if their duals take more than this in all */
+  TWO_VECTOR_ORDER = 80,             /* past this order it fills at least two vectors */
 
   /* Moves. */
-  CROWD_BYTES = 3 << 20,          /* in the duals of one thread, from which its moves fetch ahead */
+  THRONG_BYTES = 3 << 20,         /* in the duals of one thread, from which its moves fetch ahead */
   GROUP_MEMBERS = 64,             /* the most of them that it takes at once */
   VISITS_AHEAD = 4,               /* a move's own rows are fetched so many matrices ahead, */
   RUNS_AHEAD = 2,                 /* and those of a new run so many, */

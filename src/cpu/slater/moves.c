@@ -11,14 +11,15 @@ static int64_t commit_scratch(const cpu_state *state) {
   return fdet_max(scratch, state->guard_scratch);
 }
 
-/* A thread takes a long stretch of a crowd, so that it can look ahead. `work` and `scratch` are those of one matrix. */
+/* A thread takes a long stretch of a throng, so that it can look ahead. `work` and `scratch` are those of one matrix.
+ */
 static inline fdet_status run_in_groups(cpu_state_job *job, cpu_task *task, int64_t work, int64_t scratch) {
   const cpu_state *state = job->state;
   const cpu_population *population = &state->population;
   const int64_t members = cpu_count_members(population, job->walkers), threads = population->runner->threads;
-  job->crowded = !job->walkers && members > threads * VISITS_AHEAD &&
-                 members * state->n * state->n * fdet_scalar_bytes(state->type) > threads * CROWD_BYTES;
-  job->groups = threads == 1 ? 1 : !job->crowded ? members : threads * (members / threads / GROUP_MEMBERS + 1);
+  job->thronged = !job->walkers && members > threads * VISITS_AHEAD &&
+                  members * state->n * state->n * fdet_scalar_bytes(state->type) > threads * THRONG_BYTES;
+  job->groups = threads == 1 ? 1 : !job->thronged ? members : threads * (members / threads / GROUP_MEMBERS + 1);
   const cpu_plan plan = {job->groups, threads == 1 ? work : work * (members / job->groups), scratch,
                          population->divisible};
   return fdet_cpu_run_short(population->runner, &plan, task, job);

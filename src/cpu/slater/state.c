@@ -101,9 +101,9 @@ static int64_t choose_delay(fdet_state_setup *setup, int64_t span) {
   const cpu_blocking *blocking = cpu_blocking_for(setup->n);
   const int64_t bytes = setup->n * setup->n * fdet_scalar_bytes(setup->type);
   const int64_t delayed = setup->n > TWO_VECTOR_ORDER ? fdet_max(blocking->delay, 2 * span) : blocking->delay;
-  const bool crowd = (double)(setup->walkers * setup->determinants) * (double)bytes > UNCACHED_BYTES;
+  const bool throng = (double)(setup->walkers * setup->determinants) * (double)bytes > UNCACHED_BYTES;
   const bool small = bytes <= UNDELAYED_BYTES && setup->n * fdet_scalar_bytes(setup->type) <= UNDELAYED_ROW_BYTES;
-  if (setup->delay == 0) setup->delay = small && (!crowd || bytes <= UNDELAYED_CROWD_BYTES) ? 1 : delayed;
+  if (setup->delay == 0) setup->delay = small && (!throng || bytes <= UNDELAYED_THRONG_BYTES) ? 1 : delayed;
   return setup->delay == delayed || (setup->delay == 1 && small) ? blocking->sweep : setup->delay;
 }
 

@@ -1,9 +1,9 @@
 /* A move or a query for a group of matrices, one after another.
  *
- * A *crowd* is too large for the cache, and each visit meets a few short rows in as many places, which no processor
+ * A *throng* is too large for the cache, and each visit meets a few short rows in as many places, which no processor
  * foresees. So they are queued some visits ahead, and the kernels fetch them as they work. */
-#ifndef FDET_CPU_CROWD_H
-#define FDET_CPU_CROWD_H
+#ifndef FDET_CPU_THRONG_H
+#define FDET_CPU_THRONG_H
 
 #include "cpu/slater/commit.h"
 
@@ -69,7 +69,7 @@ static void move(const void *argument, int64_t group, const cpu_worker *worker) 
   tour t;
   for (start_tour(&t, job, group); t.w < t.end; t.w++) {
     slater s = slater_at(job->state, t.w, worker);
-    if (job->crowded) {
+    if (job->thronged) {
       look_ahead(&t, steps->values ? steps->row : NULL, steps->before ? steps->before : steps->after, steps->values);
       s.later = &t.later;
     }
@@ -87,7 +87,7 @@ static void query(const void *argument, int64_t group, const cpu_worker *worker)
   tour t;
   for (start_tour(&t, job, group); t.w < t.end; t.w++) {
     slater s = slater_at(job->state, cpu_listed_member(population, job->walkers, t.w), worker);
-    if (job->crowded) {
+    if (job->thronged) {
       look_ahead(&t, job->query->row, NULL, NULL);
       s.later = &t.later;
     }
