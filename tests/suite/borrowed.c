@@ -40,10 +40,12 @@ static void every_layout(test *t) {
   }
 }
 
-/* These are deeper than a GPU's fused flush, and than one piece of the CPU's. */
+/* These are deeper than a GPU's fused flush and one piece of the CPU's, and some than a GPU's streamed flush. */
 static void long_windows(test *t) {
   check_random_steps(t, 41, 36, ROW_POINTERS);
+  check_random_steps(t, 67, 66, ANY_LAYOUT);
   if (t->light) return;
+  for (layout l = 0; l < LAYOUTS; l++) check_random_steps(t, 69 + l, 33 + l, l);
   check_random_steps(t, 101, 90, PADDED_ROWS);
   check_random_steps(t, 96, 96, COLUMN_MAJOR);
 }

@@ -59,8 +59,9 @@ fdet_status fdet_gpu_apply_flush(fdet_device *device, const fdet_flushing *flush
   if (flushing->depth == 0) return FDET_OK;
   const int32_t threads = fdet_tuned_flush_threads(&device->port->limits, flushing);
   if (threads) return fdet_launch_fused_flush(device->port, flushing, threads);
+  if (flushing->spared > 0) return FDET_OK; /* it was only for speed */
+  const int32_t strips = fdet_tuned_streamed_strips(&device->port->limits, flushing);
+  if (strips) return fdet_launch_streamed_flush(device->port, flushing, strips);
   if (flushing->borrowing.homes) return apply_borrowed(device, flushing);
-  const int32_t teams = fdet_tuned_streamed_teams(&device->port->limits, flushing);
-  if (teams) return fdet_launch_streamed_flush(device->port, flushing, teams);
   return flushing->reach == FDET_TO_REST ? apply_banded(device, flushing) : apply_window(device, flushing);
 }

@@ -45,7 +45,7 @@ public:
     const Fused self(group, plan);
     const int step = self.teams / plan.splits * tile_rows, own = self.team / plan.splits * tile_rows;
     const int start = own < step ? own : self.height; // a team left over only keeps its sub-group company
-    if (self.size == 0) return;
+    if (self.size <= plan.flushing.spared) return;
     self.load_window();
     group.barrier();
     if (self.flushing.reach != FDET_TO_REST) {

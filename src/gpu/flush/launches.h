@@ -56,6 +56,7 @@ typedef struct fdet_flushing {
   fdet_band band;
   int32_t depth; /* the most rows that any matrix has to apply */
   fdet_borrowing borrowing;
+  int32_t spared; /* the fused flush leaves alone a window of at most so many rows */
 } fdet_flushing;
 
 FDET_INLINE int32_t fdet_rows_reached(const fdet_flushing *flushing) {
@@ -77,10 +78,10 @@ int32_t fdet_fused_flush_splits(const fdet_flushing *flushing);
 int64_t fdet_fused_flush_bytes(const fdet_flushing *flushing, int32_t threads);
 fdet_status fdet_launch_fused_flush(fdet_port *port, const fdet_flushing *flushing, int32_t threads);
 
-/* A flush whose rows stream past twice, in groups of so many teams, which have 16 rows each. It does not borrow. */
+/* A flush whose rows stream past twice, in groups that have at most so many strips of 16 rows. */
 #define FDET_STREAMED_TEAMS 8
-bool fdet_fits_streamed_flush(const fdet_limits *limits, const fdet_flushing *flushing, int32_t teams);
-fdet_status fdet_launch_streamed_flush(fdet_port *port, const fdet_flushing *flushing, int32_t teams);
+bool fdet_fits_streamed_flush(const fdet_limits *limits, const fdet_flushing *flushing, int32_t strips);
+fdet_status fdet_launch_streamed_flush(fdet_port *port, const fdet_flushing *flushing, int32_t strips);
 
 /* The two ends of a window's flush by matrix products. The first copies its new rows to spare[0], and either its
  * stale rows to spare[1] or, in single precision, its fresh ones to spare[2]. It pads these and the core with zeros to

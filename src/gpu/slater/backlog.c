@@ -2,7 +2,7 @@
 #include "gpu/flush/flush.h"
 #include "gpu/slater/state.h"
 
-static fdet_status apply(const fdet_slater_state *state, fdet_reach reach, int32_t depth) {
+static fdet_status apply(const fdet_slater_state *state, fdet_reach reach, int32_t depth, int32_t spared) {
   const fdet_walkers *s = &state->walkers;
   const fdet_windows windows = {.type = s->type,
                                 .n = s->n,
@@ -20,20 +20,22 @@ static fdet_status apply(const fdet_slater_state *state, fdet_reach reach, int32
                                 .marks = s->marks,
                                 .arrivals = s->arrivals};
   return fdet_gpu_apply_flush(state->device,
-                              &(fdet_flushing){windows, reach, fdet_gpu_band(state), depth, state->borrowing});
+                              &(fdet_flushing){windows, reach, fdet_gpu_band(state), depth, state->borrowing, spared});
 }
 
-static fdet_status flush_to_band(fdet_slater_state *state) {
-  FDET_TRY(apply(state, FDET_TO_BAND, state->backlog.pending - state->backlog.banded));
-  state->backlog.banded = state->backlog.pending;
+static fdet_status flush_to_band(fdet_slater_state *state, bool early) {
+  const int32_t depth = state->backlog.pending - state->backlog.banded;
+  FDET_TRY(apply(state, FDET_TO_BAND, depth, early ? depth - depth / 4 : 0));
+  if (!early) state->backlog.banded = state->backlog.pending;
+  state->backlog.has_band = true;
   return FDET_OK;
 }
 
 fdet_status fdet_gpu_flush(fdet_slater_state *state) {
   if (state->backlog.pending == 0) return FDET_OK;
-  const bool in_band = state->backlog.banded > 0;
-  if (in_band) FDET_TRY(flush_to_band(state));
-  FDET_TRY(apply(state, in_band ? FDET_TO_REST : FDET_TO_ALL, state->backlog.pending));
+  const bool in_band = state->backlog.has_band;
+  if (in_band) FDET_TRY(flush_to_band(state, false));
+  FDET_TRY(apply(state, in_band ? FDET_TO_REST : FDET_TO_ALL, state->backlog.pending, 0));
   state->backlog = (fdet_backlog){0};
   return state->borrowed ? FDET_OK : fdet_gpu_tend_flushed(state);
 }
@@ -41,7 +43,7 @@ fdet_status fdet_gpu_flush(fdet_slater_state *state) {
 fdet_backlog fdet_gpu_after_commit(const fdet_slater_state *state, int32_t rows) {
   fdet_backlog b = state->backlog;
   if (b.pending == 0) b.top = (int32_t)fdet_max(state->proposed_row, 0);
-  b.scattered |= state->windows.in_band == 0 || state->proposed_row != b.top + b.pending;
+  b.scattered |= state->proposed_row != b.top + b.pending;
   b.pending += rows;
   return b;
 }
@@ -51,22 +53,29 @@ static int32_t most_pending(const fdet_slater_state *state, fdet_backlog b) {
 }
 
 static bool is_due_to_band(const fdet_slater_state *state, fdet_backlog b) {
-  return !b.scattered && b.pending > 0 && b.pending - b.banded >= state->windows.in_band;
+  const int32_t window = b.pending - b.banded;
+  if (b.scattered || state->windows.in_band == 0) return false;
+  return window > 0 && (window >= state->windows.in_band || window == state->windows.early);
 }
 
 fdet_status fdet_gpu_flush_if_due(fdet_slater_state *state) {
   if (state->backlog.pending >= most_pending(state, state->backlog)) return fdet_gpu_flush(state);
-  return is_due_to_band(state, state->backlog) ? flush_to_band(state) : FDET_OK;
+  if (!is_due_to_band(state, state->backlog)) return FDET_OK;
+  return flush_to_band(state, state->backlog.pending - state->backlog.banded < state->windows.in_band);
 }
 
 /* Banded rows are right only for a proposal at the next rows. */
-bool fdet_gpu_has_room(const fdet_slater_state *state, fdet_backlog b, int32_t row, int32_t rows) {
-  const bool leaves_band = b.banded > 0 && row != b.top + b.pending;
-  return !leaves_band && !is_due_to_band(state, b) && b.pending + rows <= most_pending(state, b);
+static bool has_room(const fdet_slater_state *state, fdet_backlog b, int32_t row, int32_t rows) {
+  return (!b.has_band || row == b.top + b.pending) && b.pending + rows <= most_pending(state, b);
+}
+
+bool fdet_gpu_can_follow_commit(const fdet_slater_state *state, int32_t row) {
+  const fdet_backlog then = fdet_gpu_after_commit(state, 1);
+  return !is_due_to_band(state, then) && has_room(state, then, row, 1);
 }
 
 fdet_status fdet_gpu_make_room(fdet_slater_state *state, int32_t row, int32_t rows) {
-  return fdet_gpu_has_room(state, state->backlog, row, rows) ? FDET_OK : fdet_gpu_flush(state);
+  return has_room(state, state->backlog, row, rows) ? FDET_OK : fdet_gpu_flush(state);
 }
 
 /* A graph replays the flushes that were scheduled while it was captured, which is right only from a flushed state. The

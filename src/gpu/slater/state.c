@@ -52,6 +52,7 @@ static fdet_arrays borrowers_arrays(fdet_slater_state *state) {
       {&s->pending, .bytes = index},
       {&s->banded, .bytes = index},
       {&s->marks, .bytes = index},
+      {&s->arrivals, .bytes = index},
       {&s->proposal, .bytes = sizeof(fdet_proposal)},
   }};
 }

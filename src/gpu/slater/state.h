@@ -10,8 +10,9 @@
 
 /* The host never learns which moves were accepted, so it flushes by counting commits. All zero is a flushed state. */
 typedef struct fdet_backlog {
-  int32_t pending, banded; /* no matrix has more rows of either kind, nor more than the difference in its window */
+  int32_t pending, banded; /* no matrix has more rows pending, nor more than the difference in its window */
   int32_t top;             /* the first row that was committed */
+  bool has_band;           /* whether any matrix may have banded rows */
   bool scattered;          /* whether the rows were anything but top, top + 1 and so on, in every matrix */
 } fdet_backlog;
 
@@ -81,8 +82,10 @@ fdet_status fdet_gpu_admit_slater(fdet_slater_state *state, bool proposal_live);
 fdet_backlog fdet_gpu_after_commit(const fdet_slater_state *state, int32_t rows);
 fdet_status fdet_gpu_flush_if_due(fdet_slater_state *state);
 
-/* Whether a proposal of `rows` rows from `row` (-1: not known) can follow with no flush. The second flushes if not. */
-bool fdet_gpu_has_room(const fdet_slater_state *state, fdet_backlog backlog, int32_t row, int32_t rows);
+/* Whether a proposal at this row (-1: not known) needs no flush after the commit of the live one. */
+bool fdet_gpu_can_follow_commit(const fdet_slater_state *state, int32_t row);
+
+/* Flushes, unless the windows can take a proposal of `rows` rows from `row` as they are. */
 fdet_status fdet_gpu_make_room(fdet_slater_state *state, int32_t row, int32_t rows);
 
 /* ---- moves/blocks.c ---- */

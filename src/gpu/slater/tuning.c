@@ -4,15 +4,15 @@
 
 /* The first row that reaches n applies. */
 static const struct row {
-  int32_t n, delay, in_band, alone, sweep_block;
+  int32_t n, delay, in_band, early, alone, sweep_block;
 } table[] = {
-    {48, 8, 0, 8, 64},
-    {80, 24, 8, 8, 64},
-    {160, 32, 8, 16, 128},
-    {320, 64, 16, 16, 128},
-    {512, 96, 16, 24, 128},
-    {1024, 128, 16, 48, 128},
-    {FDET_MAX_ORDER, 128, 16, 64, 128},
+    {48, 16, 0, 0, 8, 64},
+    {80, 32, 16, 8, 8, 64},
+    {160, 32, 16, 8, 16, 128},
+    {320, 64, 16, 0, 16, 128},
+    {512, 96, 16, 0, 24, 128},
+    {1024, 128, 16, 0, 48, 128},
+    {FDET_MAX_ORDER, 128, 16, 0, 64, 128},
 };
 
 enum {
@@ -22,6 +22,7 @@ enum {
   PACKET_BYTES = 16, /* a thread's widest read */
 
   /* Moves. The parts of a matrix meet through device memory, which pays only if each has much to read. */
+  LONGEST_UNSHARED_DEPTH = 18,  /* one group has a quicker way with such a window */
   LEAST_SHARED_PACKETS = 10000, /* in a row, times the depth */
   LEAST_PART_PACKETS = 64,      /* of a row */
 
@@ -54,8 +55,10 @@ static int64_t thread_step(const fdet_limits *limits) { return fdet_max(limits->
 
 int64_t fdet_tuned_sweep_block(fdet_type type, int64_t n) {
   const int64_t most = fdet_min(row_for(n)->sweep_block, fdet_largest_sweep_block(type));
-  /* In complex128, blocks of 48 rows are slower than as many of 64. */
-  return fdet_even_piece(n, most, type == FDET_COMPLEX128 ? 2 * TILE_ROWS : TILE_ROWS);
+  if (type != FDET_COMPLEX128 || n <= 2 * most) return fdet_even_piece(n, most, TILE_ROWS);
+  /* In complex128, blocks of 48 or 80 rows are slower than those of 64, unless two will do. */
+  const int64_t step = (int64_t)2 * TILE_ROWS;
+  return fdet_even_piece(n, most - most % step, step);
 }
 
 int64_t fdet_tuned_sweep_band(int64_t block) { return BLOCKS_PER_BAND * block; }
@@ -67,7 +70,9 @@ int64_t fdet_tuned_lone_delay(int64_t n) { return fdet_max(fdet_min(row_for(n)->
 fdet_window_lengths fdet_tuned_windows(int64_t n, int32_t delay) {
   const struct row *row = row_for(n);
   /* The default delay is the band's, and too long for a window alone. Any other is taken at its word. */
-  return (fdet_window_lengths){delay >= 2 * row->in_band ? row->in_band : 0, delay == row->delay ? row->alone : delay};
+  const int32_t alone = delay == row->delay ? row->alone : delay;
+  if (delay >= 2 * row->in_band) return (fdet_window_lengths){row->in_band, row->early, alone};
+  return (fdet_window_lengths){delay >= 2 * row->early ? row->early : 0, 0, alone};
 }
 
 static int64_t packets_in_row(const fdet_walkers *walkers) {
@@ -77,7 +82,7 @@ static int64_t packets_in_row(const fdet_walkers *walkers) {
 int32_t fdet_tuned_part_bits(const fdet_limits *limits, const fdet_moving *moving) {
   const fdet_walkers *walkers = &moving->walkers;
   const int64_t packets = packets_in_row(walkers);
-  if (packets * moving->depth < LEAST_SHARED_PACKETS) return 0;
+  if (moving->depth <= LONGEST_UNSHARED_DEPTH || packets * moving->depth < LEAST_SHARED_PACKETS) return 0;
   const int64_t most = fdet_min(limits->processors / walkers->count, packets / LEAST_PART_PACKETS);
   int32_t bits = 0;
   while (2 << bits <= most) bits++;
@@ -108,11 +113,11 @@ int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing 
   return fdet_fused_flush_bytes(flushing, threads) <= limits->scratch_bytes ? threads : 0;
 }
 
-int32_t fdet_tuned_streamed_teams(const fdet_limits *limits, const fdet_flushing *flushing) {
+int32_t fdet_tuned_streamed_strips(const fdet_limits *limits, const fdet_flushing *flushing) {
   const int64_t strips = fdet_max((fdet_rows_reached(flushing) + TILE_ROWS - 1) / TILE_ROWS, 1);
   const int64_t share = fdet_max((strips * flushing->windows.count + limits->processors - 1) / limits->processors, 1);
-  const int32_t teams = (int32_t)fdet_even_piece(strips, fdet_min(share, FDET_STREAMED_TEAMS), 1);
-  return fdet_fits_streamed_flush(limits, flushing, teams) ? teams : 0;
+  const int32_t each = (int32_t)fdet_even_piece(strips, fdet_min(share, FDET_STREAMED_TEAMS), 1);
+  return fdet_fits_streamed_flush(limits, flushing, each) ? each : 0;
 }
 
 /* ---- The guard -------------------------------------------------------------------------------------------------- */

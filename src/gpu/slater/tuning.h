@@ -16,9 +16,10 @@ int64_t fdet_tuned_sweep_band(int64_t block);
 int64_t fdet_tuned_delay(int64_t n);
 int64_t fdet_tuned_lone_delay(int64_t n); /* for a window that has no band */
 
-/* How long a window grows: before it is flushed to the band (0: there is no band), and when rows come out of order. */
+/* How long a window grows: before it is flushed to the band (0: there is no band), and when rows come out of order.
+ * After `early` commits, if that is not 0, only the windows that took nearly all of them go to the band. */
 typedef struct fdet_window_lengths {
-  int32_t in_band, alone;
+  int32_t in_band, early, alone;
 } fdet_window_lengths;
 
 fdet_window_lengths fdet_tuned_windows(int64_t n, int32_t delay);
@@ -31,8 +32,8 @@ int32_t fdet_tuned_move_threads(const fdet_limits *limits, const fdet_walkers *w
 /* Threads in a group of the fused flush; 0 where matrix products are faster, or it does not fit. */
 int32_t fdet_tuned_flush_threads(const fdet_limits *limits, const fdet_flushing *flushing);
 
-/* Teams in a group of the streamed flush; 0 where it does not fit. */
-int32_t fdet_tuned_streamed_teams(const fdet_limits *limits, const fdet_flushing *flushing);
+/* Strips in a group of the streamed flush; 0 where it does not fit. */
+int32_t fdet_tuned_streamed_strips(const fdet_limits *limits, const fdet_flushing *flushing);
 
 /* The guard: when it cannot wait for a flush; the threads in a group of its own kernels; whether the matrices that
  * fail an audit are many enough for an elimination; and how many workshops, of `bytes` each, it gets. */

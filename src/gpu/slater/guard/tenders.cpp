@@ -14,14 +14,14 @@ template <class T> FDET_DEVICE bool is_overdue(const Walker<T> &walker) {
   return walker.guard().patience <= 0 && fdet_is_regular(walker.info());
 }
 
-struct Rounds {
+struct TendingRounds {
   fdet_tending tending;
   int groups;
 };
 
 // A group has every so manyth item, and first looks at all of them at once.
 template <class T> struct Tend : Tender {
-  static FDET_DEVICE void run(const Group &group, const Rounds &rounds) {
+  static FDET_DEVICE void run(const Group &group, const TendingRounds &rounds) {
     const fdet_tending &tending = rounds.tending;
     const fdet_walkers &state = tending.walkers;
     bool any = false;
@@ -123,7 +123,7 @@ fdet_status fdet_launch_tend(fdet_port *port, const fdet_tending *tending, int32
   const int64_t at_once = int64_t{port->limits.processors} * fdet_max(FDET_MOVE_THREADS / threads, 1);
   const int64_t groups = tending->duty == FDET_AUDIT ? fdet_min(tending->count, at_once) : tending->count;
   return fdet::launch_tender<fdet::Tend>(port, tending->walkers.type, groups, threads,
-                                         fdet::Rounds{*tending, static_cast<int>(groups)});
+                                         fdet::TendingRounds{*tending, static_cast<int>(groups)});
 }
 
 fdet_status fdet_launch_finish_sweep(fdet_port *port, const fdet_sweeping *sweeping, bool lists, int32_t threads) {

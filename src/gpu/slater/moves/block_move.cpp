@@ -4,7 +4,7 @@
 namespace fdet {
 namespace {
 
-struct Staging {
+struct BlockStep {
   fdet_block_move move;
   fdet_index lines;
   fdet_batch ratio;
@@ -48,18 +48,18 @@ template <class T> struct Lines {
 template <class T> struct Check {
   static constexpr int threads = 128, registers = 48;
 
-  static FDET_DEVICE void run(const Group &group, const Staging &staging) {
-    const fdet_block_move &move = staging.move;
+  static FDET_DEVICE void run(const Group &group, const BlockStep &step) {
+    const fdet_block_move &move = step.move;
     const Walker<T> walker(move.walkers, group.index());
     const int k = static_cast<int>(move.values.rows);
     int32_t *const lines = move.lines + walker.w * k;
     for (int j = group.thread(); j < k; j += threads)
-      lines[j] = static_cast<int32_t>(fdet_index_at(&staging.lines, walker.owner(), j, move.walkers.n));
+      lines[j] = static_cast<int32_t>(fdet_index_at(&step.lines, walker.owner(), j, move.walkers.n));
     group.barrier();
     bool bad = false;
     for (int j = group.thread(); j < k; j += threads) {
       bad |= lines[j] < 0;
-      for (int earlier = 0; earlier < (staging.lines.data ? j : 0); earlier++) bad |= lines[earlier] == lines[j];
+      for (int earlier = 0; earlier < (step.lines.data ? j : 0); earlier++) bad |= lines[earlier] == lines[j];
     }
     bad = group.barrier_any(bad);
     if (group.thread() != 0) return;
@@ -69,8 +69,8 @@ template <class T> struct Check {
 };
 
 template <class T> struct Fetch : Lines<T> {
-  static FDET_DEVICE void run(const Group &group, const Staging &staging) {
-    const fdet_block_move &move = staging.move;
+  static FDET_DEVICE void run(const Group &group, const BlockStep &step) {
+    const fdet_block_move &move = step.move;
     const Lines<T> mine(group, move);
     if (move.walkers.proposal[mine.w].row < 0)
       mine.set(move.stale, not_a_number<T>());
@@ -82,29 +82,29 @@ template <class T> struct Fetch : Lines<T> {
 template <class T> struct Ratio {
   static constexpr int threads = 128, registers = 48;
 
-  static FDET_DEVICE void run(const Group &group, const Staging &staging) {
+  static FDET_DEVICE void run(const Group &group, const BlockStep &step) {
     const int64_t w = int64_t{group.index()} * threads + group.thread();
-    if (w < staging.move.walkers.count) Matrix<T>(staging.ratio, w).set(0, 0, ratio_of<T>(staging.move, w));
+    if (w < step.move.walkers.count) Matrix<T>(step.ratio, w).set(0, 0, ratio_of<T>(step.move, w));
   }
 };
 
 template <class T> struct Judge {
   static constexpr int threads = 128, registers = 64;
 
-  static FDET_DEVICE void run(const Group &group, const Staging &staging) {
-    const fdet_block_move &move = staging.move;
+  static FDET_DEVICE void run(const Group &group, const BlockStep &step) {
+    const fdet_block_move &move = step.move;
     const fdet_determinants &factor = move.determinants;
     const Walker<T> walker(move.walkers, group.index());
     const int64_t w = walker.w;
     // A core whose inverse overflowed is as useless as a ratio that did.
     const T ratio = choose(factor.info[w] < 0, not_a_number<T>(), ratio_of<T>(move, w));
     const fdet_proposal offer = walker.proposal();
-    const bool wanted = fdet_mask_at(&staging.decision.mask, walker.owner());
+    const bool wanted = fdet_mask_at(&step.decision.mask, walker.owner());
     const auto most = static_cast<float>(wanted ? cancellation(group, move, w) : 0);
     const int k = static_cast<int>(move.values.rows);
-    Ruling ruling = ruling_if(wanted, offer, move.serial, walker.rule_on(ratio, most, k, staging.decision.force));
+    Ruling ruling = ruling_if(wanted, offer, move.serial, walker.rule_on(ratio, most, k, step.decision.force));
     if (group.barrier_any(ruling.patience == 0)) ruling.patience = 0;
-    walker.commit(group, staging.decision, ruling, offer.row, ratio,
+    walker.commit(group, step.decision, ruling, offer.row, ratio,
                   [&] { walker.multiply_determinant(load_sign<DoubleOf<T>>(factor.sign, w), factor.logabsdet[w]); });
     if (group.thread() == 0) move.walkers.marks[w] = static_cast<int32_t>(ruling.verdict);
   }
@@ -125,8 +125,8 @@ template <class T> struct Judge {
 };
 
 template <class T> struct Commit : Lines<T> {
-  static FDET_DEVICE void run(const Group &group, const Staging &staging) {
-    const fdet_block_move &move = staging.move;
+  static FDET_DEVICE void run(const Group &group, const BlockStep &step) {
+    const fdet_block_move &move = step.move;
     const Lines<T> mine(group, move);
     if (is_stored(mine.verdict())) mine.copy(move.values, mine.j, move.matrix, mine.line);
     if (move.joins || mine.verdict() == Verdict::apply) return;
@@ -137,41 +137,41 @@ template <class T> struct Commit : Lines<T> {
 };
 
 template <class T> struct Store : Lines<T> {
-  static FDET_DEVICE void run(const Group &group, const Staging &staging) {
-    const fdet_block_move &move = staging.move;
+  static FDET_DEVICE void run(const Group &group, const BlockStep &step) {
+    const fdet_block_move &move = step.move;
     const Lines<T> mine(group, move);
     if (mine.verdict() == Verdict::apply) mine.copy(move.fresh, mine.j, move.dual, mine.line);
   }
 };
 
-template <template <class> class Kernel> fdet_status launch_on_matrices(fdet_port *port, const Staging &staging) {
-  return launch_typed<Kernel>(port, staging.move.walkers.type, staging.move.walkers.count, staging);
+template <template <class> class Kernel> fdet_status launch_on_matrices(fdet_port *port, const BlockStep &step) {
+  return launch_typed<Kernel>(port, step.move.walkers.type, step.move.walkers.count, step);
 }
 
-template <template <class> class Kernel> fdet_status launch_on_lines(fdet_port *port, const Staging &staging) {
-  const fdet_batch &values = staging.move.values;
-  return launch_typed<Kernel>(port, values.type, values.count * values.rows, staging);
+template <template <class> class Kernel> fdet_status launch_on_lines(fdet_port *port, const BlockStep &step) {
+  const fdet_batch &values = step.move.values;
+  return launch_typed<Kernel>(port, values.type, values.count * values.rows, step);
 }
 
 } // namespace
 } // namespace fdet
 
 fdet_status fdet_launch_fetch_lines(fdet_port *port, const fdet_block_move *move, const fdet_index *lines) {
-  const fdet::Staging staging{*move, *lines, {}, {}};
-  const fdet_status status = fdet::launch_on_matrices<fdet::Check>(port, staging);
-  return status ? status : fdet::launch_on_lines<fdet::Fetch>(port, staging);
+  const fdet::BlockStep step{*move, *lines, {}, {}};
+  const fdet_status status = fdet::launch_on_matrices<fdet::Check>(port, step);
+  return status ? status : fdet::launch_on_lines<fdet::Fetch>(port, step);
 }
 
 fdet_status fdet_launch_block_ratio(fdet_port *port, const fdet_block_move *move, const fdet_batch *ratio) {
   using namespace fdet;
   return launch_typed<Ratio>(port, ratio->type, pieces(ratio->count, Ratio<float>::threads),
-                             Staging{*move, {}, *ratio, {}});
+                             BlockStep{*move, {}, *ratio, {}});
 }
 
 fdet_status fdet_launch_commit_lines(fdet_port *port, const fdet_block_move *move, const fdet_decision *decision) {
-  const fdet::Staging staging{*move, {}, {}, *decision};
-  const fdet_status status = fdet::launch_on_matrices<fdet::Judge>(port, staging);
-  return status ? status : fdet::launch_on_lines<fdet::Commit>(port, staging);
+  const fdet::BlockStep step{*move, {}, {}, *decision};
+  const fdet_status status = fdet::launch_on_matrices<fdet::Judge>(port, step);
+  return status ? status : fdet::launch_on_lines<fdet::Commit>(port, step);
 }
 
 fdet_status fdet_launch_store_lines(fdet_port *port, const fdet_block_move *move) {

@@ -1,6 +1,6 @@
 /* The schedule of a move of several rows or columns. It takes no one-line step, so none can be singular: the ratio is
  * the determinant of the k x k overlaps of the new lines with the dual's, and the update multiplies by their inverse.
- */
+ * A few rows do that to the window's core, and anything else to the whole dual. */
 #include "gpu/slater/state.h"
 
 /* The number of lines is that of the rows of `values`. */

@@ -6,11 +6,11 @@ namespace fdet {
 namespace {
 
 // What a block's proposal leaves of one matrix. For each of its rows there are three vectors, with an entry to a slot.
-template <class T> class Terms {
+template <class T> class BlockTerms {
   using Wide = DoubleOf<T>;
 
 public:
-  FDET_DEVICE Terms(const fdet_block_move &move, int64_t w)
+  FDET_DEVICE BlockTerms(const fdet_block_move &move, int64_t w)
       : k(static_cast<int>(move.values.rows)), lines(move.lines + w * k), slots(move.slots + w * k),
         table(move.core, w), length(move.walkers.delay), vectors(static_cast<Wide *>(move.terms) + w * 3 * k * length) {
   }
@@ -35,7 +35,7 @@ template <class T, bool Lean> struct WeighBlock {
 
   static FDET_DEVICE void run(const Group &group, const fdet_block_move &move) {
     Window<T, Lean> window(group, move.walkers, group.index(), move.depth);
-    const Terms<T> terms(move, window.w);
+    const BlockTerms<T> terms(move, window.w);
     const bool sound = window.proposal().row >= 0;
     for (int j = group.thread(); j < terms.k; j += group.threads())
       for (int c = move.walkers.n; c < move.walkers.leading; c++) candidate_of(move, window.w, j)[c] = T{};
@@ -56,7 +56,7 @@ template <class T, bool Lean> struct WeighBlock {
   }
 
   // Returns the size of the window with the block in it. Ends with a barrier.
-  static FDET_DEVICE int find_slots(const Window<T, Lean> &window, const Terms<T> &terms) {
+  static FDET_DEVICE int find_slots(const Window<T, Lean> &window, const BlockTerms<T> &terms) {
     const Group &group = window.group;
     for (int s = group.thread(); s < room_for(window.depth); s += group.threads())
       window.slot_rows[s] = s < window.size ? window.rows()[s] : terms.lines[0];
@@ -74,7 +74,7 @@ template <class T, bool Lean> struct WeighBlock {
   }
 
   // Ends with a barrier.
-  static FDET_DEVICE void weigh(Window<T, Lean> &window, const fdet_block_move &move, const Terms<T> &terms, int j,
+  static FDET_DEVICE void weigh(Window<T, Lean> &window, const fdet_block_move &move, const BlockTerms<T> &terms, int j,
                                 int grown) {
     const Group &group = window.group;
     const int slot = terms.slots[j], next = lesser(slot, window.size);
@@ -103,7 +103,7 @@ template <class T> struct AbsorbBlock {
   static FDET_DEVICE void run(const Group &group, const fdet_block_move &move) {
     const Walker<T> walker(move.walkers, group.index());
     if (static_cast<Verdict>(move.walkers.marks[walker.w]) != Verdict::apply) return;
-    const Terms<T> terms(move, walker.w);
+    const BlockTerms<T> terms(move, walker.w);
     const int size = walker.pending() - walker.banded();
     int grown = size;
     for (int j = 0; j < terms.k; j++) grown = greater(grown, terms.slots[j] + 1);

@@ -42,8 +42,23 @@ fdet_status fdet_gpu_row_ratios(fdet_slater_state *state, const fdet_batch *valu
   return fdet_launch_row_ratios(state->device->port, &state->walkers, values, ratios);
 }
 
+/* Whether each matrix of a view starts where the next row of the one before would. */
+static bool is_stacked(const fdet_batch *view) {
+  return !view->pointers && view->stride == view->rows * view->row_stride && view->count * view->rows <= INT32_MAX;
+}
+
+static fdet_batch as_one_matrix(fdet_batch view) {
+  view.rows *= view.count;
+  view.count = 1;
+  return view;
+}
+
 fdet_status fdet_gpu_ratio_table(fdet_slater_state *state, const fdet_batch *values, const fdet_batch *ratios) {
   FDET_TRY(fdet_gpu_flush(state));
-  return fdet_gpu_multiply(state->device, 1, fdet_gpu_squares(state, state->walkers.dual), fdet_transposed(*values), 0,
-                           *ratios);
+  const fdet_batch duals = fdet_gpu_squares(state, state->walkers.dual), table = fdet_transposed(*values);
+  /* One tall product fills the vendor's tiles, which many small ones do not. */
+  if (table.stride == 0 && !table.pointers && is_stacked(ratios))
+    return fdet_gpu_multiply(state->device, 1, as_one_matrix(duals), fdet_gpu_slice(table, 0, 1), 0,
+                             as_one_matrix(*ratios));
+  return fdet_gpu_multiply(state->device, 1, duals, table, 0, *ratios);
 }

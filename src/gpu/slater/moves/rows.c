@@ -43,7 +43,7 @@ static fdet_status launch_move(fdet_slater_state *state, const fdet_move *move) 
     state->proposed_row = fdet_known_row(move->row);
   }
   if (move->after) state->backlog = fdet_gpu_after_commit(state, 1);
-  return fdet_gpu_flush_if_due(state);
+  return move->before || move->after ? fdet_gpu_flush_if_due(state) : FDET_OK;
 }
 
 fdet_status fdet_gpu_move(fdet_slater_state *state, const fdet_move *move) {
@@ -56,7 +56,7 @@ fdet_status fdet_gpu_move(fdet_slater_state *state, const fdet_move *move) {
   if (!rest.values) return rest.before ? launch_move(state, &rest) : FDET_OK;
   const int32_t row = fdet_known_row(move->row);
   if (rest.before) {
-    if (fdet_gpu_has_room(state, fdet_gpu_after_commit(state, 1), row, 1)) return launch_move(state, &rest);
+    if (fdet_gpu_can_follow_commit(state, row)) return launch_move(state, &rest);
     FDET_TRY(launch_move(state, &(fdet_move){.before = move->before}));
     rest.before = NULL;
   }

@@ -97,7 +97,7 @@ private:
     const RealOf<T> *const values = Matrix<T>(moving.values, w).address(0, 0) + j * Packet<RealOf<T>>::size;
     FDET_UNROLL
     for (int e = 0; e < Packet<T>::size; e++) {
-      constexpr int parts = sizeof(T) / sizeof(RealOf<T>);
+      constexpr int parts = is_complex<T> ? 2 : 1;
       if (j * Packet<T>::size + e < state.n)
         candidate.item[e] = make<T>(values[e * parts], values[e * parts + parts - 1]);
     }

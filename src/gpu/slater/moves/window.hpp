@@ -8,7 +8,7 @@ namespace fdet {
 
 // Room for one sub-group's sums: the entering overlap and its cancellation, and then an overlap and a crossing for each
 // slot.
-FDET_INLINE int sums_for(int depth) { return 2 * depth + 2; }
+FDET_INLINE int sums_for(int slots) { return 2 * slots + 2; }
 
 FDET_INLINE int room_for(int slots) { return (slots + 7) & ~7; } // in whole rounds
 

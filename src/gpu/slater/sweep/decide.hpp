@@ -47,6 +47,8 @@ template <class T> struct Outcome {
   }
 };
 
+constexpr int few_moves = 3; // a last round of no more takes short cuts
+
 template <class T> struct Table {
   alignas(16) T entries[depth][depth + pad_across<T>];
 
@@ -79,8 +81,13 @@ template <class T> struct Table {
     const auto coupling = [&](int s) { return coupled ? couplings[s][lane % depth] : 0; };
     Row row = start(lane, margin);
     FDET_UNROLL
-    for (int s = 0; s < depth; s++)
+    for (int s = 0; s < depth; s++) {
+      if (s == few_moves && count <= s) {
+        skip_steps(lane, row);
+        break;
+      }
       take_step(group, s, count, coupling(s), Outcome<T>::roughly(row.entries[0], to_bits, row.margin, reach), row);
+    }
     if (group.sub_count(row.doubtful) > 0) {
       group.sub_barrier();
       row = start(lane, margin);
@@ -136,6 +143,15 @@ private:
     for (int c = 1; c < depth; c++) own[c - 1] = multiply_add(multiplier, step.row[c], own[c]);
     own[depth - 1] = choose(lane == s, make<T>(1), multiplier);
     row.margin -= moved ? coupling : 0;
+  }
+
+  // What the steps after the first few come to, if they have no moves.
+  FDET_DEVICE void skip_steps(int lane, Row &row) {
+    FDET_UNROLL
+    for (int c = 0; c < few_moves; c++) row.entries[c] = row.entries[depth - few_moves + c];
+    FDET_UNROLL
+    for (int c = few_moves; c < depth; c++) row.entries[c] = make<T>(lane == c);
+    if (lane >= few_moves && lane < depth) steps[lane].inverse = T{};
   }
 
   // The row of a move, which starts with its ratio; and the negated inverse of that, or zero if the row stays.

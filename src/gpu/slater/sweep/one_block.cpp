@@ -93,9 +93,14 @@ template <class T> struct Spread {
   }
 };
 
+// In complex128, scratch memory makes room for a team more.
+constexpr int largest_block(int64_t scalar_bytes) {
+  return most_in_registers(scalar_bytes) + (scalar_bytes > 8 && scratch_holds_tiles ? tile_rows : 0);
+}
+
 template <class T, int K = 64> fdet_status launch_decide(fdet_port *port, const fdet_sweep_block &block) {
-  if constexpr (K < order_in_registers<T>) {
-    if (block.products.rows > K) return launch_decide<T, order_in_registers<T>>(port, block);
+  if constexpr (K < largest_block(sizeof(T))) {
+    if (block.products.rows > K) return launch_decide<T, largest_block(sizeof(T))>(port, block);
   }
   using Kernel = Decide<T, K>;
   return port::launch<Kernel>(port, block.products.count, Kernel::threads, sizeof(typename Kernel::Shared), block);
@@ -104,7 +109,7 @@ template <class T, int K = 64> fdet_status launch_decide(fdet_port *port, const 
 } // namespace
 } // namespace fdet
 
-int32_t fdet_largest_sweep_block(fdet_type type) { return fdet::most_in_registers(fdet_scalar_bytes(type)); }
+int32_t fdet_largest_sweep_block(fdet_type type) { return fdet::largest_block(fdet_scalar_bytes(type)); }
 
 fdet_status fdet_launch_decide(fdet_port *port, const fdet_sweep_block *block) {
   using namespace fdet;

@@ -49,6 +49,11 @@ protected:
     return fewest <= height - tile_rows && sub_group_of(group) * width / team_threads * tile_rows >= count;
   }
 
+  // Without tensor cores, a last round of very few moves is quicker one move at a time. Otherwise this is zero.
+  FDET_DEVICE int few_from(int first) const {
+    return !whole_on_tensor_cores<T> && !Turn && count - first <= few_moves ? count - first : 0;
+  }
+
   // Before the first round, and a barrier.
   FDET_DEVICE void open() const {
     if (sub_group_of(group) < helpers) fetch_couplings(0, sub_group_of(group));
@@ -133,11 +138,8 @@ private:
     for (int e = 0; e < 4; e++) shared.fresh[seat.column(e)][row(e / 2)] = fresh.entry[e];
   }
 
-  FDET_DEVICE void update(int first, Tile<T> products) {
-    FDET_UNROLL
-    for (int e = 0; e < 4; e++)
-      products.entry[e] = choose(is_zero(shared.ratios[first + seat.column(e)]), T{}, -products.entry[e]);
-    const UnsplitFactor<T> factor(group, products);
+  FDET_DEVICE void add_fresh(const Tile<T> &weights) {
+    const UnsplitFactor<T> factor(group, weights);
     Tile<T> wrapped{};
     FDET_UNROLL
     for (int j = 0; j < tiles; j++) {
@@ -150,6 +152,31 @@ private:
         strip.set(j - Turn, tile);
     }
     if (Turn) strip.set(tiles - 1, wrapped);
+  }
+
+  FDET_DEVICE void add_one_fresh(const Tile<T> &weights, int s) {
+    const int owner = group.thread() % width / 4 * 4 + s / 2;
+    const T own[2] = {shuffle(group, choose(s % 2 == 0, weights.entry[0], weights.entry[1]), owner),
+                      shuffle(group, choose(s % 2 == 0, weights.entry[2], weights.entry[3]), owner)};
+    FDET_UNROLL
+    for (int j = 0; j < tiles; j++) {
+      if (!is_live(j)) break;
+      const Pair<T> pair = load_pair(&shared.fresh[s][column(j)]);
+      Tile<T> tile = strip.get(j);
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++)
+        tile.entry[e] = multiply_add(own[e / 2], choose(e % 2 == 0, pair.first, pair.second), tile.entry[e]);
+      strip.set(j, tile);
+    }
+  }
+
+  FDET_DEVICE void update(int first, Tile<T> products) {
+    FDET_UNROLL
+    for (int e = 0; e < 4; e++)
+      products.entry[e] = choose(is_zero(shared.ratios[first + seat.column(e)]), T{}, -products.entry[e]);
+    if (few_from(first) == 0) add_fresh(products);
+    FDET_NO_UNROLL
+    for (int s = 0; s < few_from(first); s++) add_one_fresh(products, s);
     FDET_UNROLL
     for (int half = 0; half < 2; half++) {
       if (top_row + half * depth != first) continue;

@@ -80,11 +80,33 @@ private:
 
   FDET_DEVICE Tile<T> multiply(int first) const {
     if (this->is_idle()) return {};
+    if (this->few_from(first) > 0) return multiply_few(first);
     RowProducts<T, 2, whole_on_tensor_cores<T>> sums;
     FDET_UNROLL
     for (int j = 0; j < tiles; j++)
       if (this->is_live(j)) sums.add(group, strip.get(j), &proposals(first)[0][j * tile_columns], along, j);
     return sums.total(group);
+  }
+
+  FDET_DEVICE Tile<T> multiply_few(int first) const {
+    Tile<T> products{};
+    FDET_NO_UNROLL
+    for (int s = 0; s < this->few_from(first); s++) {
+      T sums[2] = {};
+      FDET_UNROLL
+      for (int j = 0; j < tiles; j++) {
+        if (!this->is_live(j)) break;
+        const Pair<T> pair = load_pair(&proposals(first)[s][this->column(j)]);
+        const Tile<T> tile = strip.get(j);
+        FDET_UNROLL
+        for (int e = 0; e < 4; e++)
+          sums[e / 2] = multiply_add(tile.entry[e], choose(e % 2 == 0, pair.first, pair.second), sums[e / 2]);
+      }
+      for (T &sum : sums) sum = sum_over(group, sum, 4);
+      FDET_UNROLL
+      for (int e = 0; e < 4; e++) products.entry[e] = choose(this->seat.column(e) == s, sums[e / 2], products.entry[e]);
+    }
+    return products;
   }
 
   FDET_DEVICE void keep_accepted(int first) const {
