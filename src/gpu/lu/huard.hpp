@@ -144,7 +144,7 @@ private:
       const T *from = stacks, *const last = stacks + (first / depth - 1) * former_size;
       locate(shared.sources, offsets);
       // The last stack stays in registers, beside the panel, where they have room for it.
-      constexpr bool keeps = Levels * sizeof(T) * (is_double<T> ? 2 : 3) <= 144;
+      constexpr bool keeps = Levels * sizeof(T) * (is_double<T> ? 2 : 3) <= (is_complex<T> ? Registers - 104 : 144);
       Factor<T> steps[Levels];
       FDET_UNROLL
       for (int level = 0; level < Levels; level++)
@@ -240,7 +240,7 @@ private:
     if (job.screening.suspects) job.screening.suspects[group.index()] = 0;
   }
 
-  static constexpr int together = sizeof(T) > 8 || (is_complex<T> && Rows > 2) ? 2 : 4; // levels with reads under way
+  static constexpr int together = is_complex<T> ? 2 : 4; // levels with reads under way
 
   const Group &group;
   const fdet_elimination &job;

@@ -38,8 +38,9 @@ template <> struct Kernels<float> {
   using Narrow = List<Crews<T, 2, 2, 4, 1, 56>, Crews<T, 2, 4, 8, 1, 80>, Crews<T, 8, 2, 16, 1, 80>>;
   using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 128>, Crews<T, 16, 2, 28, 1, 96>, Crews<T, 16, 2, 32, 1, 128>,
                     Crews<T, 8, 5, 36, 1, 248>>;
-  using Inverses = Then<Both, Tiles<40>, Crews<T, 16, 3, 24, 2, 128>, Crews<T, 32, 2, 32, 2, 96>, Tiles<80>,
-                        Crews<T, 32, 3, 32, 3, 128>, Crews<T, 32, 4, 32, 4, 168>, Crews<T, 32, 5, 24, 6, 168>>;
+  using Inverses =
+      Then<Both, Tiles<40>, Crews<T, 16, 3, 24, 2, 128>, Crews<T, 32, 2, 32, 2, 96>, Crews<T, 32, 3, 24, 3, 128>,
+           Tiles<80>, Crews<T, 32, 3, 32, 3, 128>, Crews<T, 32, 4, 32, 4, 168>, Crews<T, 32, 5, 24, 6, 168>>;
   using Determinants = Then<Both, Huard<T, 2, 128>, Huard<T, 3, 168>, Huard<T, 5, 248>>;
 };
 
@@ -56,7 +57,7 @@ template <> struct Kernels<Complex<float>> {
   using Narrow = List<Crews<T, 2, 2, 4, 1, 64>, Crews<T, 4, 2, 8, 1, 80>, Crews<T, 8, 2, 16, 1, 128>>;
   using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 248>, Crews<T, 16, 2, 32, 1, 168>>;
   using Inverses = Then<Both, Crews<T, 8, 5, 20, 2, 248>>;
-  using Determinants = Then<Both, Huard<T, 2, 248>, Huard<T, 5, 248>>;
+  using Determinants = Then<Both, Huard<T, 2, 168>, Huard<T, 5, 248>>;
 };
 
 template <> struct Kernels<Complex<double>> {
