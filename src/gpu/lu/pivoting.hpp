@@ -88,14 +88,13 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
   T value[Rows][Columns];
   int rank[Rows];
 
-  // Takes `count` steps on as many columns, leaving the multipliers in place of the entries that they removed. With
-  // `Invert`, the panel is a whole matrix, and its eliminated columns become those of the inverse.
-  template <bool Invert, class Crew>
+  // Takes `count` steps on as many columns, leaving the multipliers in place of the entries that they removed.
+  template <class Crew>
   FDET_DEVICE void eliminate(const Crew &crew, Step<T, Columns> *steps, int count, fdet_goal goal) {
     FDET_UNROLL
     for (int j = 0; j < Columns; j++) {
       if (j >= count) break;
-      take_step<Invert>(crew, steps[j], find_pivot(crew, j, goal), j, j, Columns, goal);
+      take_step(crew, steps[j], find_pivot(crew, j, goal), j, j, Columns, goal);
     }
   }
 
@@ -109,7 +108,7 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
       const Choice choice = bid(crew, j);
       extreme |= choice.extreme;
       close |= choice.close;
-      take_step<false>(crew, steps[j], choice, first + j, j, Columns, Goal);
+      take_step(crew, steps[j], choice, first + j, j, Columns, Goal);
     }
     return !(Goal == FDET_GOAL_FACTORS ? crew.any_thread(extreme || close) : crew.any_crew(extreme));
   }
@@ -119,7 +118,7 @@ template <class T, int Rows, int Columns, int Height> struct Panel {
   template <class Crew, class Use>
   FDET_DEVICE void take_first_column(const Crew &crew, Step<T, Columns> &step, int k, int live, fdet_goal goal,
                                      Use use) {
-    take_step<false>(crew, step, find_pivot(crew, 0, goal), k, 0, live, goal);
+    take_step(crew, step, find_pivot(crew, 0, goal), k, 0, live, goal);
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
       use(r, value[r][0]);
@@ -142,10 +141,10 @@ private:
   };
 
   // Takes step k on column j, and updates the columns before `to`.
-  template <bool Invert, class Crew>
+  template <class Crew>
   FDET_DEVICE void take_step(const Crew &crew, Step<T, Columns> &step, Choice choice, int k, int j, int to,
                              fdet_goal goal) {
-    const auto is_updated = [&](int c) { return Invert ? c != j : c > j && c < to; };
+    const auto is_updated = [&](int c) { return c > j && c < to; };
     const bool factors = goal == FDET_GOAL_FACTORS;
     T(&column)[Rows] = choice.column;
     bool takes[Rows];
@@ -173,8 +172,7 @@ private:
     FDET_UNROLL
     for (int r = 0; r < Rows; r++) {
       column[r] = column[r] * inverse;
-      value[r][j] =
-          Invert ? choose(takes[r], -column[r], make<T>(1)) : choose(takes[r] || !factors, column[r], value[r][j]);
+      value[r][j] = choose(takes[r] || !factors, column[r], value[r][j]);
     }
     FDET_UNROLL
     for (int c = 0; c < Columns; c++) {

@@ -29,7 +29,7 @@ template <class T, int N> struct Tiny {
       FDET_UNROLL
       for (int c = 0; c < N; c++) row[c] = a.get_within(lane, c, rows, columns);
     }
-    panel.template eliminate<false>(LaneCrew<N>(group), shared.steps, steps, FDET_GOAL_FACTORS);
+    panel.eliminate(LaneCrew<N>(group), shared.steps, steps, FDET_GOAL_FACTORS);
 
     Determinant<T> determinant;
     if (lane < steps) {
