@@ -169,7 +169,7 @@ def invert_in_environment(a, folder, **variables):
 
 def test_the_environment_cannot_turn_on_tf32(rng, tmp_path):
     Framework("cupy-cuda")
-    a = regular(rng, (1, 1600, 1600), np.float32)  # large enough for matrix products
+    a = regular(rng, (1, 6160, 6160), np.float32)  # large enough for the vendor's solver
     plain, _ = invert_in_environment(a, tmp_path, NVIDIA_TF32_OVERRIDE="0")
     inverses, errors = invert_in_environment(a, tmp_path, NVIDIA_TF32_OVERRIDE="1")
     np.testing.assert_array_equal(inverses["own"], plain["own"])
@@ -180,7 +180,7 @@ def test_the_environment_cannot_turn_on_tf32(rng, tmp_path):
 
 def test_the_environment_cannot_turn_on_emulation(rng, tmp_path):
     Framework("cupy-cuda")
-    a = regular(rng, (1, 1600, 1600))
+    a = regular(rng, (1, 4112, 4112), np.complex128)
     inverses, errors = invert_in_environment(
         a,
         tmp_path,
