@@ -55,7 +55,7 @@ typedef struct fdet_guard {
   int32_t inversions;
   int32_t noted;                  /* FDET_INFO_REFUSED, FDET_INFO_BAD_INDEX or 0: the info of a regular matrix */
   double cancellation;            /* of a typical row, away from the nodes */
-  double size;                    /* at the latest audit */
+  double size, total;             /* at the latest audit: its size, and its cancellation */
   double fresh_error, fresh_size; /* after the latest inversion, if the second vector missed the tolerance even then */
   double slip; /* the variance that the logarithm of the determinant has gathered since then; if borrowed, the wear */
 } fdet_guard;
@@ -120,7 +120,7 @@ FDET_INLINE void fdet_guard_count_inversion(fdet_guard *guard) { guard->inversio
 
 FDET_INLINE void fdet_guard_forget(fdet_guard *guard) {
   guard->patience = guard->interval = 0;
-  guard->cancellation = guard->size = guard->fresh_error = guard->fresh_size = guard->slip = 0;
+  guard->cancellation = guard->size = guard->total = guard->fresh_error = guard->fresh_size = guard->slip = 0;
 }
 
 /* Whether a product of one row with the dual of another could overflow or underflow. */
@@ -159,16 +159,25 @@ FDET_INLINE void fdet_guard_arm(fdet_guard *guard, const fdet_guard_rules *rules
   const int32_t earned = changed ? 1 : guard->interval + guard->interval / 4 + 1;
   guard->patience = guard->interval = delicate && earned < longest ? earned : longest;
   guard->size = audit->size;
+  guard->total = audit->cancellation;
   if (!fresh) return;
   guard->fresh_error = audit->errors[1] > fdet_guard_bar(rules) && audit->errors[1] <= DBL_MAX ? audit->errors[1] : 0;
   guard->fresh_size = audit->size;
   guard->slip = 0;
 }
 
+/* Whether the matrix has left a node whose roundings come near the tolerance. They stay in the dual, and all lie in one
+ * direction, which a sample may miss. */
+FDET_INLINE bool fdet_guard_has_left_node(const fdet_guard *guard, const fdet_guard_rules *rules,
+                                          const fdet_audit *audit) {
+  return guard->total > 4 * audit->cancellation && 16 * fdet_guard_epsilon(rules) * guard->total > rules->tolerance;
+}
+
 /* The second vector overstates the errors of a badly conditioned matrix, and may stay near what a fresh inverse gave.
  */
 FDET_INLINE bool fdet_guard_finds_accurate(fdet_guard *guard, const fdet_guard_rules *rules, const fdet_audit *audit,
                                            double logabsdet) {
+  if (fdet_guard_has_left_node(guard, rules, audit)) return false;
   const double healed = audit->size < guard->fresh_size ? audit->size / guard->fresh_size : 1;
   const double bar = fdet_guard_bar(rules), second_bar = fdet_worse(bar, 4 * guard->fresh_error * healed);
   const double usual_error = audit->errors[0] / 4,

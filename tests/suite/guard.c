@@ -106,6 +106,7 @@ static void pass_a_node(twin *s, way how) {
     add_multiple(near, gaps[k], former);
     replace(s, how, LINE, near);
     OK(t, fdet_slater_flush(s->slater));
+    const int32_t at_node = inversions_of(t, s->slater)[0];
     replace(s, how, LINE, former);
     for (int64_t line = LINE + 1; line < LINE + 3; line++) {
       matrices moved = copy_of(t, line_of(s->a, how, line));
@@ -113,6 +114,8 @@ static void pass_a_node(twin *s, way how) {
       replace(s, how, line, moved);
     }
     check_readers(s);
+    /* Those roundings are near the tolerance, where an audit's sample is not to be trusted. */
+    if (is_single(t->type) && s->n > 80) EXPECT(t, inversions_of(t, s->slater)[0] > at_node);
     for (int64_t w = 0; w < WALKERS; w++) assign(slice(s->anchor, w), slice(s->a, w));
     OK(t, fdet_slater_refresh(s->slater, 0, NULL));
   }
