@@ -157,7 +157,7 @@ public:
 
   // The same for a right factor in registers: thread 4g + t has rows 2t and 2t + 1 of its column g.
   FDET_DEVICE void times_column(const Group &group, T b0, T b1, Tile<T> &c) const {
-    static_assert(sizeof(T) > 0 && width >= team_threads, "a team must lie within a sub-group");
+    static_assert(width >= team_threads || std::is_void_v<T>, "a team must lie within a sub-group");
     const int left = group.thread() % width / team_threads * team_threads + 4 * seat.column(0);
     FDET_UNROLL
     for (int k = 0; k < depth; k++) {
