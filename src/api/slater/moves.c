@@ -130,7 +130,6 @@ fdet_status fdet_slater_propose_columns(fdet_slater *slater, const fdet_index *c
   return propose_block(__func__, slater, true, columns, values, ratio);
 }
 
-/* `rows` vectors of n for each walker, of either real type. */
 fdet_status fdet_slater_sweep(fdet_slater *slater, const fdet_batch *proposals, const fdet_batch *thresholds,
                               const fdet_batch *coupling, double power, const fdet_mask *accepted) {
   fdet_call call;
