@@ -1,5 +1,6 @@
-! fermidet.h as it is: the same names and arguments, and indices from 0. Arrays are addresses, so they may be a
-! device's, and a descriptor that may be NULL is an optional argument. The module `fermidet` takes ordinary arrays.
+! fermidet.h and fermidet/slater.h as they are: the same names and arguments, and indices from 0. Arrays are addresses,
+! so they may be a device's, and a descriptor that may be NULL is an optional argument. The module `fermidet` takes
+! ordinary arrays.
 module fermidet_c
   use, intrinsic :: iso_c_binding
   use fermidet_types

@@ -1,4 +1,4 @@
-! The constants and structs of fermidet.h, and handles that the compiler can tell apart.
+! The constants and structs of fermidet.h and fermidet/slater.h, and handles that the compiler can tell apart.
 module fermidet_types
   use, intrinsic :: iso_c_binding, only: c_double, c_funptr, c_int, c_int32_t, c_int64_t, c_null_funptr, c_null_ptr, &
                                          c_ptr, c_size_t

@@ -9,7 +9,7 @@ module fermidet_lattice_states
                                 c_info => fdet_lattice_info, c_inversions => fdet_lattice_inversions, &
                                 c_load => fdet_lattice_load, c_occupied => fdet_lattice_occupied, &
                                 c_pack => fdet_lattice_pack, c_packed_bytes => fdet_lattice_packed_bytes, &
-                                c_propose => fdet_lattice_propose, c_slogpsi => fdet_lattice_slogpsi, &
+                                c_propose => fdet_lattice_propose, c_slog => fdet_lattice_slogpsi, &
                                 c_unpack => fdet_lattice_unpack, c_walk => fdet_lattice_walk
   use fermidet_lattice_types
   use fermidet_layouts
@@ -33,7 +33,7 @@ module fermidet_lattice_states
   interface fdet_lattice_propose; module procedure propose; end interface
   interface fdet_lattice_accept; module procedure accept; end interface
   interface fdet_lattice_occupied; module procedure read_logicals, read_integers, read_singles, read_doubles; end interface
-  interface fdet_lattice_slogpsi; module procedure slogpsi_real, slogpsi_complex; end interface
+  interface fdet_lattice_slogpsi; module procedure slog_real, slog_complex; end interface
   interface fdet_lattice_info; module procedure read_info; end interface
   interface fdet_lattice_inversions; module procedure read_inversions; end interface
   interface fdet_lattice_check; module procedure check; end interface
@@ -59,19 +59,6 @@ contains
     if (status == FDET_OK) &
       status = noted(c_create(context%handle, type, size(modes, kind=c_int64_t), int(modes, c_int64_t), &
                               int(particles, c_int64_t), int(walkers, c_int64_t), sized, lattice%handle))
-  end function
-
-  subroutine destroy(lattice)
-    type(fdet_lattice), intent(inout) :: lattice
-    call c_destroy(lattice%handle)
-    lattice%handle = c_null_ptr
-  end subroutine
-
-  integer function describe(lattice, shape) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    type(fdet_lattice_shape), intent(out) :: shape
-    shape%size = c_sizeof(shape)
-    status = noted(c_describe(lattice%handle, shape))
   end function
 
   integer function load(lattice, occupied, no_orbitals, jastrow) result(status)
@@ -235,58 +222,6 @@ contains
     if (status == FDET_OK) status = noted(c_accept(lattice%handle, wanted, done))
   end function
 
-  integer function slogpsi(lattice, complex_sign, sign, logabspsi) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    logical, intent(in) :: complex_sign
-    type(*), target :: sign(..)
-    real(c_double), target, optional :: logabspsi(:)
-    type(arguments) :: args
-    type(c_ptr) :: signs, logarithms
-    call begin_lattice(args, 'slogpsi', lattice)
-    if (complex_sign .neqv. args%type >= FDET_COMPLEX64) &
-      call refuse(args, 'sign', 'must be complex for a complex state, and real for a real one')
-    signs = array_at(args, 'sign', sign, args%walkers)
-    logarithms = array_at(args, 'logabspsi', logabspsi, args%walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_slogpsi(lattice%handle, signs, logarithms))
-  end function
-
-  integer function slogpsi_real(lattice, sign, logabspsi) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    real(c_double), intent(inout), target :: sign(:)
-    real(c_double), intent(inout), target, optional :: logabspsi(:)
-    status = slogpsi(lattice, .false., sign, logabspsi)
-  end function
-
-  integer function slogpsi_complex(lattice, sign, logabspsi) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    complex(c_double), intent(inout), target :: sign(:)
-    real(c_double), intent(inout), target, optional :: logabspsi(:)
-    status = slogpsi(lattice, .true., sign, logabspsi)
-  end function
-
-  integer function read_info(lattice, info) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    integer(c_int32_t), intent(inout), target :: info(:)
-    type(arguments) :: args
-    type(c_ptr) :: address
-    call begin_lattice(args, 'info', lattice)
-    address = array_at(args, 'info', info, args%walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_info(lattice%handle, address))
-  end function
-
-  integer function read_inversions(lattice, inversions) result(status)
-    type(fdet_lattice), intent(in) :: lattice
-    integer(c_int32_t), intent(inout), target :: inversions(:)
-    type(arguments) :: args
-    type(c_ptr) :: address
-    call begin_lattice(args, 'inversions', lattice)
-    address = array_at(args, 'inversions', inversions, args%walkers)
-    status = args%status
-    if (status == FDET_OK) status = noted(c_inversions(lattice%handle, address))
-  end function
-
   integer function check(lattice) result(status)
     type(fdet_lattice), intent(in) :: lattice
     status = noted(c_check(lattice%handle))
@@ -295,5 +230,8 @@ contains
 #define STATE lattice
 #define STATE_TYPE fdet_lattice
 #define BEGIN_STATE begin_lattice
+#define SHAPE_TYPE fdet_lattice_shape
+#define AMPLITUDE 'psi'
+#define LOGARITHM logabspsi
 #include "population.inc"
 end module
