@@ -59,7 +59,7 @@ typedef struct cpu_state_job {
   const fdet_move *move;
   const fdet_sweep *sweep;
   const fdet_query *query;
-  int64_t groups;            /* of the matrices, which are the items of a move or a query */
+  int64_t groups;            /* of the matrices, which are the items of a move, a flush or a query */
   bool thronged;             /* they do not fit the cache */
   const void *packed_values; /* NULL, or by `pack_table` */
 } cpu_state_job;

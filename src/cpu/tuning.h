@@ -47,12 +47,14 @@ enum {
   TWO_VECTOR_ORDER = 80,             /* past this order it fills at least two vectors */
 
   /* Moves. */
-  THRONG_BYTES = 3 << 20,         /* in the duals of one thread, from which its moves fetch ahead */
-  GROUP_MEMBERS = 64,             /* the most of them that it takes at once */
-  VISITS_AHEAD = 4,               /* a move's own rows are fetched so many matrices ahead, */
+  THRONG_BYTES = 3 << 19,         /* in the duals of one thread, from which its moves fetch ahead */
+  GROUP_MEMBERS = 64,             /* the most of them that it takes at once, unless it is alone */
+  LEG_MEMBERS = 256,              /* so many make one step of a move before any makes the next */
+  VISITS_AHEAD = 3,               /* a move's own rows are fetched so many matrices ahead, */
   RUNS_AHEAD = 2,                 /* and those of a new run so many, */
-  FETCHED_SLOTS = 12,             /* with this much of the window */
-  FETCH_BACKLOG = 24,             /* older rows of the queue would come too late */
+  FETCHED_SLOTS = 16,             /* with this much of the window */
+  FLUSHES_AHEAD = 24,             /* the next flush is looked for among so many commits */
+  FETCH_BACKLOG = 80,             /* older rows of the queue would come too late */
   CACHED_DUAL_BYTES = 320 * 1024, /* a sweep in one call has this much in the cache after its first block */
   FOLD_ROWS = 24,                 /* rows of the dual that pass together through a flush: a multiple of 8 */
   FOLD_DEPTH = 48,                /* and the most moved rows that they meet at once: a multiple of 16 */

@@ -2,6 +2,8 @@
  * Neither may show in any result. */
 #include "suite.h"
 
+#include <string.h>
+
 /* Rows come back within their run, after it and a sweep later. Other rows are asked for in between. */
 static void wander(twin *s) {
   static const int64_t steps[] = {1, 1, 0, 1, -1, 2, 1, 1, 0, 0, 1, 1, 1, -9, 10, 1, 1, 3, 1, 1};
@@ -31,8 +33,8 @@ enum { N = 45, KINDS = 3, CROWD = 441, MOVES = 40 };
 static const int64_t EACH = N * N + 1; /* results of a walker */
 
 /* Every walker is offered the same rows, and decides as its kind does. Returns the last ratios and the inverses. */
-static double *walk(test *t, int64_t walkers, const fdet_batch *start, const fdet_batch *offers) {
-  fdet_slater *slater = new_slater(t, N, walkers, (fdet_slater_options){.delay = 12});
+static double *walk(test *t, int64_t walkers, int64_t delay, const fdet_batch *start, const fdet_batch *offers) {
+  fdet_slater *slater = new_slater(t, N, walkers, (fdet_slater_options){.delay = delay});
   fdet_batch all = *start, values = *offers;
   all.count = values.count = walkers;
   all.stride = values.stride = 0;
@@ -43,14 +45,15 @@ static double *walk(test *t, int64_t walkers, const fdet_batch *start, const fde
              line = fdet_row_major(t->type, results + 1, walkers, 1, N);
   fdet_batch inverses = fdet_row_major(t->type, results + 1, walkers, N, N);
   ratios.stride = line.stride = inverses.stride = EACH;
-  bool taken[CROWD];
-  const fdet_mask mask = {taken, 8};
+  bool taken[CROWD], done[CROWD];
+  const fdet_mask mask = {taken, 8}, committed = {done, 8};
   for (int64_t i = 0; i < MOVES; i++, values.data = (double *)values.data + N) {
     const fdet_index row = fdet_row(i);
     for (int64_t w = 0; w < walkers; w++) taken[w] = i * 5 % 7 > w % KINDS * 2;
     if (i % 3 == 0) OK(t, fdet_slater_inverse_row(slater, &row, &line));
     if (i % 2) {
-      OK(t, fdet_slater_update(slater, &row, &values, &ratios, &mask, NULL, 0));
+      OK(t, fdet_slater_update(slater, &row, &values, &ratios, &mask, &committed, 0));
+      EXPECT(t, memcmp(done, taken, (size_t)walkers * sizeof *done) == 0);
     } else {
       OK(t, fdet_slater_propose(slater, &row, &values, &ratios, NULL));
       OK(t, fdet_slater_propose(slater, &row, &values, &ratios, &mask));
@@ -64,10 +67,13 @@ static void crowd(test *t) {
   const matrices a = random_matrices(t, 2, N, N);
   add_multiple(a, 20, identities(t, 2, N));
   const fdet_batch *start = put(t, slice(a, 0), ROW_MAJOR), *offers = put(t, slice(a, 1), ROW_MAJOR);
-  const double *few = walk(t, KINDS, start, offers), *many = walk(t, CROWD, start, offers);
-  int64_t differing = 0;
-  for (int64_t j = 0; j < CROWD * EACH; j++) differing += many[j] != few[j % (KINDS * EACH)];
-  EXPECT(t, differing == 0 && few[1] != few[EACH + 1]);
+  for (int64_t delay = 1; delay <= 12; delay += 11) {
+    describe(t, "delay %ld", delay);
+    const double *few = walk(t, KINDS, delay, start, offers), *many = walk(t, CROWD, delay, start, offers);
+    int64_t differing = 0;
+    for (int64_t j = 0; j < CROWD * EACH; j++) differing += many[j] != few[j % (KINDS * EACH)];
+    EXPECT(t, differing == 0 && few[1] != few[EACH + 1]);
+  }
 }
 
 const test_case runs_cases[] = {

@@ -9,6 +9,8 @@
 #include "cpu/blas/product.h"
 #include "cpu/simd/fetch.h"
 
+enum { PACED_PRODUCTS = 256 };
+
 /* A chunk, against at most FOLD_DEPTH of the moved rows. */
 typedef struct fold_part {
   scalar *const *rows; /* the list goes on for another chunk; where the dual ends, its last row is repeated */
@@ -18,7 +20,7 @@ typedef struct fold_part {
   const scalar *fresh;         /* strip by strip: see `fresh_strip` */
   scalar *overlaps;            /* FOLD_DEPTH for each row */
   fetch_stack *later;
-  uintptr_t pace; /* the bytes of it that a step fetches */
+  int64_t pace; /* the bytes of it to fetch in PACED_PRODUCTS multiply-adds of vectors */
 } fold_part;
 
 /* Where the strip of the fresh rows that starts at column j lies. Its rows follow each other without a gap. */
@@ -27,7 +29,8 @@ INLINE int64_t fresh_strip(int64_t moved, int64_t j) { return j * moved; }
 /* sums += a * b or sums -= a * b, with the real or the imaginary parts of a. */
 INLINE void fold_steps(tile_sums sums, int rows, int vectors, bool add, int part, int64_t depth, scalar *const *a,
                        right_factor b, const fold_part *p) {
-  const uintptr_t pace = p->later->count ? p->pace : 0;
+  const uintptr_t pace =
+      p->later->count ? (uintptr_t)fdet_min(p->pace * rows * vectors / PACED_PRODUCTS + 1, CACHE_LINE) : 0;
   uintptr_t ahead = p->later->count ? take_piece(p->later, pace * (uintptr_t)depth) : (uintptr_t)b.data;
   for (int64_t k = 0; k < depth; k++, b.data += b.step, ahead += pace) {
     vector right[TILE_VECTORS];

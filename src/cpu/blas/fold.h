@@ -34,6 +34,7 @@ typedef struct folding {
   scalar *overlaps;           /* of one chunk, or of each if threads share the fold */
   fetch_stack *later;         /* NULL, or what the caller needs next */
   bool cached;                /* the other rows need no fetching */
+  bool started;               /* their first chunk needs none */
 } folding;
 
 INLINE int64_t chunk_overlaps(int64_t moved) { return FOLD_ROWS * fdet_round_up(moved, FOLD_DEPTH); }
@@ -49,7 +50,7 @@ INLINE void lay_out_chunks(folding *f, int64_t n, int64_t ld, arena *memory, int
   f->other_rows = take_bytes(memory, (f->n + FOLD_ROWS + TALL_TILE_ROWS) * (int64_t)sizeof(scalar *));
   f->has_moved = take_bytes(memory, f->n);
   f->later = NULL;
-  f->cached = false;
+  f->cached = f->started = false;
 }
 
 /* For a dual of n padded rows, `ld` apart, and up to `lines` moved ones. */
@@ -84,25 +85,21 @@ typedef struct fold_job {
   int64_t apart; /* the overlaps of two chunks, if threads share the fold */
 } fold_job;
 
-/* The steps of the tiles that cover a chunk's product of this width. */
-INLINE int64_t count_steps(int64_t width, int64_t depth) {
-  return FOLD_ROWS / (width == SPAN ? TALL_TILE_ROWS : TILE_ROWS) * ((width + STRIP - 1) / STRIP) * depth * PARTS;
-}
-
 INLINE int64_t count_chunks(const folding *f) { return (f->others + FOLD_ROWS - 1) / FOLD_ROWS; }
 
-/* A chunk fetches the next, and its share of what the caller needs. The first has to fetch itself too, but for one
- * tile. `own` is room for a stack. */
+/* A chunk fetches the next, and its share of what the caller needs. Unless it is started, the first has to fetch itself
+ * too, but for one tile. `own` is room for a stack. */
 INLINE fold_part part_for(const fold_job *job, int64_t chunk, fetch_stack *own) {
   const folding *f = job->folding;
   scalar *const *rows = f->other_rows + chunk * FOLD_ROWS;
   const int64_t left = f->others - chunk * FOLD_ROWS, count = fdet_min(FOLD_ROWS, left);
-  const int64_t from = chunk ? FOLD_ROWS : TALL_TILE_ROWS, last = fdet_min(left, 2 * (int64_t)FOLD_ROWS) - 1;
+  const int64_t from = chunk || f->started ? FOLD_ROWS : TALL_TILE_ROWS,
+                last = fdet_min(left, 2 * (int64_t)FOLD_ROWS) - 1;
   const int64_t next = f->cached || last < from ? 0 : fdet_max(rows[last] - rows[from] + f->width, 0) * SCALAR_BYTES;
-  const int64_t steps = count_steps(whole_vectors(f->moved), f->n) + count_steps(f->width, f->moved);
+  const int64_t products = count * PARTS * (whole_vectors(f->moved) * f->n + f->width * f->moved) / SPAN;
   own->count = 0;
   fetch_stack *later = f->later && !job->apart ? f->later : own;
-  const int64_t bytes = next + (later->count ? stacked_bytes(later) * FOLD_ROWS / left : 0);
+  const int64_t bytes = next + (later->count ? stacked_bytes(later) * count / left : 0);
   if (later->count < MOST_STRETCHES) stack_stretch(later, rows[from], next);
   return (fold_part){.rows = rows,
                      .count = count,
@@ -113,7 +110,7 @@ INLINE fold_part part_for(const fold_job *job, int64_t chunk, fetch_stack *own) 
                      .fresh = f->fresh,
                      .overlaps = f->overlaps + chunk * job->apart,
                      .later = later,
-                     .pace = (uintptr_t)fdet_min(bytes * 5 / 4 / steps + 1, CACHE_LINE)};
+                     .pace = bytes * 5 / 4 * PACED_PRODUCTS / (products + 1)};
 }
 
 /* Many moved rows are taken piece by piece. */

@@ -19,17 +19,17 @@ typedef struct projection {
 
 /* With `depth` of V from `first` on. Past its end, the last row stands in. */
 INLINE void overlap_four(const projection *p, const scalar *const *rows, int64_t first, int depth) {
-  const uintptr_t ahead[2] = {row_to_fetch(p->later, rows[0]), row_to_fetch(depth > 2 ? p->later : NULL, rows[0])};
+  uintptr_t ahead[PROJECTED_DEPTH];
   const scalar *moved[PROJECTED_DEPTH];
   vector sums[PROJECTED_DEPTH][PROJECTED_ROWS * PARTS];
   UNROLL for (int l = 0; l < depth; l++) {
     moved[l] = p->new_rows + p->places[fdet_min(first + l, p->count - 1)] * p->ld;
+    ahead[l] = row_to_fetch(p->later, rows[0]);
     UNROLL for (int i = 0; i < PROJECTED_ROWS * PARTS; i++) sums[l][i] = splat(0);
   }
   for (int64_t j = 0; j < p->width; j += SPAN) {
     vector own[PROJECTED_ROWS];
-    fetch_element(ahead[0], j);
-    if (depth > 2) fetch_element(ahead[1], j);
+    UNROLL for (int l = 0; l < depth; l++) fetch_element(ahead[l], j);
     UNROLL for (int i = 0; i < PROJECTED_ROWS; i++) own[i] = held(load(rows[i] + j));
     UNROLL for (int l = 0; l < depth; l++) {
       const vector other = held(load(moved[l] + j));
@@ -50,8 +50,7 @@ INLINE void correct_four(const projection *p, const scalar *const *rows, scalar 
     UNROLL for (int64_t v = 0; v < vectors; v++) sums[i][v] = load(rows[i] + j + v * SPAN);
   }
   UNROLL for (int64_t v = 0; v < vectors; v++) {
-    fetch_element(ahead[0], j + v * SPAN);
-    fetch_element(ahead[1], j + v * SPAN);
+    UNROLL for (int i = 0; i < PROJECTED_ROWS; i++) fetch_element(ahead[i], j + v * SPAN);
   }
   const scalar *overlaps = p->overlaps;
   for (int64_t l = 0; l < p->count; l++, overlaps += PROJECTED_ROWS) {
@@ -93,12 +92,59 @@ OUTLINE void project_rows(const projection *given, const row_set *set, scalar *r
     for (; 2 * (p.count - l) > PROJECTED_DEPTH; l += PROJECTED_DEPTH) overlap_four(&p, rows, l, PROJECTED_DEPTH);
     if (PROJECTED_DEPTH > 2 && p.count - l == 2) overlap_four(&p, rows, l, 2);
     if (PROJECTED_DEPTH > 1 && p.count - l == 1) overlap_four(&p, rows, l, 1);
-    const uintptr_t ahead[2] = {row_to_fetch(p.later, rows[0]), row_to_fetch(p.later, rows[0])};
+    uintptr_t ahead[PROJECTED_ROWS];
+    UNROLL for (int i = 0; i < PROJECTED_ROWS; i++) ahead[i] = row_to_fetch(p.later, rows[0]);
     const int64_t step = (int64_t)PROJECTED_VECTORS * SPAN;
     for (; j + step <= p.width; j += step) correct_four(&p, rows, to, ahead, j, PROJECTED_VECTORS);
     UNROLL for (int vectors = 1; vectors < PROJECTED_VECTORS; vectors++) {
       if (p.width - j == (int64_t)vectors * SPAN) correct_four(&p, rows, to, ahead, j, vectors);
     }
+  }
+}
+
+/* The place of the overlap of row i with move l, among those with i < l. */
+INLINE int64_t pair_at(int64_t i, int64_t l) { return l * (l - 1) / 2 + i; }
+
+INLINE void project_triangle(const projection *p, int count) {
+  enum { ROOM = 8 }; /* for the pairs, in fours */
+  const int64_t width = p->width, pairs = pair_at(0, count);
+  const scalar *moved[PROJECTED_ROWS];
+  scalar *fresh[PROJECTED_ROWS], overlaps[ROOM], weights[ROOM];
+  vector sums[ROOM * PARTS] = {0};
+  UNROLL for (int i = 0; i < count; i++) {
+    fresh[i] = (scalar *)p->fresh + p->places[i] * p->ld;
+    moved[i] = p->new_rows + p->places[i] * p->ld;
+  }
+  uintptr_t ahead = row_to_fetch(p->later, fresh[0]);
+  for (int64_t j = 0; j < width; j += SPAN) {
+    fetch_element(ahead, j);
+    UNROLL for (int l = 1; l < count; l++) {
+      UNROLL for (int i = 0; i < l; i++)
+          add_to_dot(sums + pair_at(i, l) * PARTS, load(fresh[i] + j), load(moved[l] + j));
+    }
+  }
+  UNROLL for (int64_t i = 0; i < pairs * PARTS; i += 4) store_four_totals((real *)overlaps + i, sums + i);
+  const scalar *stored = opaque(overlaps);
+  UNROLL for (int64_t i = 0; i < pairs; i++) weights[i] = stored[i];
+  ahead = row_to_fetch(p->later, fresh[0]);
+  for (int64_t j = 0; j < width; j += SPAN) {
+    vector rows[PROJECTED_ROWS];
+    fetch_element(ahead, j);
+    UNROLL for (int i = 0; i < count; i++) rows[i] = load(fresh[i] + j);
+    UNROLL for (int l = count - 1; l > 0; l--) {
+      UNROLL for (int i = 0; i < l; i++) rows[i] = minus_scaled(rows[i], weights[pair_at(i, l)], rows[l]);
+    }
+    UNROLL for (int i = 0; i < count - 1; i++) store(fresh[i] + j, rows[i]);
+  }
+}
+
+/* For up to PROJECTED_ROWS moves, where each row of F lacks those after its own. Makes them all true. */
+OUTLINE void project_own_rows(const projection *p) {
+  switch (p->count) {
+  case 2: project_triangle(p, 2); return;
+  case 3: project_triangle(p, 3); return;
+  case 4: project_triangle(p, 4); return;
+  default: return;
   }
 }
 

@@ -13,12 +13,13 @@ typedef struct rank_one {
   int64_t ld, count, width;
   const scalar *x, *f;
   fetch_queue *later; /* may be NULL */
+  uintptr_t apart;    /* 0, or as `fetch_counterpart` takes it */
 } rank_one;
 
 /* Short rows stay in registers from their overlap to their update, so they are read once. */
-INLINE void update_short_rows(const rank_one *u, int vectors) {
+INLINE void update_short_rows(const rank_one *u, int vectors, bool fetching) {
   const int64_t ld = u->ld;
-  const uintptr_t ahead = row_to_fetch(u->later, u->x);
+  const uintptr_t ahead = row_to_fetch(u->later, u->x), apart = u->apart;
   vector offered[SHORT_ROW_VECTORS], fresh[SHORT_ROW_VECTORS];
   UNROLL for (int64_t v = 0; v < vectors; v++) {
     offered[v] = load(u->x + v * SPAN);
@@ -36,6 +37,11 @@ INLINE void update_short_rows(const rank_one *u, int vectors) {
         add_to_dot(sums + i * PARTS, held[i][v], offered[v]);
       }
     }
+    if (fetching) {
+      UNROLL for (int64_t i = 0; i < SHORT_ROWS; i++) {
+        UNROLL for (int64_t v = 0; v < vectors; v++) fetch_counterpart(rows[i] + v * SPAN, apart);
+      }
+    }
     store_four_totals((real *)overlaps, sums);
     const scalar *weights = opaque(overlaps);
     vector updated[SHORT_ROWS][SHORT_ROW_VECTORS];
@@ -48,10 +54,19 @@ INLINE void update_short_rows(const rank_one *u, int vectors) {
   }
 }
 
+INLINE void update_short_rows_of(const rank_one *u, int vectors) {
+  if (u->apart) {
+    update_short_rows(u, vectors, true);
+  } else {
+    update_short_rows(u, vectors, false);
+  }
+}
+
 /* Longer ones are read twice: `rows` of them from `first` on. */
 INLINE void update_long_rows(const rank_one *u, int64_t first, int rows) {
   const scalar *x = u->x, *f = u->f;
   const int64_t width = u->width;
+  const uintptr_t apart = u->apart;
   scalar *at[LONG_ROWS], overlaps[LONG_ROWS], weights[LONG_ROWS];
   vector sums[LONG_ROWS * PARTS] = {0};
   UNROLL for (int64_t i = 0; i < rows; i++) at[i] = u->rows + fdet_min(first + i, u->count - 1) * u->ld;
@@ -71,16 +86,18 @@ INLINE void update_long_rows(const rank_one *u, int64_t first, int rows) {
     fetch_element(ahead, j);
     UNROLL for (int i = 0; i < rows; i++) updated[i] = minus_scaled(load(at[i] + j), weights[i], fresh);
     UNROLL for (int i = 0; i < rows; i++) store(at[i] + j, updated[i]);
+    if (!apart) continue;
+    UNROLL for (int i = 0; i < rows; i++) fetch_counterpart(at[i] + j, apart);
   }
 }
 
 /* f is none of the rows, of which there is at least one. */
 OUTLINE void update_rows(const rank_one *u) {
   switch (u->width / SPAN) {
-  case 1: update_short_rows(u, 1); return;
-  case 2: update_short_rows(u, 2); return;
-  case 3: update_short_rows(u, 3); return;
-  case 4: update_short_rows(u, 4); return;
+  case 1: update_short_rows_of(u, 1); return;
+  case 2: update_short_rows_of(u, 2); return;
+  case 3: update_short_rows_of(u, 3); return;
+  case 4: update_short_rows_of(u, 4); return;
   default: break;
   }
   int64_t first = 0;

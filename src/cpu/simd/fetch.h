@@ -1,30 +1,25 @@
-/* Fetching memory that is needed soon into the second-level cache. An address may lie past any array. */
+/* Fetching memory that is needed soon. An address may lie past any array. */
 #ifndef FDET_CPU_FETCH_H
 #define FDET_CPU_FETCH_H
 
 #include "cpu/simd/scalar.h"
 #include "cpu/tuning.h"
 
+/* Into the first-level cache: a line that stops at the second has to be waited for once more. */
 INLINE void fetch_line(uintptr_t address) {
-  __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch((const void *)address, 0, 3); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* A core has room for few requests, and drops those that come in a burst. So rows are queued, and a kernel that passes
  * along a row of its own fetches one of them at the same pace. */
-enum { QUEUED_ROWS = 64 };
+enum { QUEUED_ROWS = 128 };
 
 typedef struct fetch_queue {
   uint32_t taken, added;
   const void *rows[QUEUED_ROWS];
 } fetch_queue;
 
-/* With no branch, since whether a move was accepted cannot be predicted. */
-INLINE void queue_row_if(fetch_queue *queue, const void *row, bool wanted) {
-  queue->rows[queue->added % QUEUED_ROWS] = row;
-  queue->added += wanted;
-}
-
-INLINE void queue_row(fetch_queue *queue, const void *row) { queue_row_if(queue, row, true); }
+INLINE void queue_row(fetch_queue *queue, const void *row) { queue->rows[queue->added++ % QUEUED_ROWS] = row; }
 
 /* Forgets all but the latest rows, for which it is not too late. */
 INLINE void trim_queue(fetch_queue *queue, uint32_t rows) {
@@ -41,6 +36,10 @@ INLINE uintptr_t row_to_fetch(fetch_queue *queue, const void *cached) {
 }
 
 INLINE void fetch_element(uintptr_t row, int64_t j) { fetch_line(row + (uintptr_t)(j * SCALAR_BYTES)); }
+
+/* Matrices that move in step meet the same rows. So a kernel can fetch for the next one, whose rows lie `apart` bytes
+ * from its own. */
+INLINE void fetch_counterpart(const scalar *element, uintptr_t apart) { fetch_line((uintptr_t)element + apart); }
 
 /* Long stretches of memory are stacked instead, and each tile of a product takes a piece from the top. */
 enum { MOST_STRETCHES = 6 };

@@ -3,7 +3,6 @@
 #define FDET_CPU_COMMIT_H
 
 #include "cpu/slater/block.h"
-#include "cpu/slater/borrowed.h"
 #include "cpu/slater/ratios.h"
 #include "cpu/slater/tend.h"
 
@@ -15,13 +14,15 @@ INLINE scalar take_candidate(const slater *s, const scalar *values, int64_t step
     for (int64_t j = 0; j < n; j++) candidate[j] = values[j * step];
     values = candidate;
   }
-  const uintptr_t ahead = row_to_fetch(s->later, line);
+  const uintptr_t ahead = row_to_fetch(s->later, line), also = row_to_fetch(s->later, line);
   vector even[2] = {splat(0), splat(0)}, odd[2] = {splat(0), splat(0)}; /* two chains of additions, to halve the wait */
   int64_t j = 0;
   for (; j + SPAN < whole; j += 2 * (int64_t)SPAN) {
     const vector first = load(values + j), second = load(values + j + SPAN);
     fetch_element(ahead, j);
     fetch_element(ahead, j + SPAN);
+    fetch_element(also, j);
+    fetch_element(also, j + SPAN);
     store(candidate + j, first);
     store(candidate + j + SPAN, second);
     add_to_dot(even, load(line + j), first);
@@ -30,6 +31,7 @@ INLINE scalar take_candidate(const slater *s, const scalar *values, int64_t step
   for (; j < n; j += SPAN) {
     const vector last = j < whole ? load(values + j) : load_some(values + j, n - j);
     fetch_element(ahead, j);
+    fetch_element(also, j);
     store(candidate + j, last);
     add_to_dot(even, load(line + j), last);
   }
@@ -104,17 +106,6 @@ static bool commit_proposal(const slater *s, bool block, bool force) {
     empty_window(s);
   }
   return true;
-}
-
-INLINE bool is_wanted(const slater *s, const fdet_commit *how) {
-  return fdet_mask_at(how->mask, cpu_walker_of(&s->state->population, s->w));
-}
-
-INLINE bool commit(const slater *s, const fdet_commit *how, bool block) {
-  const bool stored =
-      is_wanted(s, how) && (s->state->borrowed ? commit_borrowed(s) : commit_proposal(s, block, how->force));
-  fdet_mask_set(how->committed, s->w, stored);
-  return stored;
 }
 
 #endif

@@ -136,7 +136,8 @@ static void refresh_one(const void *argument, int64_t w, const cpu_worker *worke
 static fdet_status refresh(fdet_slater_state *handle, double tolerance, const fdet_mask *mask) {
   const cpu_state *state = (cpu_state *)handle;
   const int64_t n = state->n, scratch = fdet_max(state->scratch, invert_scratch(state));
-  const upkeep_job job = {{.state = state}, .mask = mask, .tolerance = tolerance};
+  const upkeep_job job = {
+      {.state = state, .groups = cpu_count_members(&state->population, NULL)}, .mask = mask, .tolerance = tolerance};
   return fdet_cpu_run_state_watched(&job.common, refresh_one, n * n * (n + 16), scratch);
 }
 

@@ -17,12 +17,18 @@ static inline fdet_status run_in_groups(cpu_state_job *job, cpu_task *task, int6
   const cpu_state *state = job->state;
   const cpu_population *population = &state->population;
   const int64_t members = cpu_count_members(population, job->walkers), threads = population->runner->threads;
+  if (members == 0) return FDET_OK;
   job->thronged = !job->walkers && members > threads * VISITS_AHEAD &&
                   members * state->n * state->n * fdet_scalar_bytes(state->type) > threads * THRONG_BYTES;
   job->groups = threads == 1 ? 1 : !job->thronged ? members : threads * (members / threads / GROUP_MEMBERS + 1);
   const cpu_plan plan = {job->groups, threads == 1 ? work : work * (members / job->groups), scratch,
                          population->divisible};
   return fdet_cpu_run_short(population->runner, &plan, task, job);
+}
+
+fdet_status fdet_cpu_flush(const cpu_state *state) {
+  const int64_t work = state->delay > 1 ? state->n * state->n * state->delay : 0;
+  return run_in_groups(&(cpu_state_job){.state = state}, state->kernels->flush, work, state->scratch);
 }
 
 static fdet_status query(fdet_slater_state *handle, const fdet_query *asked);

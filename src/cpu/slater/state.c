@@ -9,8 +9,8 @@ static void declare_arrays(cpu_state *state) {
   cpu_population *population = &state->population;
   const int64_t scalar = fdet_scalar_bytes(state->type), span = state->kernels->span, cached = CACHE_LINE / scalar;
   state->width = fdet_round_up(state->n, span);
-  /* Rows a multiple of 8 cache lines apart would crowd into few sets. A long delay leaves room to pad them. */
-  state->ld = state->width + (state->width % (8 * cached) == 0 && state->delay >= cached ? cached : 0);
+  /* Rows a multiple of 16 cache lines apart would crowd into few sets. A long delay leaves room to pad them. */
+  state->ld = state->width + (state->width % (16 * cached) == 0 && state->delay >= cached ? cached : 0);
 
   const int64_t head = (int64_t)sizeof(cpu_record) + state->delay * (int64_t)sizeof(int32_t);
   fdet_cpu_declare(population, fdet_round_up(head, CACHE_LINE));
@@ -29,11 +29,6 @@ static void declare_arrays(cpu_state *state) {
   }
   state->matrix = fdet_cpu_declare_section(population, FDET_SLATER_MATRIX, pitch);
   state->dual = fdet_cpu_declare_section(population, FDET_SLATER_DUAL, pitch);
-}
-
-fdet_status fdet_cpu_flush(const cpu_state *state) {
-  const int64_t work = state->delay > 1 ? state->n * state->n * state->delay : 0;
-  return fdet_cpu_run_state(&(cpu_state_job){.state = state}, state->kernels->flush, work, state->scratch);
 }
 
 void fdet_cpu_discard_window(const cpu_state *state, cpu_record *record) {

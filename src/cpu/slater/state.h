@@ -92,9 +92,11 @@ static inline fdet_status fdet_cpu_run_state_watched(const cpu_state_job *job, c
   return fdet_cpu_visit_watched(&visit);
 }
 
-/* ---- state.c ---- */
+/* ---- moves.c ---- */
 
 fdet_status fdet_cpu_flush(const cpu_state *state);
+
+/* ---- state.c ---- */
 
 /* Forgets the window, and clears the dual's padding, which an overflow may have turned into NaN. */
 void fdet_cpu_discard_window(const cpu_state *state, cpu_record *record);

@@ -29,7 +29,12 @@ typedef struct slater {
   int32_t *places;       /* of the window's rows in them */
   scalar *run, *candidate;
   int64_t n, width, ld;
-  fetch_queue *later; /* NULL, or what the next matrices need */
+
+  /* What the next matrices of a throng need. Otherwise these are all zero. */
+  fetch_queue *later;
+  uintptr_t apart;         /* the record of the next one to commit, if it has the same row */
+  const scalar *next_dual; /* of the next one to flush, if this one is about to */
+  bool started;            /* its own dual was the `next_dual` of another */
 } slater;
 
 INLINE scalar *part_of(cpu_record *record, int64_t offset) { return (scalar *)((char *)record + offset); }
@@ -126,9 +131,11 @@ INLINE bool has_runs(const cpu_record *record) { return record->end > 0; }
 /* Makes all of F true. */
 OUTLINE void settle_window(const slater *s) {
   cpu_record *record = s->record;
-  for (int64_t slot = record->moved - 2; slot >= record->settled; slot--) {
-    const projection after = projection_by(s, slot + 1, record->moved);
-    project_row(&after, fresh_row(s, slot), fresh_row(s, slot));
+  for (int64_t end = record->moved; end > record->settled; end -= PROJECTED_ROWS) {
+    const int64_t first = fdet_max(end - PROJECTED_ROWS, record->settled);
+    const projection own = projection_by(s, first, end), after = projection_by(s, end, record->moved);
+    if (after.count) project_rows(&after, &(row_set){s->dual, s->ld, own.places, own.count}, NULL);
+    project_own_rows(&own);
   }
   const projection latest = projection_by(s, record->settled, record->moved);
   if (record->settled && latest.count)
@@ -220,7 +227,7 @@ INLINE cancellations store_move(const slater *s, int64_t place, const scalar *li
                                 scalar *fresh) {
   const scalar *candidate = s->candidate;
   scalar *kept = s->matrix + place * s->ld;
-  const uintptr_t ahead = row_to_fetch(s->later, line), second = row_to_fetch(s->later, line);
+  const uintptr_t ahead = row_to_fetch(s->later, line), second = row_to_fetch(s->later, line), apart = s->apart;
   const int64_t width = s->width;
   vector sums[2] = {splat(0), splat(0)};
   for (int64_t j = 0; j < width; j += SPAN) {
@@ -231,13 +238,18 @@ INLINE cancellations store_move(const slater *s, int64_t place, const scalar *li
     sums[1] += sizes(x) * magnitudes(load(stale + j));
     store(kept + j, x);
     store(fresh + j, scaled(scale, d));
+    if (!apart) continue;
+    fetch_counterpart(candidate + j, apart);
+    fetch_counterpart(line + j, apart);
+    fetch_counterpart(fresh + j, apart);
   }
   return (cancellations){total(sums[0]), total(sums[1])};
 }
 
 /* Applies a move, whose F is apart from the dual, to all its padded rows. */
 INLINE void update_at_once(const slater *s, scalar *dual, int64_t ld, int64_t row, const scalar *x, const scalar *f) {
-  update_rows(&(rank_one){dual, ld, s->n, s->width, x, f, s->later});
+  const uintptr_t apart = s->next_dual ? (uintptr_t)s->next_dual - (uintptr_t)dual : 0;
+  update_rows(&(rank_one){dual, ld, s->n, s->width, x, f, s->later, apart});
   copy_row(dual + row * ld, f, s->width);
 }
 
@@ -254,7 +266,7 @@ INLINE cancellations delay_move(const slater *s, scalar scale) {
   record->first = (int32_t)fdet_min(fdet_max(record->first, row + 1), record->end);
   if (record->first < record->end)
     update_rows(&(rank_one){row_of_run(s, record->first), s->ld, record->end - record->first, s->width, s->candidate,
-                            fresh_row(s, slot), s->later});
+                            fresh_row(s, slot), s->later, s->apart});
   return found;
 }
 
@@ -281,6 +293,18 @@ INLINE void put_row(const slater *s, const cpu_matrix *dual, int64_t row, const 
   copy_stepping((scalar *)dual->data + row * dual->row_stride, dual->column_stride, from, 1, s->n);
 }
 
+/* Settling fetches the start of the fold, and the fold the start of the next one. `next` is room for a stack. */
+INLINE void fetch_for_fold(const slater *s, folding *f, fetch_stack *next) {
+  for (int64_t slot = 0; slot < fdet_min(s->record->settled, FETCHED_SLOTS); slot++)
+    queue_row(s->later, new_row(s, slot));
+  for (int64_t i = 0; !s->started && f->others && i < TALL_TILE_ROWS; i++) queue_row(s->later, f->other_rows[i]);
+  next->count = 0;
+  if (s->next_dual)
+    stack_stretch(next, s->next_dual, fdet_min(FOLD_ROWS + TALL_TILE_ROWS, s->n) * f->ld * SCALAR_BYTES);
+  f->later = next;
+  f->started = s->started;
+}
+
 /* Makes the stored dual true. The run goes on, and its rows are only copied. */
 OUTLINE void empty_window(const slater *s) {
   cpu_record *record = s->record;
@@ -295,8 +319,8 @@ OUTLINE void empty_window(const slater *s) {
     unpadded_fold u;
     start_unpadded_fold(&u, &dual, &memory, moved, s->worker->threads);
     list_rows(&u.folding, dual.data, record->rows, moved, record->first, record->end);
-    for (int64_t i = 0; s->later && u.folding.others && i < TALL_TILE_ROWS; i++)
-      queue_row(s->later, u.folding.other_rows[i]);
+    fetch_stack next;
+    if (s->later) fetch_for_fold(s, &u.folding, &next);
     settle_window(s);
     u.folding.fresh = s->state->borrowed ? s->matrix : take_scalars(&memory, moved * s->width);
     fold_unpadded(&u, &(row_set){s->matrix, s->ld, s->places, moved}, &(row_set){s->dual, s->ld, s->places, moved});
@@ -312,12 +336,6 @@ OUTLINE void empty_window(const slater *s) {
 INLINE void flush_window(const slater *s) {
   if (s->record->moved) empty_window(s);
   cpu_forget_window(s->record);
-}
-
-static void flush(const void *argument, int64_t w, const cpu_worker *worker) {
-  const slater s = slater_at(((const cpu_state_job *)argument)->state, w, worker);
-  flush_window(&s);
-  cpu_determinant_update_log(&s.record->determinant); /* so that a packed walker goes on with the same bits */
 }
 
 #endif
