@@ -49,8 +49,10 @@ INLINE void correct_four(const projection *p, const scalar *const *rows, scalar 
   UNROLL for (int i = 0; i < PROJECTED_ROWS; i++) {
     UNROLL for (int64_t v = 0; v < vectors; v++) sums[i][v] = load(rows[i] + j + v * SPAN);
   }
-  UNROLL for (int64_t v = 0; v < vectors; v++) {
-    UNROLL for (int i = 0; i < PROJECTED_ROWS; i++) fetch_element(ahead[i], j + v * SPAN);
+  if (p->later) {
+    UNROLL for (int64_t v = 0; v < vectors; v++) {
+      UNROLL for (int i = 0; i < PROJECTED_ROWS; i++) fetch_element(ahead[i], j + v * SPAN);
+    }
   }
   const scalar *overlaps = p->overlaps;
   for (int64_t l = 0; l < p->count; l++, overlaps += PROJECTED_ROWS) {
