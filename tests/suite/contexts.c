@@ -193,14 +193,15 @@ static void work(test *t) {
     REFUSED(t, FDET_ERROR_ARGUMENT, cause, fdet_slater_create(t->context, t->type, n, 1, NULL, &(fdet_slater *){0}));
 }
 
+static void open_device(test *t) { OK(t, device_open(t->device, t->device->name, true)); }
+static void close_device(test *t) { EXPECT(t, device_close(t->device)); }
+
 static void *run_worker(void *object) {
   worker *w = object;
-  if (device_open(&w->device, w->device.name, true)) {
-    w->t.failures++;
-    return NULL;
-  }
+  run_guarded(&w->t, open_device);
+  if (w->t.failures) return NULL;
   run_guarded(&w->t, work);
-  w->t.failures += !device_close(&w->device);
+  run_guarded(&w->t, close_device);
   return NULL;
 }
 
