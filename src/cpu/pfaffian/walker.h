@@ -159,11 +159,11 @@ static void load_pairs(const void *argument, int64_t e, const cpu_worker *worker
   clear_square(&s, &s.matrix);
   const double excess = import_triangle(&s.matrix, &a, job->reading);
   const int32_t fault = fault_of(&(fdet_skew_job){*job->values, .reading = job->reading}, e, excess);
-  mirror_triangle(&s.matrix, REAL_MAX);
   if (fault == FDET_INFO_NOT_SKEW) {
     fill_matrix(&matrix, NOT_A_NUMBER);
     s.head->guard.noted = fault;
   }
+  mirror_triangle(&s.matrix, REAL_MAX);
   (fault ? break_walker : renew)(&s);
 }
 
