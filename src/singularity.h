@@ -2,14 +2,18 @@
  *
  * The terms a(i, j) * inverse(j, i) tell how much the determinant changes with each entry, both relatively. No scaling
  * of rows or columns changes them. Their moduli add up to the matrix's *sensitivity*, and the root of the sum of their
- * squares is its *scatter*: what errors of random sign do.
+ * squares is its *scatter*: what errors of random sign do. Those of each row, and of each column, add up to 1. Rows
+ * are dealt in turn into a few *parts*, and so are columns. The real amounts by which the parts fall short are added up
+ * by size, and half of that is the inverse's *defect*.
  *
  * 1. Only a *suspect* is looked at: a matrix with a pivot far below the other pivots, or below the entries of one line.
  *    That line shows a scale that would hide a small pivot.
  * 2. In double arithmetic, a suspect is singular if its sensitivity reaches the limit.
  * 3. In single arithmetic, that limit does not part singular matrices from unlucky random ones. A suspect that reaches
  *    it is inverted again in double, and is singular if the scatter of that inverse reaches its own limit. A GPU
- *    first clears, in O(n^2), those whose inverse has a small scatter and a right leading digit. */
+ *    first clears, in O(n^2), those whose inverse has a small scatter and a right leading digit.
+ * 4. A defect counts as reaching either limit. It shows a determinant that consists of roundings in places where the
+ *    matrix has zeros, or tiny entries, and where the terms are therefore small. */
 #ifndef FDET_SINGULARITY_H
 #define FDET_SINGULARITY_H
 
@@ -32,6 +36,23 @@ FDET_INLINE double fdet_sensitivity_limit(bool single, int64_t n) {
 /* Of the square. Rounding a singular matrix to single precision leaves it a scatter of 2.4 / (epsilon * |g|), where g
  * is normally distributed. */
 #define FDET_SQUARED_SCATTER_LIMIT 0x1p46
+
+/* Of rows, and of columns. Solving with LU factors leaves a singular matrix random shortfalls, of which one may vanish
+ * by chance. Gauss-Jordan elimination leaves it a whole number in all, and needs only one part. */
+enum { FDET_DEFECT_PARTS = 4 };
+
+/* Only a defect that the sensitivity does not explain counts. `single` is the precision that the inverse was rounded
+ * to. In double the verdict is final, and there is room for wide margins. */
+FDET_INLINE bool fdet_is_defective(double defect, double sensitivity, bool single) {
+  return defect > 0.125 + (single ? 0x1p-20 : 0x1p-33) * sensitivity;
+}
+
+/* Whether a suspect is regular at first sight. Some large singular matrices stay just under the limit, with a defect
+ * that regular ones of that sensitivity do not have. `stored_in_single` tells how the inverse was rounded. */
+FDET_INLINE bool fdet_is_cleared(double sensitivity, double defect, bool single, bool stored_in_single, int64_t n) {
+  if (n >= 64 && single == stored_in_single && defect > 0.5) return false;
+  return sensitivity < fdet_sensitivity_limit(single, n) && !fdet_is_defective(defect, sensitivity, stored_in_single);
+}
 
 /* Whether an inversion overwrites its matrices. src/api gives both arguments the same descriptor then. */
 FDET_INLINE bool fdet_is_in_place(const fdet_batch *a, const fdet_batch *inverse) {

@@ -96,19 +96,28 @@ FDET_INLINE bool fdet_skew_row_repeats(const fdet_skew *a, int32_t i) {
   return false;
 }
 
-/* What entry (i, j) of the inverse and its mirror image add to the sensitivity or, at a second try, to the square of
- * the scatter. */
-FDET_INLINE double fdet_skew_weight(const fdet_skew *a, int32_t i, int32_t j, double re, double im, bool second_try) {
-  const double a_re = fdet_skew_entry(a, i, j, 0), a_im = fdet_skew_entry(a, i, j, 1);
+/* Sums over the terms a(i, j) * inverse(j, i). The defect has one part, and is what their trace lacks of n. */
+typedef struct fdet_skew_terms {
+  double moduli, squares, trace;
+} fdet_skew_terms;
+
+/* Adds those of entry (i, j) of the inverse and of its mirror image. */
+FDET_INLINE void fdet_skew_weigh(fdet_skew_terms *terms, const fdet_skew *a, int32_t i, int32_t j, double re,
+                                 double im) {
+  const double a_re = fdet_skew_entry(a, j, i, 0), a_im = fdet_skew_entry(a, j, i, 1);
   const double term_re = a_re * re - a_im * im, term_im = a_re * im + a_im * re;
-  return 2 * (second_try ? term_re * term_re + term_im * term_im : fabs(term_re) + fabs(term_im));
+  terms->moduli += 2 * (fabs(term_re) + fabs(term_im));
+  terms->squares += 2 * (term_re * term_re + term_im * term_im);
+  terms->trace += 2 * term_re;
 }
 
-/* Whether the sum of those weights makes a matrix singular or, in single arithmetic, calls for a second try. Two rows
- * that depend on each other lie differently in the triangle, and are rounded differently. That leaves a singular matrix
- * less sensitive than an LU factorisation does, so the limits are lower. */
-FDET_INLINE bool fdet_skew_is_doubtful(double weight, bool single, int64_t n, bool second_try) {
-  return !(weight < (second_try ? FDET_SQUARED_SCATTER_LIMIT : fdet_sensitivity_limit(single, n) / (single ? 4 : 2)));
+/* Whether the terms make a matrix singular or, in single arithmetic, call for a second try. Two rows that depend on
+ * each other lie differently in the triangle, and are rounded differently. That leaves a singular matrix less sensitive
+ * than an LU factorisation does, so the limits are lower. */
+FDET_INLINE bool fdet_skew_is_doubtful(const fdet_skew_terms *terms, bool single, int64_t n, bool second_try) {
+  if (fdet_is_defective(fabs(terms->trace - (double)n), terms->moduli, single)) return true;
+  if (second_try) return !(terms->squares < FDET_SQUARED_SCATTER_LIMIT);
+  return !(terms->moduli < fdet_sensitivity_limit(single, n) / (single ? 4 : 2));
 }
 
 #endif

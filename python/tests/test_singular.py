@@ -160,3 +160,15 @@ def test_inv_of_a_matrix_that_is_singular_to_working_precision(xp):
     else:
         with pytest.raises(xp.module.linalg.LinAlgError, match="working precision"):
             xp.ours.inv(xp(a))
+
+
+def test_crowded_gaussians_are_right_or_reported(xp, rng):
+    """With evenly spaced centres, the determinant is Vandermonde's."""
+    n = 32
+    x, centres = np.sort(rng.random((40, n)) * n), np.arange(n)
+    i, j = np.triu_indices(n, 1)
+    exact = (2 * x[:, j] + np.log(-np.expm1(2 * (x[:, i] - x[:, j])))).sum(1) - (x**2 + centres**2).sum(1)
+    a = np.exp(-((x[:, :, None] - centres) ** 2))
+    _, _, logabsdet, info = map(xp.host, fermidet.invert(xp(a), check=False))
+    assert 5 < (info == 0).sum() < 35
+    assert abs(logabsdet - exact)[info == 0].max() < 0.25

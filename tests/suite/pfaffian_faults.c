@@ -116,6 +116,20 @@ static void check_true_zeros(test *t, int64_t n) {
 }
 static void true_zeros(test *t) { for_orders(t, skew_orders(t), check_true_zeros); }
 
+/* More than half of the rows may pair only with the others. The last matrix has just half, and is regular. */
+static void check_blocks_of_zeros(test *t, int64_t n) {
+  const matrices a = random_skew(t, n > 32 || t->light ? 3 : 20, n);
+  for (int64_t w = 0; w < a.count; w++) {
+    const int64_t *rows = random_permutation(t, n), apart = n / 2 + (w + 1 < a.count);
+    for (int64_t k = 0; k < apart * apart; k++) *at(a, w, rows[k / apart], rows[k % apart]) = 0;
+  }
+  const skew_results got = run_skew_invert(t, a, 0);
+  for (int64_t w = 0; w + 1 < a.count; w++) check_singular(t, got, w, n);
+  EXPECT(t, got.info[a.count - 1] == 0);
+  check_skew_inverse(t, a.count - 1, a, got.inverse);
+}
+static void blocks_of_zeros(test *t) { for_orders(t, skew_orders(t), check_blocks_of_zeros); }
+
 /* Single precision cannot tell this matrix from a singular one, and double precision can. */
 static void check_second_try(test *t, int64_t n) {
   if (n < 38) return;
@@ -226,6 +240,7 @@ const test_case pfaffian_faults_cases[] = {
     {"pfaffian/bad_matrices", bad_matrices, ALL_TYPES, AUTO},
     {"pfaffian/nan_in_a_triangle", nan_in_a_triangle, ALL_TYPES, AUTO},
     {"pfaffian/true_zeros", true_zeros, ALL_TYPES, AUTO},
+    {"pfaffian/blocks_of_zeros", blocks_of_zeros, ALL_TYPES, AUTO},
     {"pfaffian/second_try", second_try, FLOAT32 | COMPLEX64, AUTO},
     {"pfaffian/inverse_that_overflows", inverse_that_overflows, ALL_TYPES, AUTO},
     {"pfaffian/bits_whatever_the_neighbours", bits_whatever_the_neighbours, ALL_TYPES, AUTO},

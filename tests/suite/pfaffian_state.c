@@ -115,11 +115,12 @@ static void near_nodes(test *t) {
 }
 
 /* Each row of the zero matrix moves, and the walker is singular until enough of them have. */
+/* It is singular until half of its rows have moved. */
 static void from_the_zero_matrix(test *t) {
-  pairs p = new_pairs(t, 6, 1, 0);
+  pairs p = new_pairs(t, 22, 1, 0);
   fill(p.a, 0);
   OK(t, fdet_pfaffian_load(p.state, put(t, p.a, ANY_LAYOUT), NULL, 0));
-  for (int64_t row = 0; row < 3; row++) {
+  for (int64_t row = 0; row < p.n / 2; row++) {
     EXPECT(t, integers(&p, fdet_pfaffian_info)[0] > 0 && pfaffians(&p)[0].logabs == -INFINITY);
     force_row(&p, row, random_matrices(t, 1, 1, p.n), 0);
   }
@@ -165,6 +166,19 @@ static void bad_walkers(test *t) {
   OK(t,
      fdet_pfaffian_load(p.state, put(t, slice(p.a, 0), ANY_LAYOUT), put_list(t, (const int64_t[]){0}, 1), FDET_UPPER));
   force_row(&p, 2, random_matrices(t, 5, 1, 6), FDET_FORCE);
+  check_pairs(&p);
+}
+
+/* Nothing of a matrix that is not skew counts, so it has a value only once forced moves have replaced all of it. */
+static void replacing_what_is_not_skew(test *t) {
+  pairs p = new_pairs(t, 6, 1, 0);
+  OK(t, fdet_pfaffian_load(p.state, put(t, random_matrices(t, 1, p.n, p.n), ANY_LAYOUT), NULL, 0));
+  for (int64_t row = 0; row < p.n - 1; row++) {
+    EXPECT(t, integers(&p, fdet_pfaffian_info)[0] == (row ? FDET_INFO_NOT_FINITE : FDET_INFO_NOT_SKEW));
+    EXPECT(t, isnan(pfaffians(&p)[0].logabs));
+    force_row(&p, row, random_matrices(t, 1, 1, p.n), FDET_FORCE);
+  }
+  EXPECT(t, integers(&p, fdet_pfaffian_info)[0] == 0);
   check_pairs(&p);
 }
 
@@ -271,6 +285,7 @@ const test_case pfaffian_state_cases[] = {
     {"pfaffian_state/from_the_zero_matrix", from_the_zero_matrix, ALL_TYPES, AUTO},
     {"pfaffian_state/exchange", exchange, ALL_TYPES, AUTO},
     {"pfaffian_state/bad_walkers", bad_walkers, ALL_TYPES, AUTO},
+    {"pfaffian_state/replacing_what_is_not_skew", replacing_what_is_not_skew, ALL_TYPES, AUTO},
     {"pfaffian_state/gather_and_packs", gather_and_packs, ALL_TYPES, AUTO},
     {"pfaffian_state/packs_cross_devices", packs_cross_devices, ALL_TYPES, AUTO},
     {"pfaffian_state/arguments", arguments, FLOAT64, AUTO},

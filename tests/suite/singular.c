@@ -96,6 +96,20 @@ static void check_repeated_lines(test *t, int64_t n) {
 }
 static void repeated_lines(test *t) { for_each_order(t, check_repeated_lines); }
 
+/* About one in a hundred of these stays under the limit of sensitivity. */
+static void many_repeated_rows(test *t) {
+  skip_if_light(t);
+  for (int round = 0; round < 20; round++) {
+    scope each = scope_begin(t);
+    const matrices a = random_matrices(t, 10, 170, 170);
+    assign(row_range(a, 1 + random_below(t, a.rows - 1), 1), row_range(a, 0, 1));
+    const outcome got = invert_as(t, a, false, 0);
+    for (int64_t w = 0; w < a.count; w++)
+      CHECK(t, got.info[w] > 0 || got.info[w] == FDET_INFO_SINGULAR, "info[%ld] is %d", w, got.info[w]);
+    scope_end(t, each);
+  }
+}
+
 /* The last row is a sum of two others, rounded, and then so large that its pivot looks like any other. */
 static void check_dependent_rows(test *t, int64_t n) {
   if (n < 3) return;
@@ -111,6 +125,28 @@ static void check_dependent_rows(test *t, int64_t n) {
   }
 }
 static void dependent_rows(test *t) { for_each_order(t, check_dependent_rows); }
+
+/* Some rows and columns, n + 1 in all, cross in zeros. So no change of the other entries makes the matrix regular, and
+ * the terms of its inverse are small. Every fourth matrix has one row fewer, and is regular. */
+static void check_blocks_of_zeros(test *t, int64_t n) {
+  if (n < 4) return;
+  const matrices a = random_matrices(t, n > 64 ? 2 : 12, n, n);
+  for (int64_t w = 0; w < a.count; w++) {
+    const int64_t *rows = random_permutation(t, n), *columns = random_permutation(t, n);
+    const int64_t wide_by = n / 4 + 1 + random_below(t, n / 2), high_by = n - wide_by + (w % 4 != 1);
+    for (int64_t k = 0; k < high_by * wide_by; k++) *at(a, w, rows[k / wide_by], columns[k % wide_by]) = 0;
+  }
+  for (int turn = 0; turn < (is_single(t->type) ? 2 : 1); turn++) {
+    const outcome got = invert_as(t, a, one_in(t, 2), turn ? FDET_IN_DOUBLE : 0);
+    for (int64_t w = 0; w < a.count; w++) {
+      if (w % 4 != 1)
+        check_singular(t, got, w);
+      else
+        CHECK(t, got.info[w] == 0, "info[%ld] is %d", w, got.info[w]);
+    }
+  }
+}
+static void blocks_of_zeros(test *t) { for_each_order(t, check_blocks_of_zeros); }
 
 /* The scales spread the pivots as widely as a singular matrix does. Two rows differ in one entry alone. */
 static void check_badly_scaled(test *t, int64_t n) {
@@ -219,7 +255,9 @@ static void small_examples(test *t) {
 
 const test_case singular_cases[] = {{"singular/small_examples", small_examples, ALL_TYPES, ALL_PROVIDERS},
                                     {"singular/repeated_lines", repeated_lines, ALL_TYPES, OWN | VENDOR},
+                                    {"singular/many_repeated_rows", many_repeated_rows, COMPLEX128, OWN},
                                     {"singular/dependent_rows", dependent_rows, ALL_TYPES, OWN | VENDOR},
+                                    {"singular/blocks_of_zeros", blocks_of_zeros, ALL_TYPES, OWN | VENDOR},
                                     {"singular/badly_scaled", badly_scaled, ALL_TYPES, OWN | VENDOR},
                                     {"singular/second_try", second_try, FLOAT32 | COMPLEX64, OWN | VENDOR},
                                     {"singular/random_matrices_pass", random_matrices_pass, ALL_TYPES, AUTO},

@@ -53,7 +53,7 @@ static int32_t step_of_repeated_line(const cpu_matrix *a) {
 
 /* Of the terms a(i, j) * inverse(j, i). A complex modulus counts as |re| + |im|. */
 typedef struct term_sums {
-  double moduli, squares;
+  double moduli, squares, shortfalls[2][FDET_DEFECT_PARTS]; /* the rows', and the columns' */
 } term_sums;
 
 typedef struct term_job {
@@ -62,18 +62,28 @@ typedef struct term_job {
 } term_job;
 
 INLINE void add_tile_of_terms(term_sums *sums, const cpu_matrix *a, const cpu_matrix *dual) {
-  _Alignas(CACHE_LINE) scalar left[COPY_TILE * COPY_TILE], right[COPY_TILE * COPY_TILE];
+  _Alignas(CACHE_LINE) scalar left[COPY_TILE * COPY_TILE], right[COPY_TILE * COPY_TILE], columns[COPY_TILE];
   const int64_t width = whole_vectors(a->columns);
   import_rows(left, width, a);
   import_rows(right, width, dual);
+  fill_row(columns, width, ZERO);
   vector moduli = splat(0), squares = splat(0);
-  for (int64_t at = 0; at < a->rows * width; at += SPAN) {
-    const vector x = load(left + at), y = load(right + at);
-    const vector terms =
-        PARTS == 1 ? x * y : plus_product(lower_blocks(x, x, 1) * y, upper_blocks(x, x, 1), times_i(y));
-    moduli += magnitudes(terms);
-    squares = plus_product(squares, terms, terms);
+  for (int64_t part = 0; part < FDET_DEFECT_PARTS; part++) {
+    vector traces[2] = {splat(0), splat(0)};
+    for (int64_t i = part; i < a->rows; i += FDET_DEFECT_PARTS) {
+      for (int64_t j = 0; j < width; j += SPAN) {
+        const vector x = load(left + i * width + j), y = load(right + i * width + j);
+        const vector terms =
+            PARTS == 1 ? x * y : plus_product(lower_blocks(x, x, 1) * y, upper_blocks(x, x, 1), times_i(y));
+        moduli += magnitudes(terms);
+        squares = plus_product(squares, terms, terms);
+        add_to_dot(traces, x, y);
+        store(columns + j, load(columns + j) + terms);
+      }
+    }
+    sums->shortfalls[0][part] -= (double)total(traces[0]);
   }
+  for (int64_t j = 0; j < a->columns; j++) sums->shortfalls[1][j % FDET_DEFECT_PARTS] -= (double)real_part(columns[j]);
   sums->moduli += (double)total(moduli);
   sums->squares += (double)total(squares);
 }
@@ -81,7 +91,7 @@ INLINE void add_tile_of_terms(term_sums *sums, const cpu_matrix *a, const cpu_ma
 static void add_part_of_terms(const void *argument, int64_t part) {
   const term_job *job = argument;
   const int64_t n = job->a.rows;
-  term_sums sums = {0, 0};
+  term_sums sums = {0};
   for (int64_t i = part * COPY_TILE; i < n; i += (int64_t)SENSITIVITY_PARTS * COPY_TILE) {
     for (int64_t j = 0; j < n; j += COPY_TILE) {
       const int64_t rows = fdet_min(COPY_TILE, n - i), columns = fdet_min(COPY_TILE, n - j);
@@ -94,14 +104,29 @@ static void add_part_of_terms(const void *argument, int64_t part) {
 
 /* The parts do not depend on the threads, so neither do the bits. */
 static term_sums sum_terms(const cpu_matrix *a, const cpu_matrix *inverse, int32_t threads) {
-  term_sums parts[SENSITIVITY_PARTS], sums = {0, 0};
+  term_sums parts[SENSITIVITY_PARTS], sums = {0};
   const int64_t count = fdet_min((a->rows + COPY_TILE - 1) / COPY_TILE, SENSITIVITY_PARTS);
   fdet_cpu_divide(threads, count, add_part_of_terms, &(term_job){*a, cpu_transposed(*inverse), parts});
   for (int64_t part = 0; part < count; part++) {
     sums.moduli += parts[part].moduli;
     sums.squares += parts[part].squares;
+    for (int k = 0; k < FDET_DEFECT_PARTS; k++) {
+      sums.shortfalls[0][k] += parts[part].shortfalls[0][k];
+      sums.shortfalls[1][k] += parts[part].shortfalls[1][k];
+    }
+  }
+  for (int64_t i = 0; i < a->rows; i++) {
+    sums.shortfalls[0][i % FDET_DEFECT_PARTS]++;
+    sums.shortfalls[1][i % FDET_DEFECT_PARTS]++;
   }
   return sums;
+}
+
+INLINE double defect_of(const term_sums *sums) {
+  double defect = 0;
+  for (int k = 0; k < FDET_DEFECT_PARTS; k++)
+    defect += (fabs(sums->shortfalls[0][k]) + fabs(sums->shortfalls[1][k])) / 2;
+  return defect;
 }
 
 /* ---- The judgement ---------------------------------------------------------------------------------------------- */
@@ -129,12 +154,15 @@ OUTLINE void judge_suspect(const cpu_invert_job *job, int64_t w, const cpu_matri
     return;
   }
   const cpu_matrix inverse = cpu_matrix_at(job->inverse, w);
-  if (sum_terms(a, &inverse, worker->threads).moduli < fdet_sensitivity_limit(REAL_BYTES == 4, a->rows)) return;
+  term_sums sums = sum_terms(a, &inverse, worker->threads);
+  if (fdet_is_cleared(sums.moduli, defect_of(&sums), REAL_BYTES == 4, fdet_is_single(inverse.type), a->rows)) return;
   /* A zero pivot in double must not cost the inverse that there is. */
   if (REAL_BYTES == 4 && job->wide->invert(a, NULL, worker).info == 0) {
     const cpu_determinant determinant = job->wide->invert(a, &inverse, worker);
     cpu_determinant_store(job->determinants, w, PARTS, &determinant);
-    if (determinant.info || sum_terms(a, &inverse, worker->threads).squares < FDET_SQUARED_SCATTER_LIMIT) return;
+    if (determinant.info) return;
+    sums = sum_terms(a, &inverse, worker->threads);
+    if (sums.squares < FDET_SQUARED_SCATTER_LIMIT && !fdet_is_defective(defect_of(&sums), sums.moduli, true)) return;
   }
   if (job->determinants->info) job->determinants->info[w] = FDET_INFO_SINGULAR;
 }

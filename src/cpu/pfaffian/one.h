@@ -52,15 +52,15 @@ OUTLINE bool repeats_a_row(const fdet_skew_job *call, int64_t w) {
 
 OUTLINE bool is_doubtful(const cpu_skew_job *job, int64_t w, const triangle *inverse) {
   const fdet_skew a = fdet_skew_of(job->call, w);
-  double weight = 0;
+  fdet_skew_terms terms = {0, 0, 0};
   for (int32_t i = 1; i < a.n; i++) {
     fdet_cpu_stop_point();
     for (int32_t j = 0; j < i; j++) {
       const scalar x = inverse->data[i * inverse->ld + j];
-      weight += fdet_skew_weight(&a, i, j, real_part(x), imaginary_part(x), job->second_try);
+      fdet_skew_weigh(&terms, &a, i, j, real_part(x), imaginary_part(x));
     }
   }
-  return fdet_skew_is_doubtful(weight, REAL_BYTES == 4, a.n, job->second_try);
+  return fdet_skew_is_doubtful(&terms, REAL_BYTES == 4, a.n, job->second_try);
 }
 
 /* The matrix after w with its contiguous lines as rows, if it has such lines and is worth fetching. */

@@ -84,19 +84,21 @@ template <class T> struct Findings {
   bool overflowed;
 };
 
-// One member's part of a suspect's weight, which a repeated row makes infinite.
+// One member's part of a suspect's terms, which a repeated row makes infinite.
 template <class T, class Entry>
-FDET_DEVICE double weigh_suspect(const fdet_skew_work &work, int64_t item, int member, int members, Entry inverse) {
+FDET_DEVICE fdet_skew_terms weigh_suspect(const fdet_skew_work &work, int64_t item, int member, int members,
+                                          Entry inverse) {
   const fdet_skew a = fdet_skew_of(&work.job, work.first + item);
-  double weight = 0;
+  fdet_skew_terms terms{};
   for (int j = member; j < a.n; j += members) {
-    if (fdet_skew_seeks_repeats(work.job.inverting, !is_double<T>) && fdet_skew_row_repeats(&a, j)) return HUGE_VAL;
+    if (fdet_skew_seeks_repeats(work.job.inverting, !is_double<T>) && fdet_skew_row_repeats(&a, j))
+      return {HUGE_VAL, HUGE_VAL, 0};
     for (int i = j + 1; work.job.inverting && i < a.n; i++) {
       const auto x = inverse(i, j);
-      weight += fdet_skew_weight(&a, i, j, real(x), imag(x), work.second_try);
+      fdet_skew_weigh(&terms, &a, i, j, real(x), imag(x));
     }
   }
-  return weight;
+  return terms;
 }
 
 // Judges the matrix, and stores all its results but the inverse, whose entries below the diagonal are inverse(i, j).
@@ -112,9 +114,11 @@ FDET_DEVICE Fate conclude(const Jury &jury, const fdet_skew_work &work, int64_t 
   screening.fraction = static_cast<float>(fdet_suspect_fraction(!is_double<T>, n, job.inverting));
   const bool suspect = item >= 0 && info == 0 && n > 2 && (work.second_try || found.spread.is_wide(screening));
   if (jury.any_crew(suspect)) {
-    const double weight = jury.sum(suspect ? weigh_suspect<T>(work, item, jury.member(), jury.members(), inverse) : 0);
-    if (suspect && !job.inverting && weight > 0) info = of_pivots = n / 2;
-    if (suspect && job.inverting && fdet_skew_is_doubtful(weight, !is_double<T>, n, work.second_try))
+    fdet_skew_terms terms{};
+    if (suspect) terms = weigh_suspect<T>(work, item, jury.member(), jury.members(), inverse);
+    terms = {jury.sum(terms.moduli), jury.sum(terms.squares), jury.sum(terms.trace)};
+    if (suspect && !job.inverting && terms.moduli > 0) info = of_pivots = n / 2;
+    if (suspect && job.inverting && fdet_skew_is_doubtful(&terms, !is_double<T>, n, work.second_try))
       info = FDET_INFO_SINGULAR;
   }
   if (item < 0) return left_alone;

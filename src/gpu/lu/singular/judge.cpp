@@ -4,6 +4,7 @@
 #include "gpu/lu/singular/repeated_lines.hpp"
 #include "gpu/lu/singular/second_try.hpp"
 #include "gpu/lu/singular/suspects.hpp"
+#include "gpu/lu/singular/terms.hpp"
 #include "gpu/primitives/slots.hpp"
 #include "singularity.h"
 
@@ -42,7 +43,7 @@ public:
 
   struct alignas(16) Shared {
     typename Crew::Board board;
-    R sums[threads / width];
+    TermSums<R> sums[threads / width];
     DoubleOf<T> products[threads / width];
     typename SecondTry<DoubleOf<T>>::Shared second_try;
   };
@@ -85,11 +86,13 @@ private:
     }
     if (!is_finite(out.get(0, 0))) return true; // the inverse overflowed
     const bool single = fdet_is_single(job.type);
-    const fdet_terms known = surveyed_terms(item);
-    const R sensitivity = review.bands ? known.moduli : sum_terms(a, out, [](T term) { return magnitude(term); });
-    if (sensitivity < static_cast<R>(fdet_sensitivity_limit(single, n))) return true;
-    if constexpr (!is_double<T>) {
-      if (single && is_only_unlucky(a, out, known)) return true;
+    if constexpr (is_double<T>) {
+      if (sum_all_terms(a, out).is_cleared(single, n)) return true;
+    } else {
+      SurveyedBand all = join_bands(item);
+      if (!review.bands) all.sums = sum_all_terms(a, out);
+      if (all.sums.is_cleared(single, n)) return true;
+      if (single && !all.sums.is_defective() && is_only_unlucky(a, out, all)) return true;
       if (single && !review.rooms && !review.room_in_scratch) return false;
       if (single && !is_singular_in_double(a, out, w)) return true;
     }
@@ -97,14 +100,16 @@ private:
     return true;
   }
 
-  FDET_DEVICE fdet_terms surveyed_terms(int64_t item) const {
-    const int bands = !is_double<T> && review.bands ? static_cast<int>(fdet_survey_bands(n)) : 0;
-    fdet_terms all{};
+  // All of a suspect's bands as one, if there was a survey.
+  FDET_DEVICE SurveyedBand join_bands(int64_t item) const {
+    const int bands = review.bands ? static_cast<int>(fdet_survey_bands(n)) : 0;
+    SurveyedBand all{};
     FDET_UNROLL_4
     for (int k = 0; k < bands; k++) {
-      const fdet_terms band = review.bands[item * bands + k];
-      all = {all.moduli + band.moduli, all.squares + band.squares, greater(all.largest, band.largest),
-             band.largest > all.largest ? band.place : all.place};
+      const SurveyedBand band = static_cast<const SurveyedBand *>(review.bands)[item * bands + k];
+      all.sums.add(band.sums);
+      all.place = band.largest > all.largest ? band.place : all.place;
+      all.largest = greater(all.largest, band.largest);
     }
     return all;
   }
@@ -112,12 +117,9 @@ private:
   // A second try is slow here, and most that reach the limit are random matrices. The inverse of one has a small
   // scatter, and its leading digit is right: inverse * a * inverse gives its weightiest entry again. For a singular
   // matrix that product is near zero.
-  FDET_DEVICE bool is_only_unlucky(Matrix<T> a, Matrix<T> inverse, const fdet_terms &known) const {
+  FDET_DEVICE bool is_only_unlucky(Matrix<T> a, Matrix<T> inverse, const SurveyedBand &known) const {
     using Wide = DoubleOf<T>;
-    group.barrier();
-    const R scatter =
-        review.bands ? known.squares : sum_terms(a, inverse, [](T term) { return squared_modulus(term); });
-    if (!(scatter < static_cast<R>(FDET_SQUARED_SCATTER_LIMIT / 256))) return false;
+    if (!(known.sums.squares < static_cast<R>(FDET_SQUARED_SCATTER_LIMIT / 256))) return false;
     const int place = review.bands ? static_cast<int>(known.place) : weightiest_term(a, inverse);
     const bool turned = runs_down(job.a); // the transposes give the same product, and are read along their rows
     const int row = turned ? place % n : place / n, column = turned ? place / n : place % n;
@@ -165,28 +167,13 @@ private:
     if (determinant.info() != 0) return true;
     const bool fits = again.write(out);
     if (group.thread() == 0) report(job, w, determinant, fits ? 0 : FDET_INFO_NOT_FINITE);
-    const auto square = [](T term) { return squared_modulus(term); };
-    return fits && !(sum_terms(a, out, square) < static_cast<R>(FDET_SQUARED_SCATTER_LIMIT));
+    if (!fits) return false;
+    const TermSums<R> sums = sum_all_terms(a, out);
+    return sums.is_defective() || !(sums.squares < static_cast<R>(FDET_SQUARED_SCATTER_LIMIT));
   }
 
-  // The sum of measure(a(i, j) * inverse(j, i)). Threads lie in squares, so that both matrices are read in sectors.
-  template <class Measure>
-  FDET_DEVICE R sum_terms(const Matrix<T> &a, const Matrix<T> &inverse, Measure measure) const {
-    constexpr int side = 8, together = is_double<T> ? 4 : 64 / sizeof(T);
-    R sum = 0;
-    for (int i = group.thread() / side; i < n; i += group.threads() / side) {
-      for (int first = group.thread() % side; first < n; first += together * side) {
-        FDET_UNROLL
-        for (int j = first; j < first + together * side; j += side)
-          sum += measure(a.get_within(i, j, n, n) * inverse.get_within(j, i, n, n));
-      }
-    }
-    sum = sum_over(group, sum, width);
-    if (group.thread() % width == 0) shared.sums[group.thread() / width] = sum;
-    group.barrier();
-    sum = 0;
-    for (int k = 0; k < group.threads() / width; k++) sum += shared.sums[k];
-    return sum;
+  FDET_DEVICE TermSums<R> sum_all_terms(const Matrix<T> &a, const Matrix<T> &inverse) const {
+    return sum_terms(group, a, inverse, n, 0, n, shared.sums, [](int, int, T) {});
   }
 
   FDET_DEVICE int32_t step_of_repeated_line(const Matrix<T> &a) const {

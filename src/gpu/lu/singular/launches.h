@@ -18,13 +18,7 @@ typedef struct fdet_screen {
 
 fdet_status fdet_launch_screen(fdet_port *port, const fdet_screen *screen);
 
-/* Of some terms a(i, j) * inverse(j, i): two sums, and the leading bits of the largest with its place in the inverse,
- * by rows. */
-typedef struct fdet_terms {
-  float moduli, squares;
-  uint32_t largest, place;
-} fdet_terms;
-
+#define FDET_BAND_BYTES 48 /* what a survey leaves of each band of rows */
 #define FDET_SURVEY_ROWS 32
 FDET_INLINE int64_t fdet_survey_bands(int64_t n) { return (n + FDET_SURVEY_ROWS - 1) / FDET_SURVEY_ROWS; }
 
@@ -37,7 +31,7 @@ typedef struct fdet_review {
   bool room_in_scratch;
   char *rooms;
   int32_t staged_columns; /* of one of those, that scratch memory holds; a multiple of 8 */
-  fdet_terms *bands;      /* for each item, if there is a survey */
+  void *bands;            /* for each item, if there is a survey */
 } fdet_review;
 
 #define FDET_REVIEW_THREADS 512

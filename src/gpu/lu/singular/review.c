@@ -37,7 +37,7 @@ static int32_t count_rooms(const fdet_device *device, const fdet_elimination *jo
 /* The bands of a survey come before the rooms. */
 static int64_t survey_bytes(const fdet_elimination *job) {
   if (!may_try_again(job) || !fdet_tuned_surveys(job->a.rows)) return 0;
-  return fdet_round_up(job->count * fdet_survey_bands(job->a.rows) * (int64_t)sizeof(fdet_terms), FDET_GPU_ALIGNMENT);
+  return fdet_round_up(job->count * fdet_survey_bands(job->a.rows) * FDET_BAND_BYTES, FDET_GPU_ALIGNMENT);
 }
 
 char *fdet_gpu_lay_out_review(const fdet_device *device, fdet_elimination *chunk, fdet_arena *arena) {
@@ -62,7 +62,7 @@ fdet_status fdet_gpu_review(fdet_device *device, const fdet_elimination *chunk, 
                         .groups = count_groups(device, chunk),
                         .threads = fdet_tuned_review_threads(&device->port->limits, chunk->a.rows),
                         .room_in_scratch = has_room_in_scratch(device, chunk),
-                        .bands = survey_bytes(chunk) ? (fdet_terms *)rooms : NULL};
+                        .bands = survey_bytes(chunk) ? rooms : NULL};
   if (review.bands) FDET_TRY(fdet_launch_survey(device->port, &review));
   if (2 * with_rooms < review.groups) FDET_TRY(fdet_launch_review(device->port, &review));
   review.groups = with_rooms;

@@ -1,19 +1,18 @@
 // One pass over the terms a(i, j) * inverse(j, i) of large suspects, a band of rows to a group. The review, which has
 // one group to a matrix, then only adds up the bands.
 #include "gpu/lu/pivoting.hpp"
-#include "gpu/lu/singular/launches.h"
+#include "gpu/lu/singular/terms.hpp"
 #include "gpu/primitives/slots.hpp"
 
 namespace fdet {
 namespace {
 
-// Threads lie in squares, so that both matrices are read in sectors.
 template <class T> struct Survey {
-  static constexpr int side = 8, threads = side * FDET_SURVEY_ROWS, registers = 64, together = 64 / sizeof(T);
+  static constexpr int threads = term_side * FDET_SURVEY_ROWS, registers = 64;
 
   struct Shared {
     typename GroupCrew<threads>::Board board;
-    float moduli[threads / width], squares[threads / width];
+    TermSums<float> sums[threads / width];
   };
 
   static FDET_DEVICE void run(const Group &group, const fdet_review &review) {
@@ -23,39 +22,20 @@ template <class T> struct Survey {
     if (!job.screening.suspects[item]) return;
     const bool kept = job.screening.spares.data != nullptr;
     const Matrix<T> a(kept ? job.screening.spares : job.a, kept ? item : w), inverse(job.out, w);
-    const int i = group.index() % bands * FDET_SURVEY_ROWS + group.thread() / side;
-    fdet_terms own{};
-    for (int first = group.thread() % side; first < n; first += together * side) {
-      FDET_UNROLL
-      for (int j = first; j < first + together * side; j += side) {
-        const T term = a.get_within(i, j, n, n) * inverse.get_within(j, i, n, n);
-        const uint32_t size = leading_bits(magnitude(term));
-        own.moduli += magnitude(term);
-        own.squares += squared_modulus(term);
-        own.place = size > own.largest ? j * n + i : own.place;
-        own.largest = greater(size, own.largest);
-      }
-    }
-    const fdet_terms all = join(group, own);
-    if (group.thread() == 0) review.bands[group.index()] = all;
-  }
-
-  static FDET_DEVICE fdet_terms join(const Group &group, const fdet_terms &own) {
     Shared &shared = *static_cast<Shared *>(group.scratch());
+    const int top = group.index() % bands * FDET_SURVEY_ROWS, end = lesser(top + FDET_SURVEY_ROWS, n);
+    uint32_t largest = 0, place = 0;
+    SurveyedBand band;
+    band.sums = sum_terms(group, a, inverse, n, top, end, shared.sums, [&](int i, int j, T term) {
+      const uint32_t size = leading_bits(magnitude(term));
+      place = size > largest ? j * n + i : place;
+      largest = greater(size, largest);
+    });
     const GroupCrew<threads> crew(group, shared.board);
-    const float moduli = sum_over(group, own.moduli, width), squares = sum_over(group, own.squares, width);
-    if (group.thread() % width == 0) {
-      shared.moduli[group.thread() / width] = moduli;
-      shared.squares[group.thread() / width] = squares;
-    }
-    fdet_terms all{0, 0, crew.max(own.largest), 0};
+    band.largest = crew.max(largest);
     group.barrier();
-    all.place = crew.max(own.largest == all.largest ? own.place : 0);
-    for (int k = 0; k < threads / width; k++) {
-      all.moduli += shared.moduli[k];
-      all.squares += shared.squares[k];
-    }
-    return all;
+    band.place = crew.max(largest == band.largest ? place : 0);
+    if (group.thread() == 0) static_cast<SurveyedBand *>(review.bands)[group.index()] = band;
   }
 };
 

@@ -13,7 +13,7 @@ enum {
   LEAST_ROOMS_BYTES = 32 << 20, /* rooms for second tries get this much, which hardly shows, */
   MATRICES_PER_ROOM = 16,       /* or one for each so many matrices */
 
-  REVIEW_SCRATCH_BYTES = 2 << 10, /* beside a second try's */
+  REVIEW_SCRATCH_BYTES = 3 << 10, /* beside a second try's */
   MOST_ROOM_IN_SCRATCH = 40 << 10,
   STAGED_ROW_BYTES = 256, /* wider panels spare the room's traffic less than their own steps cost */
 };

@@ -30,7 +30,7 @@ template <class T, class Shape> class Unblocked {
     T pivots[height];
     alignas(16) int pivot_rows[height];
     typename Steps::Board posts;
-    RealOf<T> sensitivities[Shape::blocks];
+    RealOf<T> sensitivities[Shape::blocks], traces[Shape::blocks];
     int32_t info, overflowed;
   };
   using Staged = T[(height * (height + 1) + 31 - lanes) / 32 * 32 + lanes]; // crews start in different banks
@@ -121,10 +121,10 @@ private:
     if (inverts()) write();
   }
 
-  // The caller's matrix is not overwritten yet.
+  // The caller's matrix is not overwritten yet. The defect has one part.
   template <class Source> FDET_DEVICE int32_t weigh(const Source &inverse, bool suspect) const {
     constexpr int together = height > 16 ? 8 : 2;
-    RealOf<T> sum = 0;
+    RealOf<T> sum = 0, trace = 0;
     barrier();
     if (suspect) {
       const Matrix<typename Source::Scalar> a(job.a, w);
@@ -134,17 +134,27 @@ private:
         for (int at = 0; at < together * rows; at++) {
           const int i = first + at / rows, j = row(at % rows);
           const T entry = convert<T>(inverse.at(lesser(j, n - 1), lesser(i, n - 1)));
-          sum += magnitude(convert<T>(a.get_within(i, j, steps.end, n)) * entry);
+          const T term = convert<T>(a.get_within(i, j, steps.end, n)) * entry;
+          sum += magnitude(term);
+          trace += real(term);
         }
       }
     }
     sum = sum_over(group, sum, lanes);
-    if (lane == 0) record.sensitivities[steps.first / columns] = sum;
+    trace = sum_over(group, trace, lanes);
+    if (lane == 0) {
+      record.sensitivities[steps.first / columns] = sum;
+      record.traces[steps.first / columns] = trace;
+    }
     barrier();
-    sum = 0;
+    sum = trace = 0;
     FDET_NO_UNROLL
-    for (int block = 0; block * columns < n; block++) sum += record.sensitivities[block];
-    return sum < static_cast<RealOf<T>>(fdet_sensitivity_limit(!is_double<T>, n)) ? 0 : FDET_INFO_SINGULAR;
+    for (int block = 0; block * columns < n; block++) {
+      sum += record.sensitivities[block];
+      trace += record.traces[block];
+    }
+    const RealOf<T> defect = magnitude(trace - static_cast<RealOf<T>>(n));
+    return fdet_is_cleared(sum, defect, !is_double<T>, !is_double<typename Source::Scalar>, n) ? 0 : FDET_INFO_SINGULAR;
   }
 
   template <class Source> FDET_DEVICE int32_t find_repeated_line(const Source &a) const {
