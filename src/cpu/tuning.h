@@ -51,7 +51,9 @@ enum {
   GROUP_MEMBERS = 64,             /* the most of them that it takes at once, unless it is alone */
   LEG_MEMBERS = 256,              /* so many make one step of a move before any makes the next */
   VISITS_AHEAD = 3,               /* a move's own rows are fetched so many matrices ahead, */
-  RUNS_AHEAD = 2,                 /* and those of a new run so many, */
+  BYTES_AHEAD = 3 * 1024,         /* or a candidate this far, if that is more, */
+  SHORT_ROW_BYTES = 256,          /* where a shorter row counts as this; */
+  RUNS_AHEAD = 2,                 /* those of a new run so many matrices, */
   FETCHED_SLOTS = 16,             /* with this much of the window */
   FLUSHES_AHEAD = 24,             /* the next flush is looked for among so many commits */
   FETCH_BACKLOG = 80,             /* older rows of the queue would come too late */

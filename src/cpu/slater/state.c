@@ -126,6 +126,8 @@ static fdet_status create(fdet_device *opened, fdet_state_setup *setup, fdet_sla
   };
   state->window_limit = cpu_window_limit(fdet_guard_leeway(&state->rules));
   declare_arrays(state);
+  state->rows_ahead =
+      fdet_max(BYTES_AHEAD / fdet_max(state->width * fdet_scalar_bytes(state->type), SHORT_ROW_BYTES), VISITS_AHEAD);
   if (setup->borrowed) {
     state->scratch = kernels->flush_scratch(state);
     status = fdet_cpu_reserve_workspace(&device->runner, setup->capacity * setup->determinants, state->scratch);

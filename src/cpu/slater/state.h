@@ -43,6 +43,7 @@ struct cpu_state {
   int64_t n, delay;
   int64_t run_rows;   /* the usual length of a run: a power of two */
   int64_t sweep_rows; /* rows decided together in a one-call sweep */
+  int64_t rows_ahead; /* in a throng, a visit fetches the candidate of the matrix so far on */
 
   int64_t width;                        /* n, padded with zeros to whole vectors */
   int64_t ld;                           /* scalars from one row to the next, in each of these: */

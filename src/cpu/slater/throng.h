@@ -63,10 +63,10 @@ INLINE void queue_run(tour *t, const fdet_index *index, int64_t w) {
 /* For a visit of a row. `values` may be NULL. Where all have one row, those that follow are likely to be in their runs
  * if this one is. */
 INLINE void foresee_rows(tour *t, slater *s, const fdet_index *index, const fdet_batch *values) {
-  const int64_t left = t->last - s->w;
+  const int64_t left = t->last - s->w, ahead = s->state->rows_ahead;
   s->later = &t->later;
-  if (left > VISITS_AHEAD + 1) fetch_record(s->state, s->w + VISITS_AHEAD + 1);
-  if (values && left > VISITS_AHEAD) queue_row(&t->later, scalars_at(values, s->w + VISITS_AHEAD));
+  if (left > ahead + 1) fetch_record(s->state, s->w + ahead + 1);
+  if (values && left > ahead) queue_row(&t->later, scalars_at(values, s->w + ahead));
   if (left <= RUNS_AHEAD || (!index->data && is_in_run(s->record, index->first - index->base))) return;
   trim_queue(&t->later, FETCH_BACKLOG);
   queue_run(t, index, s->w + RUNS_AHEAD);
@@ -114,7 +114,7 @@ INLINE void commit_leg(tour *t, const fdet_commit *how, bool block, const fdet_m
   const cpu_state *state = t->job->state;
   const int64_t first = t->first, end = t->end;
   int64_t count = 0;
-  for (int64_t w = first; w < end; w++) {
+  for (int64_t w = end - 1; w >= first; w--) { /* the cache has kept the latest proposals */
     t->listed[count] = w;
     count += is_wanted(t, how, w);
     fdet_mask_set(how->committed, w, false);
