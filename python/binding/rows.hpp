@@ -36,6 +36,59 @@ struct Sweep {
   fdet_mask accepted;
 };
 
+template <class Own, auto Function>
+nb::object propose(Own &state, nb::handle row, nb::handle values, nb::handle accept, nb::handle out) {
+  StateCall call(state, accept.is_none() ? Effect::proposes : Effect::commits_and_proposes);
+  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
+  const auto where = call.mask(accept, "accept", call.walkers);
+  call.apply(Function, &offer.row, &offer.values, &offer.ratios.view, pointer(where));
+  return call.give(offer.ratios.array);
+}
+
+template <class Own, auto Function>
+nb::object update(Own &state, nb::handle row, nb::handle values, nb::handle mask, bool force, nb::handle out) {
+  StateCall call(state);
+  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
+  const auto where = call.mask(mask, "mask", call.walkers);
+  call.apply(Function, &offer.row, &offer.values, &offer.ratios.view, pointer(where), nullptr, force ? FDET_FORCE : 0);
+  return call.give(offer.ratios.array);
+}
+
+template <class Own, auto Function, bool Columns = false>
+nb::object propose_block(Own &state, nb::handle lines, nb::handle values, nb::handle out) {
+  StateCall call(state, Effect::proposes);
+  Array array = call.read(lines, Columns ? "columns" : "rows");
+  array.expect(array.rank() <= 1 ? Shape{-1} : Shape{call.walkers, -1});
+  const fdet_index index = call.indices(std::move(array), true);
+  const fdet_batch block = call.view(values, "values", state.type, call.batch(), {index.count, state.n});
+  const auto ratio = call.scalars(out, call.batch(), call.batch());
+  call.apply(Function, &index, &block, &ratio.view);
+  return call.give(ratio.array);
+}
+
+template <class Own, auto Function>
+nb::object ratios(Own &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
+  StateCall call(state, Effect::keeps);
+  const auto list = call.list(walkers, "walkers");
+  const Offer offer(call, row, values, call.length(list), state.n, state.n, out);
+  call.apply(Function, &offer.row, &offer.values, &offer.ratios.view, pointer(list));
+  return call.give(offer.ratios.array);
+}
+
+template <class Own, auto Function> nb::object matrix(Own &state, nb::handle out) {
+  StateCall call(state);
+  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
+  call.apply(Function, &result.view);
+  return call.give(result.array);
+}
+
+template <class Own, auto Function> nb::object inverse(Own &state, bool transpose, nb::handle out) {
+  StateCall call(state);
+  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
+  call.apply(Function, &result.view, transpose ? FDET_TRANSPOSE : 0);
+  return call.give(result.array);
+}
+
 template <class Own, auto RowRatios, auto RatioTable>
 nb::object ratios_of_all_rows(Own &state, bool own_vectors, nb::handle values, nb::handle out) {
   StateCall call(state);

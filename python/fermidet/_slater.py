@@ -1,12 +1,12 @@
 """Slater matrices under Monte Carlo moves."""
 
-import operator
 from typing import Any, Self
 
 from fermidet import _native
-from fermidet._kinds import HOST, Array, Kind, kind_of, refuse_masked
+from fermidet._kinds import HOST, Array, Kind, kind_of
 from fermidet._matrix import Precision, SlogdetResult, outputs
-from fermidet._state import State, as_bytes, size_option, tolerance_option
+from fermidet._rows import RowState
+from fermidet._state import as_bytes, size_option, tolerance_option
 
 
 def _asked_capacity(stored: dict[str, Any]) -> int:
@@ -18,7 +18,7 @@ def _asked_capacity(stored: dict[str, Any]) -> int:
     return capacity if capacity <= 4 * walkers or capacity * walker_bytes <= 2**20 else 0
 
 
-class Slater(State):
+class Slater(RowState):
     """The Slater matrices of W walkers, with their inverses and determinants, under Monte Carlo moves.
 
     Row i of a matrix is the orbitals at particle i. The *ratio* of a vector at a row is the determinant with that row
@@ -71,11 +71,6 @@ class Slater(State):
         return self._state.shape
 
     @property
-    def delay(self) -> int:
-        """The most rows in the window."""
-        return self._state.delay
-
-    @property
     def info(self) -> Array:
         """(W,) int32: 0, the 1-based step at which the matrix is singular, or an `INFO_` code.
 
@@ -99,60 +94,15 @@ class Slater(State):
         sign, logabsdet = (None, None) if out is None else outputs(out, 2)
         return tuple.__new__(SlogdetResult, self._state.slogdet(sign, logabsdet))
 
-    def matrix(self, *, out: Array | None = None) -> Array:
-        """A copy of the matrices, (W, n, n)."""
-        return self._state.matrix(out)
-
-    def inverse(self, transpose: bool = False, *, out: Array | None = None) -> Array:
-        """A copy of the inverses, (W, n, n); with `transpose`, transposed but not conjugated."""
-        return self._state.inverse(bool(transpose), out)
-
     # ---- Moves
-
-    def propose(
-        self, row: int | Array, values: Array, accept: Array | None = None, *, out: Array | None = None
-    ) -> Array:
-        """Offers each matrix a new row, and returns the ratios.
-
-        Args:
-            row: an integer, or (W,).
-            values: (W, n), for ratios (W,). Or (W, m, n), for ratios (W, m): vector 0 is the candidate, and the others,
-                such as its gradient and Laplacian, ride along. The candidate is copied.
-            accept: (W,): first commit the live proposal where this is true, which on a GPU saves a launch.
-            out: an array for the ratios.
-        """
-        return self._state.propose(row, values, accept, out)
 
     def propose_rows(self, rows: Array, values: Array, *, out: Array | None = None) -> Array:
         """Offers k distinct rows at once, and returns the ratio, (W,). `rows` is (k,) or (W, k), `values` (W, k, n)."""
-        return self._state.propose_block(False, rows, values, out)
+        return self._state.propose_rows(rows, values, out)
 
     def propose_columns(self, columns: Array, values: Array, *, out: Array | None = None) -> Array:
         """As `propose_rows`, where `values[w, j]` is the new column `columns[j]`."""
-        return self._state.propose_block(True, columns, values, out)
-
-    def accept(self, mask: Array | None = None, force: bool = False, *, out: Array | None = None) -> Array:
-        """Commits the live proposal where `mask`, (W,), is true or None. Returns where it did, (W,) bool.
-
-        A move whose ratio is not finite, or is zero for a regular matrix, is refused: the matrix keeps its state, and
-        gets `INFO_REFUSED`. With `force` the row is stored all the same, and the matrix is inverted afresh.
-
-        Raises:
-            RuntimeError: no proposal is live, or another thread's has replaced this thread's.
-        """
-        return self._state.accept(mask, bool(force), out)
-
-    def update(
-        self,
-        row: int | Array,
-        values: Array,
-        mask: Array | None = None,
-        force: bool = False,
-        *,
-        out: Array | None = None,
-    ) -> Array:
-        """`propose` and `accept` in one call. Returns the ratios."""
-        return self._state.update(row, values, mask, bool(force), out)
+        return self._state.propose_columns(columns, values, out)
 
     def sweep(
         self,
@@ -180,40 +130,7 @@ class Slater(State):
         """
         return self._state.sweep(proposals, thresholds, coupling, float(power), out)
 
-    def flush(self) -> None:
-        """Applies the window to the inverses. A captured graph must start and end flushed; nothing else needs it."""
-        self._state.flush()
-
-    # ---- Ratios without a move
-
-    def ratios(
-        self, row: int | Array, values: Array, walkers: Array | None = None, *, out: Array | None = None
-    ) -> Array:
-        """The ratios (W, m) of `values` (W, m, n) at one row, or (W,) of (W, n).
-
-        With a list of `walkers`, which may repeat, `row`, `values` and the result follow the list.
-        """
-        return self._state.ratios(row, values, walkers, out)
-
-    def row_ratios(self, values: Array, *, out: Array | None = None) -> Array:
-        """Each row against its own vectors: (W, n, m, n) gives (W, n, m). That is the kinetic energy in one call."""
-        return self._state.ratios_of_all_rows(True, values, out)
-
-    def ratio_table(self, values: Array, *, out: Array | None = None) -> Array:
-        """Each row against the same vectors: (W, m, n), or one (m, n) for all walkers, gives (W, n, m)."""
-        return self._state.ratios_of_all_rows(False, values, out)
-
-    def inverse_row(self, row: int | Array, *, out: Array | None = None) -> Array:
-        """(W, n): the vector for which `(inverse_row * values).sum(-1)` is the ratio at `row`."""
-        return self._state.inverse_row(row, out)
-
-    def inverse_rows(self, first: int, count: int, *, out: Array | None = None) -> Array:
-        """(W, count, n): `inverse_row` of `count` rows from `first` on."""
-        refuse_masked(first, "first")
-        refuse_masked(count, "count")
-        return self._state.inverse_rows(operator.index(first), operator.index(count), out)
-
-    # ---- Loading and trust
+    # ---- Loading
 
     def load(
         self,
@@ -233,17 +150,6 @@ class Slater(State):
         if inverse is None and (sign is not None or logabsdet is not None):
             raise ValueError("`sign` and `logabsdet` need `inverse`")
         self._state.load(a, walkers, inverse, sign, logabsdet, bool(transpose))
-
-    def drift(self) -> Array:
-        """(W,): an estimate, in O(n**2), of how far each matrix times its inverse is from the identity."""
-        return self._state.drift()
-
-    def refresh(self, tolerance: float = 0, mask: Array | None = None) -> None:
-        """Inverts afresh the matrices whose drift is over `tolerance` or NaN, or all for 0, where `mask` is true.
-
-        The guard makes this needless, but for digits beyond its own tolerance.
-        """
-        self._state.refresh(float(tolerance), mask)
 
     # ---- Packs and pickles
 

@@ -1,4 +1,4 @@
-// The state Pfaffian. fermidet/_pfaffian_state.py documents its methods.
+// The state Pfaffian. fermidet/_pfaffian_state.py and _rows.py document its methods.
 #include "../rows.hpp"
 
 #include "fermidet/pfaffian.h"
@@ -54,42 +54,6 @@ std::unique_ptr<Pfaffian> without_walkers(const Place &place, int type, int64_t 
   return std::make_unique<Pfaffian>(place, static_cast<fdet_type>(type), n, 0, options);
 }
 
-nb::object propose(Pfaffian &state, nb::handle row, nb::handle values, nb::handle accept, nb::handle out) {
-  StateCall call(state, accept.is_none() ? Effect::proposes : Effect::commits_and_proposes);
-  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
-  const auto where = call.mask(accept, "accept", call.walkers);
-  call.apply(fdet_pfaffian_propose, &offer.row, &offer.values, &offer.ratios.view, pointer(where));
-  return call.give(offer.ratios.array);
-}
-
-nb::object update(Pfaffian &state, nb::handle row, nb::handle values, nb::handle mask, bool force, nb::handle out) {
-  StateCall call(state);
-  const Offer offer(call, row, values, call.walkers, state.n, state.n, out);
-  const auto where = call.mask(mask, "mask", call.walkers);
-  call.apply(fdet_pfaffian_update, &offer.row, &offer.values, &offer.ratios.view, pointer(where), nullptr,
-             force ? FDET_FORCE : 0);
-  return call.give(offer.ratios.array);
-}
-
-nb::object propose_rows(Pfaffian &state, nb::handle rows, nb::handle values, nb::handle out) {
-  StateCall call(state, Effect::proposes);
-  Array array = call.read(rows, "rows");
-  array.expect(array.rank() <= 1 ? Shape{-1} : Shape{call.walkers, -1});
-  const fdet_index index = call.indices(std::move(array), true);
-  const fdet_batch block = call.view(values, "values", state.type, call.batch(), {index.count, state.n});
-  const auto ratio = call.scalars(out, call.batch(), call.batch());
-  call.apply(fdet_pfaffian_propose_rows, &index, &block, &ratio.view);
-  return call.give(ratio.array);
-}
-
-nb::object ratios(Pfaffian &state, nb::handle row, nb::handle values, nb::handle walkers, nb::handle out) {
-  StateCall call(state, Effect::keeps);
-  const auto list = call.list(walkers, "walkers");
-  const Offer offer(call, row, values, call.length(list), state.n, state.n, out);
-  call.apply(fdet_pfaffian_ratios, &offer.row, &offer.values, &offer.ratios.view, pointer(list));
-  return call.give(offer.ratios.array);
-}
-
 nb::object sweep(Pfaffian &state, nb::handle proposals, nb::handle crossings, nb::handle thresholds,
                  nb::handle coupling, double power, nb::handle out) {
   StateCall call(state);
@@ -98,20 +62,6 @@ nb::object sweep(Pfaffian &state, nb::handle proposals, nb::handle crossings, nb
   call.apply(fdet_pfaffian_sweep, &given.proposals, &crossed, &given.thresholds, pointer(given.coupling), power,
              &given.accepted);
   return call.give(given.result);
-}
-
-nb::object matrix(Pfaffian &state, nb::handle out) {
-  StateCall call(state);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
-  call.apply(fdet_pfaffian_matrix, &result.view);
-  return call.give(result.array);
-}
-
-nb::object inverse(Pfaffian &state, bool transpose, nb::handle out) {
-  StateCall call(state);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
-  call.apply(fdet_pfaffian_inverse, &result.view, transpose ? FDET_TRANSPOSE : 0);
-  return call.give(result.array);
 }
 
 } // namespace
@@ -124,11 +74,11 @@ void bind_pfaffian_state(nb::module_ &module) {
   define(module, "pfaffian_from_matrices", &from_matrices);
   define(module, "pfaffian_without_walkers", &without_walkers);
   define(type, "load", &load);
-  define(type, "propose", &propose);
-  define(type, "update", &update);
-  define(type, "propose_rows", &propose_rows);
+  define(type, "propose", &propose<Pfaffian, fdet_pfaffian_propose>);
+  define(type, "update", &update<Pfaffian, fdet_pfaffian_update>);
+  define(type, "propose_rows", &propose_block<Pfaffian, fdet_pfaffian_propose_rows>);
   define(type, "accept", &accept<Pfaffian, fdet_pfaffian_accept>);
-  define(type, "ratios", &ratios);
+  define(type, "ratios", &ratios<Pfaffian, fdet_pfaffian_ratios>);
   define(type, "sweep", &sweep);
   define(type, "ratios_of_all_rows",
          &ratios_of_all_rows<Pfaffian, fdet_pfaffian_row_ratios, fdet_pfaffian_ratio_table>);
@@ -136,8 +86,8 @@ void bind_pfaffian_state(nb::module_ &module) {
   define(type, "inverse_rows", &inverse_rows<Pfaffian, fdet_pfaffian_inverse_rows>);
   define(type, "drift", &drift<Pfaffian, fdet_pfaffian_drift>);
   define(type, "refresh", &refresh<Pfaffian, fdet_pfaffian_refresh>);
-  define(type, "matrix", &matrix);
-  define(type, "inverse", &inverse);
+  define(type, "matrix", &matrix<Pfaffian, fdet_pfaffian_matrix>);
+  define(type, "inverse", &inverse<Pfaffian, fdet_pfaffian_inverse>);
   define(type, "slogpf", &sign_and_logarithm<Pfaffian, fdet_pfaffian_slogpf>);
   define(type, "pending", &integers<Pfaffian, fdet_pfaffian_pending>);
   define(type, "flush", &plain<Pfaffian, fdet_pfaffian_flush>);

@@ -1,4 +1,4 @@
-// A Slater state. fermidet/_slater.py documents the methods.
+// A Slater state. fermidet/_slater.py and _rows.py document the methods.
 #pragma once
 
 #include "../state.hpp"

@@ -92,20 +92,6 @@ std::unique_ptr<Slater> from_packed(const Place &place, const Bytes &data, bool 
   return state;
 }
 
-nb::object matrix(Slater &state, nb::handle out) {
-  StateCall call(state);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
-  call.apply(fdet_slater_matrix, &result.view);
-  return call.give(result.array);
-}
-
-nb::object inverse(Slater &state, bool transpose, nb::handle out) {
-  StateCall call(state);
-  const auto result = call.scalars(out, call.batch(), extended(call.batch(), {state.n, state.n}));
-  call.apply(fdet_slater_inverse, &result.view, transpose ? FDET_TRANSPOSE : 0);
-  return call.give(result.array);
-}
-
 nb::tuple shape(Slater &state) { return to_tuple(extended(StateCall(state).batch(), {state.n, state.n})); }
 
 } // namespace
@@ -118,8 +104,8 @@ void bind_slater(nb::module_ &module) {
   define(module, "from_packed", &from_packed);
   define(module, "measure_packed", &measure_packed);
   define(type, "load", &load);
-  define(type, "matrix", &matrix);
-  define(type, "inverse", &inverse);
+  define(type, "matrix", &matrix<Slater, fdet_slater_matrix>);
+  define(type, "inverse", &inverse<Slater, fdet_slater_inverse>);
   define(type, "slogdet", &sign_and_logarithm<Slater, fdet_slater_slogdet>);
   define(type, "pending", &integers<Slater, fdet_slater_pending>);
   define(type, "drift", &drift<Slater, fdet_slater_drift>);
