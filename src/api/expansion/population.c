@@ -22,14 +22,13 @@ static const fdet_kind expansion_kind = {
 static fdet_state_setup setup_of(const fdet_planner *planner, fdet_type type, int64_t walkers,
                                  const fdet_expansion_options *options) {
   const fdet_expansion_plan *plan = &planner->plan;
-  const double usual_tolerance = fdet_is_single(type) ? 1e-3 : 1e-8;
   fdet_state_setup setup = {.kind = &expansion_kind,
                             .type = type,
                             .walkers = walkers,
                             .determinants = 1,
                             .capacity = fdet_max(options->capacity, walkers),
                             .delay = 1,
-                            .tolerance = options->tolerance > 0 ? options->tolerance : usual_tolerance,
+                            .tolerance = options->tolerance,
                             .extents = {[SPECIES] = plan->species, [SCALARS] = plan->scalars},
                             .shared = planner};
   uint64_t hash = 0;
@@ -58,8 +57,7 @@ fdet_status fdet_expansion_create(fdet_context *context, fdet_type type, const f
   fdet_expansion_options chosen = {.size = sizeof chosen};
   fdet_read_options(&call, options, &chosen, sizeof chosen, sizeof chosen);
   fdet_check_type(&call, "type", type);
-  if (!(chosen.tolerance >= 0))
-    fdet_refuse(&call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", chosen.tolerance);
+  chosen.tolerance = fdet_choose_tolerance(&call, type, chosen.tolerance);
   fdet_planner *planner = fdet_plan_sum(&call, type, sum);
   if (!planner) return fdet_end(&call);
   const fdet_state_setup setup = setup_of(planner, type, walkers, &chosen);

@@ -59,9 +59,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, fdet_blocks
   if (blocks->paired) check_paired(call, blocks);
   fdet_check_type(call, "type", type);
   fdet_check_size(call, "options.delay", options.delay, INT64_MAX);
-  if (!(options.tolerance >= 0))
-    fdet_refuse(call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", options.tolerance);
-  const double usual_tolerance = fdet_is_single(type) ? 1e-3 : 1e-8;
+  const double tolerance = fdet_choose_tolerance(call, type, options.tolerance);
   const fdet_state_setup setup = {.kind = &lattice_kind,
                                   .type = type,
                                   .n = modes,
@@ -69,7 +67,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, fdet_blocks
                                   .determinants = 1,
                                   .capacity = fdet_max(options.capacity, walkers),
                                   .delay = fdet_min(options.delay, fdet_max(modes, 1)),
-                                  .tolerance = options.tolerance > 0 ? options.tolerance : usual_tolerance,
+                                  .tolerance = tolerance,
                                   .shared = blocks};
   fdet_check_size(call, "walkers", walkers, FDET_MAX_COUNT);
   fdet_check_size(call, "options.capacity", options.capacity, FDET_MAX_COUNT);

@@ -42,9 +42,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t n, 
   if (n % 2)
     fdet_refuse(call, FDET_ERROR_ARGUMENT, "`n` is %" PRId64 ", and must be even: an odd order has Pfaffian 0", n);
   fdet_check_size(call, "options.delay", options.delay, INT64_MAX);
-  if (!(options.tolerance >= 0))
-    fdet_refuse(call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", options.tolerance);
-  const double usual_tolerance = fdet_is_single(type) ? 1e-3 : 1e-8;
+  const double tolerance = fdet_choose_tolerance(call, type, options.tolerance);
   const fdet_state_setup setup = {.kind = &pfaffian_kind,
                                   .type = type,
                                   .n = n,
@@ -53,7 +51,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t n, 
                                   .capacity = fdet_max(options.capacity, walkers),
                                   .delay = fdet_min(options.delay, fdet_max(n, 1)),
                                   .in_double = fdet_is_single(type),
-                                  .tolerance = options.tolerance > 0 ? options.tolerance : usual_tolerance};
+                                  .tolerance = tolerance};
   fdet_check_population(call, &setup, "walkers", walkers);
   fdet_check_population(call, &setup, "options.capacity", options.capacity);
   return setup;

@@ -22,6 +22,12 @@ void fdet_check_population(fdet_call *call, const fdet_state_setup *setup, const
   fdet_check_size(call, name, walkers, FDET_MAX_COUNT);
 }
 
+double fdet_choose_tolerance(fdet_call *call, fdet_type type, double asked) {
+  if (!(asked >= 0)) fdet_refuse(call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", asked);
+  if (asked > 0) return asked;
+  return fdet_is_single(type) ? 1e-3 : 1e-8;
+}
+
 void *fdet_state_create(fdet_call *call, const fdet_state_setup *setup, size_t bytes, fdet_populate *populate) {
   fdet_context *context = call->context;
   void *handle = NULL;

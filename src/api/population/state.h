@@ -60,6 +60,9 @@ fdet_selection fdet_select(fdet_call *call, const fdet_state *state, const fdet_
 int64_t fdet_most_walkers(const fdet_state_setup *setup);
 void fdet_check_population(fdet_call *call, const fdet_state_setup *setup, const char *name, int64_t walkers);
 
+/* Checks that option, and gives the type's default for 0. */
+double fdet_choose_tolerance(fdet_call *call, fdet_type type, double asked);
+
 /* Refuses to do `what` while the stream is being captured. */
 void fdet_check_not_capturing(fdet_call *call, const char *what);
 

@@ -22,9 +22,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t n, 
   fdet_check_size(call, "n", n, FDET_MAX_ORDER);
   fdet_check_size(call, "options.delay", options.delay, INT64_MAX);
   fdet_check_size(call, "options.determinants", options.determinants, FDET_MAX_COUNT);
-  if (!(options.tolerance >= 0))
-    fdet_refuse(call, FDET_ERROR_ARGUMENT, "`options.tolerance` is %g; it must be 0 or more", options.tolerance);
-  const double usual_tolerance = fdet_is_single(type) ? 1e-3 : 1e-8;
+  const double tolerance = fdet_choose_tolerance(call, type, options.tolerance);
   const fdet_state_setup setup = {.kind = &slater_kind,
                                   .type = type,
                                   .n = n,
@@ -34,7 +32,7 @@ static fdet_state_setup check_setup(fdet_call *call, fdet_type type, int64_t n, 
                                   .delay = fdet_min(options.delay, fdet_max(n, 1)),
                                   .in_double = fdet_is_single(type) && !options.in_single,
                                   .borrowed = options.borrowed != 0,
-                                  .tolerance = options.tolerance > 0 ? options.tolerance : usual_tolerance};
+                                  .tolerance = tolerance};
   fdet_check_population(call, &setup, "walkers", walkers);
   fdet_check_population(call, &setup, "options.capacity", options.capacity);
   return setup;
