@@ -110,6 +110,18 @@ static void layouts(test *t) {
   }
 }
 
+/* A GPU's slabs leave such results to be permuted in place, by whichever group ends last. */
+static void layouts_in_slabs(test *t) {
+  for (int64_t n = 163; n < (t->light ? 164 : 512); n += 112) {
+    scope each = scope_begin(t);
+    problem p = easy_problem(t, t->light ? 1 : 3, n);
+    check_inversion(t, &p, (inversion){PADDED_COLUMNS, PADDED_COLUMNS, .in_place = true});
+    for (layout l = ROW_MAJOR; l < LAYOUTS && !t->light; l++)
+      check_inversion(t, &p, (inversion){.to = l, .flags = FDET_TRANSPOSE | (l % 2 ? FDET_IN_DOUBLE : 0)});
+    scope_end(t, each);
+  }
+}
+
 /* Kernels that share a vector or a group among matrices meet every remainder. */
 static void batch_sizes(test *t) {
   static const int64_t counts[] = {0, 1, 2, 7, 9, 16, 17, 33, 67, 130, 300}, orders[] = {2, 4, 7, 11, 20};
@@ -334,6 +346,7 @@ const test_case invert_cases[] = {
     {"invert/order_1537", order_1537, FLOAT64 | COMPLEX64, OWN | GPU_ONLY},
     {"invert/order_3072", order_3072, FLOAT64, AUTO | GPU_ONLY},
     {"invert/layouts", layouts, ALL_TYPES, OWN | VENDOR},
+    {"invert/layouts_in_slabs", layouts_in_slabs, ALL_TYPES, OWN | GPU_ONLY},
     {"invert/batch_sizes", batch_sizes, ALL_TYPES, OWN | VENDOR},
     {"invert/full_vectors", full_vectors, ALL_TYPES, CPU_ONLY},
     {"invert/optional_outputs", optional_outputs, ALL_TYPES, OWN | VENDOR},

@@ -3,6 +3,7 @@
 // `Reduce` takes the slabs of a matrix in turn: it applies all earlier steps to each, and then takes the slab's own.
 // `Invert` has a group for each slab of the identity, whose rows it holds in their final order. A slab is read once and
 // written once, where matrix products would read and write it for each block of steps.
+#include "gpu/lu/permute_columns.hpp"
 #include "gpu/lu/slab.hpp"
 #include "gpu/primitives/slots.hpp"
 
@@ -40,7 +41,7 @@ public:
     self.each_row([&](int i) {
       if (i < self.rows) blocked.ranks[self.item * self.rows + i] = self.of_row(i);
     });
-    if (group.thread() == 0) blocked.overflowed[self.item] = 0;
+    if (group.thread() == 0) blocked.overflowed[self.item] = blocked.progress[self.item] = 0;
   }
 
 private:
@@ -156,21 +157,30 @@ public:
     self.each([&](int tier, int c, T &entry) { entry = make<T>(self.row(tier) == left + c); });
     group.barrier();
     self.stream(left, n);
-    self.store(w, left);
+    const bool permutes_later = blocked.job.out.column_stride == 1;
+    self.store(w, left, permutes_later);
+    if (!permutes_later) return;
+    group.barrier();
+    if (group.barrier_any(group.thread() == 0 && port::arrive(blocked.progress + item) == slabs - 1)) self.permute(w);
   }
 
 private:
+  // The identity's column that a thread holds as entry `at` of a row. Neighbours hold consecutive ones, and so store
+  // whole sectors.
+  FDET_DEVICE int column_at(int at) const { return at * tile_columns / 2 + seat.column(0) / 2; }
+
   // Calls visit(tier, column of the slab, entry).
   template <class Visit> FDET_DEVICE void each(Visit visit) {
     FDET_UNROLL
     for (int at = 0; at < 2 * tiles * tiers; at++) {
       const int j = at / (2 * tiers), odd = at / tiers % 2, tier = at % tiers;
-      visit(tier, j * tile_columns + seat.column(odd), held[tier / 2][j].entry[tier % 2 * 2 + odd]);
+      visit(tier, column_at(at / tiers), held[tier / 2][j].entry[tier % 2 * 2 + odd]);
     }
   }
 
-  // The identity's column k stands for the result's column that is numbered as step k's pivot row.
-  FDET_DEVICE void store(int64_t w, int left) {
+  // The identity's column k stands for the result's column that is numbered as step k's pivot row. Where the result's
+  // rows are contiguous it waits in place k, for the last of the matrix's groups to permute them all.
+  FDET_DEVICE void store(int64_t w, int left, bool permutes_later) {
     T scales[tiers];
     FDET_UNROLL
     for (int tier = 0; tier < tiers; tier++)
@@ -189,9 +199,9 @@ private:
       for (int tier = 0; tier < tiers; tier++) starts[tier] = out + row(tier) * job.out.row_stride * parts;
       FDET_UNROLL
       for (int at = 0; at < 2 * tiles; at++) {
-        const int k = left + at / 2 * tile_columns + seat.column(at % 2);
+        const int k = left + column_at(at);
         if (k >= rows) continue;
-        const int64_t across = this->of_row(k) * job.out.column_stride * parts;
+        const int64_t across = (permutes_later ? k : this->of_row(k)) * job.out.column_stride * parts;
         FDET_UNROLL
         for (int tier = 0; tier < tiers; tier++) {
           const auto value = convert<Stored>(held[tier / 2][at / 2].entry[tier % 2 * 2 + at % 2] * scales[tier]);
@@ -209,6 +219,14 @@ private:
       overflowed = zero != 0;
     });
     if (overflowed) port::atomic_max(blocked.overflowed + item, 1);
+  }
+
+  FDET_DEVICE void permute(int64_t w) const {
+    static_assert(Base::threads / team_threads * Base::height * sizeof(T) <= sizeof shared.multipliers);
+    with_storage<T>(job.out.type, [&](auto tag) {
+      permute_columns<Base::height>(group, Matrix<typename decltype(tag)::Type>(job.out, w), rows, shared.multipliers,
+                                    [&](int k) { return this->of_row(k); });
+    });
   }
 };
 
