@@ -127,14 +127,7 @@ private:
       a = a.transposed();
       inverse = inverse.transposed();
     }
-    Wide sum{};
-    for (int i = group.thread() / width; i < n; i += group.threads() / width) {
-      Wide image{};
-      FDET_UNROLL_4
-      for (int j = group.thread() % width; j < n; j += width)
-        image = multiply_add(convert<Wide>(a.get(i, j)), convert<Wide>(inverse.get(j, column)), image);
-      sum = multiply_add(convert<Wide>(inverse.get(row, i)), image, sum);
-    }
+    Wide sum = weigh_rows(a, inverse.from(row, 0), inverse.from(0, column));
     const Wide quotient = Divisor<Wide>::of(convert<Wide>(inverse.get(row, column))).divide(sum);
     sum = sum_over(group, quotient, width);
     if (group.thread() % width == 0) shared.products[group.thread() / width] = sum;
@@ -142,6 +135,28 @@ private:
     sum = make<Wide>(-1);
     for (int k = 0; k < group.threads() / width; k++) sum = sum + shared.products[k];
     return magnitude(sum) < 0.25;
+  }
+
+  // This thread's part of left * a * right, for a row and a column. A sub-group reads several rows of `a` at once.
+  FDET_DEVICE DoubleOf<T> weigh_rows(const Matrix<T> &a, const Matrix<T> &left, const Matrix<T> &right) const {
+    using Wide = DoubleOf<T>;
+    constexpr int together = 32 / sizeof(T);
+    Wide sum{};
+    FDET_NO_UNROLL
+    for (int top = group.thread() / width * together; top < n; top += group.threads() / width * together) {
+      Wide images[together] = {};
+      FDET_UNROLL_4
+      for (int j = group.thread() % width; j < n; j += width) {
+        const Wide factor = convert<Wide>(right.get(j, 0));
+        FDET_UNROLL
+        for (int r = 0; r < together; r++)
+          images[r] = multiply_add(convert<Wide>(a.get(lesser(top + r, n - 1), j)), factor, images[r]);
+      }
+      FDET_UNROLL
+      for (int r = 0; r < together; r++)
+        sum = multiply_add(convert<Wide>(left.get_within(0, top + r, 1, n)), images[r], sum);
+    }
+    return sum;
   }
 
   // The place in the inverse, by rows, of the largest a(i, j) * inverse(j, i).
