@@ -17,7 +17,7 @@ typedef struct fdet_proposal {
   float cancellation;
 } fdet_proposal;
 
-/* Room for the matrices that a group inverts alone. Matrix w uses number w % count, while it holds that lock. */
+/* Room for the matrices that a group inverts alone. It takes any whose lock is open. */
 typedef struct fdet_workshops {
   char *memory;
   int32_t *locks;

@@ -39,7 +39,6 @@ enum {
   GUARD_THREADS_PER_ROW = 2,
   OFTEN_INVERTED_ORDER =
       48, /* beyond it, a lone inversion in single precision costs more than the launches of a list */
-  MATRICES_PER_WORKSHOP = 8, /* so that the workshops add little to the memory of a state */
 };
 
 static const struct row *row_for(int64_t n) {
@@ -139,7 +138,7 @@ bool fdet_tuned_inverts_often(const fdet_walkers *walkers) {
   return walkers->rules.single && fdet_is_guarded(&walkers->rules) && walkers->n > OFTEN_INVERTED_ORDER;
 }
 
-int64_t fdet_tuned_workshops(const fdet_limits *limits, int64_t matrices, int64_t bytes, size_t workspace_limit) {
+int64_t fdet_tuned_workshops(const fdet_limits *limits, int64_t wanted, int64_t bytes, size_t workspace_limit) {
   const int64_t room = (int64_t)(workspace_limit / FDET_RARE_SHARE / (size_t)fdet_max(bytes, 1));
-  return fdet_max(fdet_min(fdet_min(matrices / MATRICES_PER_WORKSHOP, limits->processors), room), 1);
+  return fdet_max(fdet_min(fdet_min(wanted, limits->processors), room), 1);
 }

@@ -41,6 +41,7 @@ fdet_urgency fdet_tuned_urgency(fdet_type type);
 float fdet_tuned_caution_in_blocks(fdet_type type); /* `in_sweep`, for a sweep that is not resident */
 int32_t fdet_tuned_guard_threads(const fdet_limits *limits, const fdet_walkers *walkers);
 bool fdet_tuned_inverts_often(const fdet_walkers *walkers);
-int64_t fdet_tuned_workshops(const fdet_limits *limits, int64_t matrices, int64_t bytes, size_t workspace_limit);
+#define FDET_MATRICES_PER_WORKSHOP 8 /* so that the workshops add little to the memory of a Slater state */
+int64_t fdet_tuned_workshops(const fdet_limits *limits, int64_t wanted, int64_t bytes, size_t workspace_limit);
 
 #endif

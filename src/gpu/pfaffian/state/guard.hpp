@@ -108,9 +108,9 @@ private:
     work.job.inverting = true;
     work.job.reading = FDET_READING_LOWER;
     if (!nearby) work.job.pfaffians = state.determinants;
-    work.depth = FDET_PAIRS_PANEL;
-    const int shop = static_cast<int>(walker.w % state.workshops.count), n = state.n;
-    const fdet_pairs_workshop at = fdet_pairs_workshop_of(state.type, n);
+    work.depth = walker.pairs.panel;
+    const int shop = lock_workshop(group, state.workshops, walker.w), n = state.n;
+    const fdet_pairs_workshop at = fdet_pairs_workshop_of(&walker.pairs);
     char *const memory = state.workshops.memory + shop * at.bytes;
     using Arrays = skew::SkewArrays<Wide, FDET_SKEW_STAGED>;
     const Arrays m = {reinterpret_cast<Wide *>(memory),
@@ -119,7 +119,6 @@ private:
                       reinterpret_cast<int32_t *>(memory + at.marks),
                       n,
                       fdet_skew_panel_row(n, sizeof(Wide))};
-    while (!group.barrier_any(group.thread() == 0 && port::try_lock(state.workshops.locks + shop))) continue;
 
     bool finite = true;
     FDET_NO_UNROLL
@@ -147,7 +146,7 @@ private:
     group.barrier();
     skew::write_inverse(group, alone, fdet_transposed(squares(state.dual)), walker.w, fate, m);
     group.barrier();
-    if (group.thread() == 0) port::unlock(state.workshops.locks + shop);
+    unlock_workshop(group, state.workshops, shop);
     return fate == skew::written;
   }
 

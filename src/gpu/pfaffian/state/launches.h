@@ -20,8 +20,7 @@ enum {
   FDET_PAIRS_THREADS = 512, /* the most in a group */
   FDET_PAIRS_BLOCK = 32,    /* a team takes square blocks of this order */
   FDET_PAIRS_LONGEST_WINDOW = 64,
-  FDET_PAIRS_SCRATCH_ORDER = 128, /* up to here, the partial sums of a pass stay in scratch memory */
-  FDET_PAIRS_PANEL = 16           /* of the guard's own inversion */
+  FDET_PAIRS_SCRATCH_ORDER = 128 /* up to here, the partial sums of a pass stay in scratch memory */
 };
 
 /* A patch is 8 x 8, with zeros on and above the diagonal. Those of rows i to i + 7 follow one another from here. */
@@ -37,6 +36,7 @@ typedef struct fdet_pairs {
   fdet_walkers walkers; /* without a Slater state's window; `work_row` is the true row of the live proposal */
   int32_t padded;       /* n, in whole blocks */
   int32_t lines, layers;
+  int32_t panel;    /* the rows of one, in the guard's own inversion */
   bool backwards;   /* the order in which a move's launch takes the walkers */
   void *patches;    /* fdet_patch_start(n + 7) */
   void *offered;    /* padded: the candidate of the live proposal */
@@ -52,10 +52,11 @@ typedef struct fdet_pairs_workshop {
   int64_t panel, pivots, marks, bytes;
 } fdet_pairs_workshop;
 
-FDET_INLINE fdet_pairs_workshop fdet_pairs_workshop_of(fdet_type type, int32_t n) {
-  const int64_t wide = fdet_scalar_bytes(fdet_double_of(type));
+FDET_INLINE fdet_pairs_workshop fdet_pairs_workshop_of(const fdet_pairs *pairs) {
+  const int32_t n = pairs->walkers.n;
+  const int64_t wide = fdet_scalar_bytes(fdet_double_of(pairs->walkers.type));
   fdet_pairs_workshop at = {fdet_triangle_start(n, 0) * wide, 0, 0, 0};
-  at.pivots = at.panel + FDET_PAIRS_PANEL * wide * fdet_skew_panel_row(n, (int32_t)wide);
+  at.pivots = at.panel + pairs->panel * wide * fdet_skew_panel_row(n, (int32_t)wide);
   at.marks = at.pivots + n * wide;
   at.bytes = fdet_round_up(at.marks + 4 * (int64_t)n + 1, FDET_SECTOR_BYTES);
   return at;

@@ -59,23 +59,23 @@ static fdet_status admit(fdet_population *population, bool proposal_live) {
 }
 
 static void lay_out_workshops(void *plan, fdet_arena *arena, int64_t count) {
-  fdet_walkers *s = plan;
+  fdet_pairs *pairs = plan;
+  fdet_walkers *s = &pairs->walkers;
   s->workshops.locks = fdet_take_indices(arena, count);
-  s->workshops.memory = fdet_take(arena, count, fdet_pairs_workshop_of(s->type, s->n).bytes);
+  s->workshops.memory = fdet_take(arena, count, fdet_pairs_workshop_of(pairs).bytes);
   s->workshops.count = (int32_t)count;
 }
 
-/* The locks are open between kernels. */
+/* Any walker may have a workshop, since a move waits for them all. The locks are open between kernels. */
 static fdet_status prepare(fdet_population *population, int64_t members) {
   fdet_pairs_state *state = fdet_pairs_of(population);
   fdet_device *device = state->device;
-  fdet_walkers plan = state->pairs.walkers;
-  const int64_t count =
-      fdet_tuned_workshops(&device->port->limits, members, fdet_pairs_workshop_of(plan.type, plan.n).bytes,
-                           device->host->options.workspace_limit);
+  fdet_pairs plan = state->pairs;
+  const int64_t count = fdet_tuned_workshops(&device->port->limits, members, fdet_pairs_workshop_of(&plan).bytes,
+                                             device->host->options.workspace_limit);
   FDET_TRY(fdet_gpu_carve(device, &state->workshops, lay_out_workshops, &plan, count));
-  state->pairs.walkers.workshops = plan.workshops;
-  return fdet_port_fill(device->port, plan.workshops.locks, 0, (size_t)count * sizeof(int32_t));
+  state->pairs.walkers.workshops = plan.walkers.workshops;
+  return fdet_port_fill(device->port, plan.walkers.workshops.locks, 0, (size_t)count * sizeof(int32_t));
 }
 
 static void recount(fdet_population *population) {
@@ -107,7 +107,8 @@ static fdet_pairs pairs_of(const fdet_state_setup *setup, const fdet_limits *lim
                                   .rules = fdet_pairs_guard_rules(setup)},
                       .padded = bands * FDET_PAIRS_BLOCK,
                       .lines = (int32_t)fdet_round_up(2 * (int64_t)delay, 8),
-                      .layers = (limits->width < FDET_PAIRS_BLOCK ? 2 : 1) * bands + 1};
+                      .layers = (limits->width < FDET_PAIRS_BLOCK ? 2 : 1) * bands + 1,
+                      .panel = fdet_tuned_pairs_panel(setup->n)};
 }
 
 static fdet_status create(fdet_device *device, fdet_state_setup *setup, fdet_population **handle) {

@@ -31,6 +31,7 @@ static inline fdet_batch fdet_pairs_squares(const fdet_pairs_state *state, void 
 /* ---- tuning.c ---- */
 
 int32_t fdet_tuned_pairs_delay(int64_t n);
+int32_t fdet_tuned_pairs_panel(int64_t n);
 int32_t fdet_tuned_pairs_threads(const fdet_limits *limits, int64_t n); /* of a move or a query */
 int32_t fdet_tuned_pairs_guard_threads(const fdet_limits *limits, int64_t n);
 

@@ -17,6 +17,8 @@ static int32_t whole_teams(const fdet_limits *limits, int64_t threads, int64_t m
 /* Every move reads the window, and a flush only adds its writes to a pass that was due. */
 int32_t fdet_tuned_pairs_delay(int64_t n) { return n <= 256 ? 4 : 8; }
 
+int32_t fdet_tuned_pairs_panel(int64_t n) { return n <= 128 ? 16 : n < 512 ? 32 : 48; }
+
 int32_t fdet_tuned_pairs_threads(const fdet_limits *limits, int64_t n) {
   return whole_teams(limits, n, FDET_PAIRS_THREADS);
 }

@@ -56,8 +56,8 @@ fdet_status fdet_gpu_prepare_guard(fdet_slater_state *state, int64_t matrices) {
   const fdet_elimination job = fdet_gpu_inversion(state, FDET_GOAL_INVERSE, (fdet_slots){0}, matrices);
   if (lists_inversions(state, matrices)) FDET_TRY(fdet_gpu_prepare_elimination(device, &job));
   workshop_plan plan = {.bytes_each = fdet_workshop_bytes(state->walkers.type, state->walkers.n)};
-  const int64_t count =
-      fdet_tuned_workshops(&device->port->limits, matrices, plan.bytes_each, device->host->options.workspace_limit);
+  const int64_t count = fdet_tuned_workshops(&device->port->limits, matrices / FDET_MATRICES_PER_WORKSHOP,
+                                             plan.bytes_each, device->host->options.workspace_limit);
   FDET_TRY(fdet_gpu_carve(device, &state->workshops, lay_out_workshops, &plan, count));
   state->walkers.workshops = plan.workshops;
   return fdet_port_fill(device->port, plan.workshops.locks, 0, (size_t)count * sizeof(int32_t));

@@ -4,7 +4,7 @@
 // Rows are not swapped: `order` lists them by their steps. The updates of a few steps are applied together.
 #pragma once
 
-#include "gpu/slater/walker.hpp"
+#include "gpu/slater/guard/workshop.hpp"
 
 namespace fdet {
 
@@ -13,8 +13,9 @@ template <class T> class LoneInversion {
   static constexpr int panel = FDET_WORKSHOP_PANEL;
 
 public:
+  // It locks a workshop until the end of its one run.
   FDET_DEVICE LoneInversion(const Group &whole, const Walker<T> &of)
-      : group(whole), walker(of), n(of.state.n), shop(static_cast<int>(of.w % of.state.workshops.count)),
+      : group(whole), walker(of), n(of.state.n), shop(lock_workshop(whole, of.state.workshops, of.w)),
         work(reinterpret_cast<Wide *>(of.state.workshops.memory + shop * fdet_workshop_bytes(of.state.type, n))),
         columns(work + n * n), rows(columns + panel * n), weights(reinterpret_cast<double *>(rows + panel * n)),
         order(reinterpret_cast<int *>(weights + n)), exponents(order + n) {}
@@ -22,7 +23,6 @@ public:
   // Inverts the matrix into the dual, in the passes of balance.h; or, from attempt 0 on, a matrix near it. The
   // determinant tells of a zero pivot, and `finite` of an overflow. The passes share a loop, to be inlined once.
   FDET_DEVICE Determinant<Wide> run(int attempt, bool &finite) const {
-    while (!group.barrier_any(group.thread() == 0 && port::try_lock(walker.state.workshops.locks + shop))) continue;
     for (int j = group.thread(); j < n; j += group.threads()) weights[j] = 1;
     Determinant<Wide> found;
     int passes = 0, zero_pivots = 0;
@@ -40,7 +40,7 @@ public:
       done = attempt >= 0 || passes == FDET_MOST_PASSES || zero_pivots > FDET_MOST_ZERO_PIVOTS ||
              (!nearby && !(finite && reweigh()));
     }
-    if (group.thread() == 0) port::unlock(walker.state.workshops.locks + shop);
+    unlock_workshop(group, walker.state.workshops, shop);
     return found;
   }
 
