@@ -1,6 +1,9 @@
 #include "gpu/tuning.h"
 
 enum {
+  /* For each processor. What is asked for much earlier leaves the cache before its use. */
+  LOOKAHEAD_BYTES = 48 << 10,
+
   /* Solves. With many sides the factors are read once, with few once a side. */
   SMALL_SOLVE_ORDER = 128,
   FEW_SIDES_IF_SMALL = 2,
@@ -16,6 +19,16 @@ enum {
 int64_t fdet_even_piece(int64_t total, int64_t most, int64_t step) {
   const int64_t pieces = (total + most - 1) / most;
   return fdet_round_up((total + pieces - 1) / pieces, step);
+}
+
+/* Only for matrices that are nearly dense. */
+fdet_lookahead fdet_tuned_lookahead(const fdet_limits *limits, const fdet_batch *view, int64_t end) {
+  const int64_t scalar = fdet_scalar_bytes(view->type), entries = view->rows * view->columns;
+  const int64_t extent = (view->rows - 1) * view->row_stride + (view->columns - 1) * view->column_stride + 1;
+  if (entries == 0 || view->row_stride < 0 || view->column_stride < 0 || 2 * extent > 3 * entries)
+    return (fdet_lookahead){0};
+  const int64_t matrices = (int64_t)limits->processors * LOOKAHEAD_BYTES / (entries * scalar);
+  return (fdet_lookahead){matrices > 0 ? end : 0, view->stride * scalar, (int32_t)matrices, (int32_t)(extent * scalar)};
 }
 
 bool fdet_tuned_few_sides(int64_t n, int64_t sides) {

@@ -4,7 +4,7 @@
 #define FDET_GPU_TUNING_H
 
 #include "gpu/port.h"
-#include "views.h"
+#include "gpu/primitives/blocks.h"
 
 /* Rare work gets at most this part of the cap on workspace. */
 #define FDET_RARE_SHARE 4
@@ -14,6 +14,9 @@
 
 /* The size of as few pieces of at most `most` as cover `total`, made even, in multiples of `step`. */
 int64_t fdet_even_piece(int64_t total, int64_t most, int64_t step);
+
+/* For a launch that takes the matrices of a view in order, up to `end`. */
+fdet_lookahead fdet_tuned_lookahead(const fdet_limits *limits, const fdet_batch *view, int64_t end);
 
 /* Whether a solve gives each of its right-hand sides a group of its own. */
 bool fdet_tuned_few_sides(int64_t n, int64_t sides);

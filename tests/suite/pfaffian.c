@@ -124,8 +124,8 @@ static void every_order(test *t) {
 
 /* Two matrices are repeated, so that a GPU meets both a batch that fills it and one that does not. */
 static void large_matrices(test *t) {
-  static const int64_t light[][2] = {{226, 1}, {226, 2}, {0}};
-  static const int64_t full[][2] = {{226, 70}, {258, 2}, {258, 70}, {391, 1}, {514, 2}, {770, 1}, {0}};
+  const int64_t light[][2] = {{t->device->is_cpu || is_complex(t->type) ? 226 : 386, 1}, {226, 2}, {0}};
+  static const int64_t full[][2] = {{226, 70}, {258, 2}, {258, 70}, {391, 1}, {514, 2}, {770, 3}, {0}};
   for (const int64_t(*shape)[2] = t->light ? light : full; (*shape)[0]; shape++) {
     scope each = scope_begin(t);
     const int64_t count = t->device->is_cpu ? lesser((*shape)[1], 2) : (*shape)[1];

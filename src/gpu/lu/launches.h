@@ -29,7 +29,8 @@ typedef struct fdet_elimination {
   fdet_slots slots; /* of all the above */
   int64_t count;
   bool judged; /* whether it is singular without a zero pivot too, as for fdet_invert; not with a list of slots */
-  fdet_screening screening; /* set by the schedule */
+  fdet_screening screening; /* set by the schedule, */
+  fdet_lookahead ahead;     /* as is this, for `a` */
 } fdet_elimination;
 
 /* The most rows or columns for several matrices to a sub-group; and whether one matrix can stay on a processor. */
@@ -48,7 +49,7 @@ typedef struct fdet_blocked {
   int32_t *rows, *swaps;  /* its row, and that row's former position */
   int32_t *ranks;         /* by row; each of these four has job.a.rows entries */
   int32_t *overflowed;    /* whether the result holds something that is not finite */
-  int32_t *progress;      /* in blocks: the steps that are published */
+  int32_t *progress;      /* in blocks: the steps that are published; in slabs: those of the inverse that are stored */
   bool exchanged;         /* whether the rows of `work` do move, after each block, so that the next has fewer */
 } fdet_blocked;
 

@@ -11,6 +11,7 @@
 #include "gpu/lu/resident.h"
 #include "gpu/lu/resident_result.hpp"
 #include "gpu/lu/resident_rows.hpp"
+#include "gpu/primitives/lookahead.hpp"
 #include "gpu/primitives/slots.hpp"
 
 namespace fdet {
@@ -216,6 +217,7 @@ private:
       group.sub_barrier();
     }
     load_stored_tiles<T, stack, tiles - rest>(job.a, this->w, seat, top_row, 0, take);
+    look_ahead(job.ahead, job.a, this->w, this->thread, holders);
     FDET_UNROLL
     for (int first = 0; first < Base::height; first += holders)
       if (const int i = first + this->thread; i < Base::height) shared.ranks[i] = first_rank(i, rows);

@@ -3,6 +3,7 @@
 #include "gpu/pfaffian/eliminate.h"
 
 #include "gpu/pfaffian/tuning.h"
+#include "gpu/tuning.h"
 
 typedef struct attempt {
   fdet_skew_way way;
@@ -41,28 +42,47 @@ static void lay_out(void *argument, fdet_arena *arena, int64_t count) {
   }
 }
 
-static fdet_status run_stage(fdet_port *port, const fdet_skew_work *work, fdet_skew_pass pass, int32_t step) {
-  const int64_t n = work->job.a.rows;
-  const bool fits = fdet_skew_scratch_bytes(work->job.type, n, work->depth, false) <= port->limits.scratch_bytes;
-  fdet_skew_stage stage = {*work, pass, 1, step, fits};
+/* Some of the items, in stages. */
+typedef struct part {
+  fdet_port *port;
+  const fdet_skew_work *work;
+  int64_t first, count;
+} part;
+
+static fdet_status run_stage(const part *p, fdet_skew_pass pass, int32_t step) {
+  const fdet_limits *limits = &p->port->limits;
+  const int64_t n = p->work->job.a.rows;
+  const bool fits = fdet_skew_scratch_bytes(p->work->job.type, n, p->work->depth, false) <= limits->scratch_bytes;
+  fdet_skew_stage stage = {*p->work, p->first, p->count, pass, 1, step, fits};
   if (pass != FDET_SKEW_STEPS && pass != FDET_SKEW_CONCLUDE) {
-    stage.groups = fdet_tuned_skew_groups(&port->limits, n, work->count);
+    stage.groups = fdet_tuned_skew_groups(limits, n, p->count);
     stage.work.threads = FDET_SKEW_PASS_THREADS;
   }
-  return fdet_launch_skew_stage(port, &stage);
+  return fdet_launch_skew_stage(p->port, &stage);
 }
 
-static fdet_status run_stages(fdet_port *port, const fdet_skew_work *work) {
-  const int64_t n = work->job.a.rows;
-  FDET_TRY(fdet_port_fill(port, work->progress, 0, (size_t)work->count * sizeof *work->progress));
-  FDET_TRY(run_stage(port, work, FDET_SKEW_READ, 0));
-  for (int32_t step = 0; step < n / 2; step += work->depth / 2) {
-    FDET_TRY(run_stage(port, work, FDET_SKEW_STEPS, step));
+static fdet_status run_part(void *argument) {
+  const part *p = argument;
+  const int64_t n = p->work->job.a.rows;
+  FDET_TRY(run_stage(p, FDET_SKEW_READ, 0));
+  for (int32_t step = 0; step < n / 2; step += p->work->depth / 2) {
+    FDET_TRY(run_stage(p, FDET_SKEW_STEPS, step));
     if (n % 2) break;
-    FDET_TRY(run_stage(port, work, FDET_SKEW_FLUSH, step));
+    FDET_TRY(run_stage(p, FDET_SKEW_FLUSH, step));
   }
-  FDET_TRY(run_stage(port, work, FDET_SKEW_CONCLUDE, 0));
-  return work->job.inverting ? run_stage(port, work, FDET_SKEW_WRITE, 0) : FDET_OK;
+  FDET_TRY(run_stage(p, FDET_SKEW_CONCLUDE, 0));
+  return p->work->job.inverting ? run_stage(p, FDET_SKEW_WRITE, 0) : FDET_OK;
+}
+
+/* Steps leave most processors idle, which the flushes of another part can use. */
+static fdet_status run_stages(fdet_port *port, const fdet_skew_work *work) {
+  const int64_t count = fdet_tuned_skew_aside(work);
+  part aside = {port, work, 0, count}, rest = {port, work, count, work->count - count};
+  FDET_TRY(fdet_port_fill(port, work->progress, 0, (size_t)work->count * sizeof *work->progress));
+  if (count == 0) return run_part(&rest);
+  FDET_TRY(fdet_port_run_aside(port, run_part, &aside));
+  const fdet_status status = run_part(&rest), joined = fdet_port_join(port); /* also after a failure */
+  return status ? status : joined;
 }
 
 static fdet_status run_attempt(fdet_port *port, const attempt *a) {
@@ -92,6 +112,7 @@ fdet_status fdet_gpu_eliminate_skew(fdet_device *device, const fdet_skew_job *jo
   FDET_TRY(fdet_gpu_plan_chunks(device, lay_out, &p, job->a.count, &chunk));
   for (int64_t first = 0; first < job->a.count; first += chunk) {
     fdet_gpu_carve_chunk(device, lay_out, &p, fdet_min(chunk, job->a.count - first));
+    p.attempts[0].work.ahead = fdet_tuned_lookahead(&device->port->limits, &job->a, job->a.count);
     for (int i = 0; i < p.count; i++) {
       p.attempts[i].work.first = first;
       FDET_TRY(run_attempt(device->port, &p.attempts[i]));

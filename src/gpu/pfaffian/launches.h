@@ -32,6 +32,7 @@ typedef struct fdet_skew_work {
    * those. */
   int32_t *doubts;
   bool second_try;
+  fdet_lookahead ahead;
   int32_t depth; /* the rows of a panel: a multiple of 8 */
   int32_t threads;
   int32_t run;     /* the items that each group takes in turn; at most `threads` */
@@ -102,6 +103,7 @@ typedef enum fdet_skew_pass {
 
 typedef struct fdet_skew_stage {
   fdet_skew_work work;
+  int64_t first, count; /* among its items */
   fdet_skew_pass pass;
   int32_t groups; /* for each matrix */
   int32_t step;   /* the panel's first */

@@ -11,7 +11,7 @@ template <class T> struct SkewStage {
 
   static FDET_DEVICE void run(const Group &group, const fdet_skew_stage &stage) {
     const fdet_skew_work &work = stage.work;
-    const int64_t item = group.index() / stage.groups;
+    const int64_t item = stage.first + group.index() / stage.groups;
     if (work.second_try && !work.doubts[item]) return;
     const Share share = {group.index() % stage.groups, stage.groups};
     const Arrays m = arrays_of(work, item);
@@ -84,6 +84,6 @@ fdet_status fdet_launch_skew_stage(fdet_port *port, const fdet_skew_stage *stage
                             : FDET_SKEW_BOARD_BYTES;
   return by_type(port, work.job.type, [&](auto tag) {
     using Kernel = skew::SkewStage<typename decltype(tag)::Type>;
-    return port::launch<Kernel>(port, work.count * stage->groups, work.threads, static_cast<size_t>(bytes), *stage);
+    return port::launch<Kernel>(port, stage->count * stage->groups, work.threads, static_cast<size_t>(bytes), *stage);
   });
 }

@@ -2,6 +2,7 @@
 // the same whatever the order, so a matrix gets a crew of only a few lanes, with four columns each. A step is
 // applied at once. For reading and writing, N lanes take a matrix, a column each.
 #include "gpu/pfaffian/verdict.hpp"
+#include "gpu/primitives/lookahead.hpp"
 #include "gpu/primitives/tile.hpp"
 
 namespace fdet::skew {
@@ -64,6 +65,7 @@ template <class T, int N> struct TinySkew {
     const T *const triangle = shared.triangles[own];
 
     for_matrices(group, [&](int m) { read(group, work, m, shared); });
+    if (item >= 0) look_ahead(work.ahead, work.job.a, work.first + item, jury.member(), lanes);
     Findings<T> found{{}, {}, find_fault(jury, work, item, Excess<T>{shared.notes[own]}), false};
     if (n % 2 == 0) eliminate(group, n, work.job.inverting, shared, found);
     if (work.job.inverting) found.overflowed = jury.max(has_overflowed(work, jury.member(), triangle));

@@ -23,7 +23,8 @@ fdet_skew_way fdet_tuned_skew_way(const fdet_limits *limits, fdet_skew_work *wor
   work->depth = 16;
   if (fits(limits, work, work->depth, true, n <= 64 ? 1 : 2)) return FDET_SKEW_RESIDENT;
   work->depth = streamed_depth(limits, work);
-  const bool few = !work->second_try && n > 192 && 2 * count <= limits->processors;
+  const bool few =
+      !work->second_try && n > (fdet_is_complex(work->job.type) ? 192 : 384) && 2 * count <= limits->processors;
   if (!few && n <= FDET_SKEW_THREADS && fits(limits, work, work->depth, false, 1)) return FDET_SKEW_STREAMED;
   work->depth = fits(limits, work, 32, false, 1) ? 32 : 48;
   return FDET_SKEW_STAGED;
@@ -32,4 +33,9 @@ fdet_skew_way fdet_tuned_skew_way(const fdet_limits *limits, fdet_skew_work *wor
 int32_t fdet_tuned_skew_groups(const fdet_limits *limits, int64_t n, int64_t count) {
   const int64_t a_block_each = n * n / 32 / FDET_SKEW_PASS_THREADS + 1;
   return (int32_t)fdet_min(a_block_each, 16 * (int64_t)limits->processors / count + 1);
+}
+
+/* Below this order, the host would take longer over the launches than the device. */
+int64_t fdet_tuned_skew_aside(const fdet_skew_work *work) {
+  return work->second_try || work->job.a.rows <= 768 ? 0 : work->count / 2;
 }

@@ -12,4 +12,7 @@ fdet_skew_way fdet_tuned_skew_way(const fdet_limits *limits, fdet_skew_work *wor
 #define FDET_SKEW_PASS_THREADS 128
 int32_t fdet_tuned_skew_groups(const fdet_limits *limits, int64_t n, int64_t count);
 
+/* How many items go through their stages beside the others. */
+int64_t fdet_tuned_skew_aside(const fdet_skew_work *work);
+
 #endif

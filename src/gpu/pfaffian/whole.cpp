@@ -1,6 +1,7 @@
 // The elimination of a skew matrix by one group, in one launch. The panel is in scratch memory. A resident triangle is
 // there too, and any other is in the workspace.
 #include "gpu/pfaffian/column_steps.hpp"
+#include "gpu/primitives/lookahead.hpp"
 
 namespace fdet::skew {
 namespace {
@@ -58,6 +59,7 @@ template <class T, bool Resident> struct WholeSkew {
     for (int i = group.thread(); i < m.n; i += group.threads()) m.marks[i] = 0;
     Excess<T> excess = read_triangle(group, alone, work.job, work.first + item, m);
     excess.bits = jury.largest(excess.bits);
+    if (Resident) look_ahead(work.ahead, work.job.a, work.first + item, group.thread(), group.threads());
     fdet_skew_progress progress{};
     progress.info = find_fault(jury, work, item, excess);
 

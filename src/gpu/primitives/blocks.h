@@ -11,6 +11,13 @@ typedef struct fdet_slots {
   int64_t first;
 } fdet_slots;
 
+/* The group that takes matrix w of a view asks the cache for matrix w + `matrices`, if that is before `end`. All zero
+ * asks for nothing. */
+typedef struct fdet_lookahead {
+  int64_t end, stride; /* the stride is the view's, in bytes */
+  int32_t matrices, bytes;
+} fdet_lookahead;
+
 #define FDET_SECTOR_BYTES 32 /* the least that a device reads or writes */
 
 /* The row length of our own matrices: rows start on a sector. */

@@ -10,6 +10,7 @@
 #include "gpu/lu/singular/suspects.hpp"
 #include "gpu/lu/unblocked/staging.hpp"
 #include "gpu/lu/unblocked/steps.hpp"
+#include "gpu/primitives/lookahead.hpp"
 #include "gpu/primitives/slots.hpp"
 #include "singularity.h"
 
@@ -56,6 +57,9 @@ public:
     Unblocked self(group, job);
     if (!LaneCrew<lanes>(group).any_crew(self.w >= 0)) return; // which all the blocks see alike
     self.load();
+    if (self.w >= 0)
+      look_ahead(job.ahead, job.a, self.w, alone ? self.lane : self.steps.first / columns * lanes + self.lane,
+                 alone ? lanes : group.threads() / matrices);
     if (self.inverts())
       self.steps.template run<true>();
     else if constexpr (alone)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/pfaffian/state/launches.h"
+#include "gpu/primitives/lookahead.hpp"
 #include "gpu/primitives/tile.hpp"
 #include "gpu/slater/walker.hpp"
 
@@ -91,18 +92,6 @@ public:
 
 FDET_DEVICE int64_t walker_at(const fdet_pairs &pairs, int turn) {
   return static_cast<uint32_t>(pairs.backwards ? pairs.walkers.count - 1 - turn : turn);
-}
-
-// Asks for some scalars ahead of their use: this thread's part, of so many.
-template <class T>
-FDET_DEVICE void prefetch([[maybe_unused]] const T *first, int count, int thread = 0, int threads = 1) {
-  constexpr int step = 2 * FDET_SECTOR_BYTES / sizeof(T);
-  FDET_NO_UNROLL
-  for (int j = thread * step; j < count; j += threads * step) {
-#ifdef FDET_PREFETCH
-    FDET_PREFETCH(first + j);
-#endif
-  }
 }
 
 // The start of a group's scratch memory. The partial sums of a pass may follow.
