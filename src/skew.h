@@ -78,8 +78,13 @@ FDET_INLINE bool fdet_skew_rows_agree(const fdet_skew *a, int32_t i, int32_t k, 
 /* Whether a suspect is searched for a repeated row. In single arithmetic an inversion leaves that to its second try. */
 FDET_INLINE bool fdet_skew_seeks_repeats(bool inverting, bool single) { return !inverting || !single; }
 
-/* Whether row i equals an earlier one. Its largest entry goes first, where sparse rows differ. */
+/* Whether row i equals an earlier one. Dense rows differ in their first entries, which the cache soon holds. Sparse
+ * ones differ at their largest. */
 FDET_INLINE bool fdet_skew_row_repeats(const fdet_skew *a, int32_t i) {
+  const double start = fdet_skew_entry(a, i, 0, 0);
+  int32_t alike = 0;
+  while (alike < i && fdet_skew_entry(a, alike, 0, 0) != start) alike++;
+  if (alike == i) return false;
   int32_t peak = 0;
   double height = 0;
   for (int32_t j = 0; j < a->n; j++) {
@@ -87,7 +92,7 @@ FDET_INLINE bool fdet_skew_row_repeats(const fdet_skew *a, int32_t i) {
     peak = size > height ? j : peak;
     height = size > height ? size : height;
   }
-  for (int32_t k = 0; k < i; k++) {
+  for (int32_t k = alike; k < i; k++) {
     if (!fdet_skew_rows_agree(a, i, k, peak)) continue;
     int32_t j = 0;
     while (j < a->n && fdet_skew_rows_agree(a, i, k, j)) j++;
@@ -101,10 +106,8 @@ typedef struct fdet_skew_terms {
   double moduli, squares, trace;
 } fdet_skew_terms;
 
-/* Adds those of entry (i, j) of the inverse and of its mirror image. */
-FDET_INLINE void fdet_skew_weigh(fdet_skew_terms *terms, const fdet_skew *a, int32_t i, int32_t j, double re,
-                                 double im) {
-  const double a_re = fdet_skew_entry(a, j, i, 0), a_im = fdet_skew_entry(a, j, i, 1);
+/* Adds that of a(j, i) and inverse(i, j), and its mirror image. */
+FDET_INLINE void fdet_skew_weigh(fdet_skew_terms *terms, double a_re, double a_im, double re, double im) {
   const double term_re = a_re * re - a_im * im, term_im = a_re * im + a_im * re;
   terms->moduli += 2 * (fabs(term_re) + fabs(term_im));
   terms->squares += 2 * (term_re * term_re + term_im * term_im);

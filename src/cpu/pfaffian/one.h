@@ -57,7 +57,8 @@ OUTLINE bool is_doubtful(const cpu_skew_job *job, int64_t w, const triangle *inv
     fdet_cpu_stop_point();
     for (int32_t j = 0; j < i; j++) {
       const scalar x = inverse->data[i * inverse->ld + j];
-      fdet_skew_weigh(&terms, &a, i, j, real_part(x), imaginary_part(x));
+      fdet_skew_weigh(&terms, fdet_skew_entry(&a, j, i, 0), fdet_skew_entry(&a, j, i, 1), real_part(x),
+                      imaginary_part(x));
     }
   }
   return fdet_skew_is_doubtful(&terms, REAL_BYTES == 4, a.n, job->second_try);

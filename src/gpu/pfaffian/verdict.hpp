@@ -84,20 +84,47 @@ template <class T> struct Findings {
   bool overflowed;
 };
 
-// One member's part of a suspect's terms, which a repeated row makes infinite.
+// One member's part of a suspect's terms. Members lie in squares, so that both triangles are read in sectors.
+template <class T, class Stored, class Entry>
+FDET_DEVICE fdet_skew_terms sum_skew_terms(const fdet_skew_job &job, const Matrix<Stored> &a, int member, int members,
+                                           Entry inverse) {
+  constexpr int together = sizeof(T) > 8 ? 2 : 4;
+  const int side = lesser(members, 8), n = static_cast<int>(job.a.rows);
+  fdet_skew_terms terms{};
+  FDET_NO_UNROLL
+  for (int i = member / side; i < n; i += members / side) {
+    FDET_NO_UNROLL
+    for (int first = member % side; first < i; first += together * side) {
+      T above[together], below[together], x[together];
+      FDET_UNROLL
+      for (int u = 0; u < together; u++) {
+        const int j = lesser(first + u * side, i - 1);
+        above[u] = convert<T>(a.get(j, i));
+        below[u] = convert<T>(a.get(i, j));
+        x[u] = inverse(i, j);
+      }
+      Excess<T>().fold(job.reading, above, below, [](int) { return -1; });
+      FDET_UNROLL
+      for (int u = 0; u < together; u++)
+        if (first + u * side < i) fdet_skew_weigh(&terms, real(above[u]), imag(above[u]), real(x[u]), imag(x[u]));
+    }
+  }
+  return terms;
+}
+
+// The same, which a repeated row makes infinite.
 template <class T, class Entry>
 FDET_DEVICE fdet_skew_terms weigh_suspect(const fdet_skew_work &work, int64_t item, int member, int members,
                                           Entry inverse) {
   const fdet_skew a = fdet_skew_of(&work.job, work.first + item);
+  for (int j = member; j < a.n && fdet_skew_seeks_repeats(work.job.inverting, !is_double<T>); j += members)
+    if (fdet_skew_row_repeats(&a, j)) return {HUGE_VAL, HUGE_VAL, 0};
   fdet_skew_terms terms{};
-  for (int j = member; j < a.n; j += members) {
-    if (fdet_skew_seeks_repeats(work.job.inverting, !is_double<T>) && fdet_skew_row_repeats(&a, j))
-      return {HUGE_VAL, HUGE_VAL, 0};
-    for (int i = j + 1; work.job.inverting && i < a.n; i++) {
-      const auto x = inverse(i, j);
-      fdet_skew_weigh(&terms, &a, i, j, real(x), imag(x));
-    }
-  }
+  if (!work.job.inverting) return terms;
+  with_storage<T>(work.job.a.type, [&](auto tag) {
+    const Matrix<typename decltype(tag)::Type> given(work.job.a, work.first + item);
+    terms = sum_skew_terms<T>(work.job, given, member, members, inverse);
+  });
   return terms;
 }
 
