@@ -69,6 +69,13 @@ typedef struct fdet_decision {
   fdet_mask mask, committed;
 } fdet_decision;
 
+static inline fdet_decision fdet_decision_of(const fdet_commit *commit) {
+  fdet_decision decision = {commit != NULL, commit && commit->force, {NULL, 0}, {NULL, 0}};
+  if (commit && commit->mask) decision.mask = *commit->mask;
+  if (commit && commit->committed) decision.committed = *commit->committed;
+  return decision;
+}
+
 /* fdet_move, by value. There is a proposal if `values` has rows, and ratios are written if `ratios` has columns. */
 typedef struct fdet_moving {
   fdet_walkers walkers;

@@ -84,15 +84,9 @@ static fdet_status run_moves(fdet_pairs_state *state, fdet_pairs_moving *moving)
   return FDET_OK;
 }
 
-static fdet_decision decision_of(const fdet_commit *commit) {
-  if (!commit) return (fdet_decision){0};
-  return (fdet_decision){true, commit->force, commit->mask ? *commit->mask : (fdet_mask){0},
-                         commit->committed ? *commit->committed : (fdet_mask){0}};
-}
-
 fdet_status fdet_gpu_move_pairs(fdet_population *population, const fdet_move *move) {
   fdet_pairs_state *state = fdet_pairs_of(population);
-  fdet_pairs_moving moving = {state->pairs, decision_of(move->before), .after = decision_of(move->after)};
+  fdet_pairs_moving moving = {state->pairs, fdet_decision_of(move->before), .after = fdet_decision_of(move->after)};
   if (move->before && state->block.serial == state->serial) {
     FDET_TRY(commit_block(state, &moving.before));
     if (!move->values) return FDET_OK;
@@ -111,7 +105,7 @@ fdet_status fdet_gpu_sweep_pairs(fdet_population *population, const fdet_sweep *
   fdet_pairs_state *state = fdet_pairs_of(population);
   fdet_pairs_moving moving = {
       .pairs = state->pairs,
-      .after = decision_of(&(fdet_commit){.committed = sweep->accepted}),
+      .after = fdet_decision_of(&(fdet_commit){.committed = sweep->accepted}),
       .count = state->pairs.walkers.n,
       .values = *sweep->proposals,
       .crossings = *crossings,

@@ -1,20 +1,12 @@
 /* The schedules of single-row moves. */
 #include "gpu/slater/state.h"
 
-static fdet_decision decision_of(const fdet_commit *commit) {
-  if (!commit) return (fdet_decision){0};
-  return (fdet_decision){.given = true,
-                         .force = commit->force,
-                         .mask = commit->mask ? *commit->mask : (fdet_mask){0},
-                         .committed = commit->committed ? *commit->committed : (fdet_mask){0}};
-}
-
 /* Launches a move in which no flush falls due before the end, and then the flush that has. */
 static fdet_status launch_move(fdet_slater_state *state, const fdet_move *move) {
   fdet_port *port = state->device->port;
   fdet_moving moving = {.walkers = state->walkers,
-                        .before = decision_of(move->before),
-                        .after = decision_of(move->after),
+                        .before = fdet_decision_of(move->before),
+                        .after = fdet_decision_of(move->after),
                         .serial = state->serial,
                         .band = fdet_gpu_band(state),
                         .depth = state->backlog.pending - state->backlog.banded + 2};
@@ -49,7 +41,7 @@ static fdet_status launch_move(fdet_slater_state *state, const fdet_move *move) 
 fdet_status fdet_gpu_move(fdet_slater_state *state, const fdet_move *move) {
   fdet_move rest = *move;
   if (move->before && state->block.serial == state->serial) {
-    const fdet_decision decision = decision_of(move->before);
+    const fdet_decision decision = fdet_decision_of(move->before);
     FDET_TRY(fdet_gpu_commit_block(state, &decision));
     rest.before = NULL;
   }
