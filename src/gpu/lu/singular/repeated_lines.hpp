@@ -28,7 +28,7 @@ template <class Entry> struct RepeatedLines {
 
   // The least step that the threads found, or 0.
   template <class Crew> FDET_DEVICE int32_t verdict(const Crew &all, uint32_t step) const {
-    const auto least = static_cast<int32_t>(~all.max(~step));
+    const auto least = n + 1 - static_cast<int32_t>(all.max(n + 1 - step));
     return least > n ? 0 : least;
   }
 
