@@ -3,8 +3,8 @@
  * The terms a(i, j) * inverse(j, i) tell how much the determinant changes with each entry, both relatively. No scaling
  * of rows or columns changes them. Their moduli add up to the matrix's *sensitivity*, and the root of the sum of their
  * squares is its *scatter*: what errors of random sign do. Those of each row, and of each column, add up to 1. Rows
- * are dealt in turn into a few *parts*, and so are columns. The real amounts by which the parts fall short are added up
- * by size, and half of that is the inverse's *defect*.
+ * are dealt in turn into a few *parts*, and so are columns. The real amounts by which the parts fall short add up, by
+ * size, to a *defect* of the rows and one of the columns.
  *
  * 1. Only a *suspect* is looked at: a matrix with a pivot far below the other pivots, or below the entries of one line.
  *    That line shows a scale that would hide a small pivot.
@@ -41,17 +41,29 @@ FDET_INLINE double fdet_sensitivity_limit(bool single, int64_t n) {
  * by chance. Gauss-Jordan elimination leaves it a whole number in all, and needs only one part. */
 enum { FDET_DEFECT_PARTS = 4 };
 
-/* Only a defect that the sensitivity does not explain counts. `single` is the precision that the inverse was rounded
- * to. In double the verdict is final, and there is room for wide margins. */
-FDET_INLINE bool fdet_is_defective(double defect, double sensitivity, bool single) {
-  return defect > 0.125 + (single ? 0x1p-20 : 0x1p-33) * sensitivity;
+/* An elimination keeps only one of a * inverse and inverse * a near the identity. The other's defect can grow with the
+ * square of the condition number while the inverse is good, so it counts only as far as the first bears it out. */
+typedef struct fdet_defects {
+  double of_rows, of_columns;
+} fdet_defects;
+
+FDET_INLINE bool fdet_defects_exceed(fdet_defects defects, double one, double both) {
+  return (defects.of_rows > one || defects.of_columns > one) && defects.of_rows > both && defects.of_columns > both;
 }
 
-/* Whether a suspect is regular at first sight. Some large singular matrices stay just under the limit, with a defect
+/* Only a defect that the sensitivity does not explain counts. `single` is the precision that the inverse was rounded
+ * to. In double the verdict is final, and there is room for wide margins. */
+FDET_INLINE bool fdet_is_defective(fdet_defects defects, double sensitivity, bool single) {
+  const double bar = 0.125 + (single ? 0x1p-20 : 0x1p-33) * sensitivity;
+  return fdet_defects_exceed(defects, bar, bar / 64);
+}
+
+/* Whether a suspect is regular at first sight. Some large singular matrices stay just under the limit, with defects
  * that regular ones of that sensitivity do not have. `stored_in_single` tells how the inverse was rounded. */
-FDET_INLINE bool fdet_is_cleared(double sensitivity, double defect, bool single, bool stored_in_single, int64_t n) {
-  if (n >= 64 && single == stored_in_single && defect > 0.5) return false;
-  return sensitivity < fdet_sensitivity_limit(single, n) && !fdet_is_defective(defect, sensitivity, stored_in_single);
+FDET_INLINE bool fdet_is_cleared(double sensitivity, fdet_defects defects, bool single, bool stored_in_single,
+                                 int64_t n) {
+  if (n >= 64 && single == stored_in_single && fdet_defects_exceed(defects, 0.5, 0.25)) return false;
+  return sensitivity < fdet_sensitivity_limit(single, n) && !fdet_is_defective(defects, sensitivity, stored_in_single);
 }
 
 /* Whether an inversion overwrites its matrices. src/api gives both arguments the same descriptor then. */

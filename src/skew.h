@@ -118,7 +118,9 @@ FDET_INLINE void fdet_skew_weigh(fdet_skew_terms *terms, double a_re, double a_i
  * each other lie differently in the triangle, and are rounded differently. That leaves a singular matrix less sensitive
  * than an LU factorisation does, so the limits are lower. */
 FDET_INLINE bool fdet_skew_is_doubtful(const fdet_skew_terms *terms, bool single, int64_t n, bool second_try) {
-  if (fdet_is_defective(fabs(terms->trace - (double)n), terms->moduli, single)) return true;
+  const double defect = fabs(terms->trace - (double)n);
+  const fdet_defects defects = {defect, defect};
+  if (fdet_is_defective(defects, terms->moduli, single)) return true;
   if (second_try) return !(terms->squares < FDET_SQUARED_SCATTER_LIMIT);
   return !(terms->moduli < fdet_sensitivity_limit(single, n) / (single ? 4 : 2));
 }

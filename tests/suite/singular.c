@@ -171,6 +171,25 @@ static void check_badly_scaled(test *t, int64_t n) {
 }
 static void badly_scaled(test *t) { for_each_order(t, check_badly_scaled); }
 
+/* A Gaussian kernel, with a little added to its diagonal, has many small singular values. Its inverse has right digits,
+ * though one of its two residuals may be far over 1. */
+static void check_kernel_matrices(test *t, int64_t n) {
+  const matrices a = zeros(t, n > 64 ? 2 : 6, n, n);
+  double *places = scratch(t, n, sizeof *places);
+  for (int64_t w = 0; w < a.count; w++) {
+    const long double added = epsilon(t->type) * (long double)n * (w % 2 ? 100 : 3000);
+    for (int64_t i = 0; i < n; i++) places[i] = random_between(t, 0, 1);
+    for (int64_t k = 0; k < n * n; k++) {
+      const double distance = places[k / n] - places[k % n];
+      *at(a, w, k / n, k % n) = exp(-20 * distance * distance) + (k / n == k % n ? added : 0);
+    }
+  }
+  round_all(t->type, a);
+  const outcome got = invert_as(t, a, one_in(t, 2), 0);
+  for (int64_t w = 0; w < a.count; w++) CHECK(t, got.info[w] == 0, "info[%ld] is %d", w, got.info[w]);
+}
+static void kernel_matrices(test *t) { for_each_order(t, check_kernel_matrices); }
+
 /* One singular value is so small that single precision finds one digit of it, yet rounding the entries would not make
  * it zero. The results must be those of double precision. */
 static void check_second_try(test *t, int64_t n) {
@@ -259,6 +278,7 @@ const test_case singular_cases[] = {{"singular/small_examples", small_examples, 
                                     {"singular/dependent_rows", dependent_rows, ALL_TYPES, OWN | VENDOR},
                                     {"singular/blocks_of_zeros", blocks_of_zeros, ALL_TYPES, OWN | VENDOR},
                                     {"singular/badly_scaled", badly_scaled, ALL_TYPES, OWN | VENDOR},
+                                    {"singular/kernel_matrices", kernel_matrices, ALL_TYPES, OWN | VENDOR},
                                     {"singular/second_try", second_try, FLOAT32 | COMPLEX64, OWN | VENDOR},
                                     {"singular/random_matrices_pass", random_matrices_pass, ALL_TYPES, AUTO},
                                     {"singular/in_chunks", in_chunks, ALL_TYPES, OWN | VENDOR},

@@ -122,11 +122,13 @@ static term_sums sum_terms(const cpu_matrix *a, const cpu_matrix *inverse, int32
   return sums;
 }
 
-INLINE double defect_of(const term_sums *sums) {
-  double defect = 0;
-  for (int k = 0; k < FDET_DEFECT_PARTS; k++)
-    defect += (fabs(sums->shortfalls[0][k]) + fabs(sums->shortfalls[1][k])) / 2;
-  return defect;
+INLINE fdet_defects defects_of(const term_sums *sums) {
+  fdet_defects defects = {0, 0};
+  for (int k = 0; k < FDET_DEFECT_PARTS; k++) {
+    defects.of_rows += fabs(sums->shortfalls[0][k]);
+    defects.of_columns += fabs(sums->shortfalls[1][k]);
+  }
+  return defects;
 }
 
 /* ---- The judgement ---------------------------------------------------------------------------------------------- */
@@ -155,14 +157,14 @@ OUTLINE void judge_suspect(const cpu_invert_job *job, int64_t w, const cpu_matri
   }
   const cpu_matrix inverse = cpu_matrix_at(job->inverse, w);
   term_sums sums = sum_terms(a, &inverse, worker->threads);
-  if (fdet_is_cleared(sums.moduli, defect_of(&sums), REAL_BYTES == 4, fdet_is_single(inverse.type), a->rows)) return;
+  if (fdet_is_cleared(sums.moduli, defects_of(&sums), REAL_BYTES == 4, fdet_is_single(inverse.type), a->rows)) return;
   /* A zero pivot in double must not cost the inverse that there is. */
   if (REAL_BYTES == 4 && job->wide->invert(a, NULL, worker).info == 0) {
     const cpu_determinant determinant = job->wide->invert(a, &inverse, worker);
     cpu_determinant_store(job->determinants, w, PARTS, &determinant);
     if (determinant.info) return;
     sums = sum_terms(a, &inverse, worker->threads);
-    if (sums.squares < FDET_SQUARED_SCATTER_LIMIT && !fdet_is_defective(defect_of(&sums), sums.moduli, true)) return;
+    if (sums.squares < FDET_SQUARED_SCATTER_LIMIT && !fdet_is_defective(defects_of(&sums), sums.moduli, true)) return;
   }
   if (job->determinants->info) job->determinants->info[w] = FDET_INFO_SINGULAR;
 }

@@ -21,16 +21,19 @@ template <class R> struct TermSums {
     for (int part = 0; part < 2 * FDET_DEFECT_PARTS; part++) shortfalls[part] += other.shortfalls[part];
   }
 
-  FDET_DEVICE R defect() const {
-    R both = 0;
+  FDET_DEVICE fdet_defects defects() const {
+    R of_rows = 0, of_columns = 0;
     FDET_UNROLL
-    for (int part = 0; part < 2 * FDET_DEFECT_PARTS; part++) both += magnitude(shortfalls[part]);
-    return both / 2;
+    for (int part = 0; part < FDET_DEFECT_PARTS; part++) {
+      of_rows += magnitude(shortfalls[part]);
+      of_columns += magnitude(shortfalls[FDET_DEFECT_PARTS + part]);
+    }
+    return {of_rows, of_columns};
   }
 
-  FDET_DEVICE bool is_defective() const { return fdet_is_defective(defect(), moduli, !is_double<R>); }
+  FDET_DEVICE bool is_defective() const { return fdet_is_defective(defects(), moduli, !is_double<R>); }
   FDET_DEVICE bool is_cleared(bool single, int n) const {
-    return fdet_is_cleared(moduli, defect(), single, !is_double<R>, n);
+    return fdet_is_cleared(moduli, defects(), single, !is_double<R>, n);
   }
 };
 

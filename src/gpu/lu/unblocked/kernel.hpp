@@ -157,8 +157,10 @@ private:
       sum += record.sensitivities[block];
       trace += record.traces[block];
     }
-    const RealOf<T> defect = magnitude(trace - static_cast<RealOf<T>>(n));
-    return fdet_is_cleared(sum, defect, !is_double<T>, !is_double<typename Source::Scalar>, n) ? 0 : FDET_INFO_SINGULAR;
+    const double defect = magnitude(trace - static_cast<RealOf<T>>(n));
+    return fdet_is_cleared(sum, {defect, defect}, !is_double<T>, !is_double<typename Source::Scalar>, n)
+               ? 0
+               : FDET_INFO_SINGULAR;
   }
 
   template <class Source> FDET_DEVICE int32_t find_repeated_line(const Source &a) const {
