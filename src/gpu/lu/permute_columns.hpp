@@ -12,7 +12,7 @@ template <int Length, class Stored, class Place>
 FDET_DEVICE void permute_columns(const Group &group, const Matrix<Stored> &matrix, int n, void *lines, Place place) {
   static_assert(width >= team_threads);
   using Real = RealOf<Stored>;
-  constexpr int parts = sizeof(Stored) / sizeof(Real), each = Length * parts / team_threads;
+  constexpr int parts = is_complex<Stored> ? 2 : 1, each = Length * parts / team_threads;
   constexpr int bytes_under_way = 384, together = bytes_under_way / (each * sizeof(Real));
   const int lane = group.thread() % team_threads, team = group.thread() / team_threads, length = n * parts - lane;
   Real *const line = static_cast<Real *>(lines) + team * Length * parts;
