@@ -56,7 +56,7 @@ template <> struct Kernels<Complex<float>> {
   using T = Complex<float>;
   using Narrow = List<Crews<T, 2, 2, 4, 1, 64>, Crews<T, 4, 2, 8, 1, 80>, Crews<T, 8, 2, 16, 1, 128>>;
   using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 248>, Crews<T, 16, 2, 32, 1, 168>>;
-  using Inverses = Then<Both, Crews<T, 8, 5, 20, 2, 248>>;
+  using Inverses = Then<Both, Crews<T, 16, 3, 12, 3, 128>, Crews<T, 8, 5, 20, 2, 248>>;
   using Determinants = Then<Both, Huard<T, 2, 168>, Huard<T, 5, 248>>;
 };
 
