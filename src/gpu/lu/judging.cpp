@@ -36,7 +36,7 @@ template <class T> struct Kernels;
 template <> struct Kernels<float> {
   using T = float;
   using Narrow = List<Crews<T, 2, 2, 4, 1, 56>, Crews<T, 2, 4, 8, 1, 80>, Crews<T, 8, 2, 16, 1, 80>>;
-  using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 128>, Crews<T, 16, 2, 28, 1, 96>, Crews<T, 16, 2, 32, 1, 128>,
+  using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 128>, Crews<T, 16, 2, 28, 1, 96>, Crews<T, 16, 2, 32, 1, 96>,
                     Crews<T, 8, 5, 36, 1, 248>>;
   using Inverses =
       Then<Both, Tiles<40>, Crews<T, 16, 3, 24, 2, 128>, Crews<T, 32, 2, 32, 2, 96>, Crews<T, 32, 3, 24, 3, 128>,
@@ -47,24 +47,23 @@ template <> struct Kernels<float> {
 template <> struct Kernels<double> {
   using T = double;
   using Narrow = List<Crews<T, 2, 2, 4, 1, 64>, Crews<T, 4, 2, 8, 1, 80>, Crews<T, 8, 2, 16, 1, 128>>;
-  using Inverses = Then<Narrow, Crews<T, 8, 3, 24, 1, 248>>;
-  using Determinants =
-      Then<Inverses, Crews<T, 16, 2, 28, 1, 168>, Tiles<32>, Huard<T, 2, 168>, Huard<T, 4, 248>, Huard<T, 5, 248>>;
+  using Inverses = Then<Narrow, Crews<T, 8, 3, 24, 1, 248>, Crews<T, 16, 2, 28, 1, 248>>;
+  using Determinants = Then<Inverses, Tiles<32>, Huard<T, 2, 168>, Huard<T, 4, 248>, Huard<T, 5, 248>>;
 };
 
 template <> struct Kernels<Complex<float>> {
   using T = Complex<float>;
   using Narrow = List<Crews<T, 2, 2, 4, 1, 64>, Crews<T, 4, 2, 8, 1, 80>, Crews<T, 8, 2, 16, 1, 128>>;
-  using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 248>, Crews<T, 16, 2, 32, 1, 168>>;
+  using Both = Then<Narrow, Crews<T, 8, 3, 24, 1, 248>, Crews<T, 32, 1, 28, 1, 96>, Crews<T, 32, 1, 32, 1, 96>>;
   using Inverses = Then<Both, Crews<T, 16, 3, 12, 3, 128>, Crews<T, 8, 5, 20, 2, 248>>;
   using Determinants = Then<Both, Huard<T, 2, 168>, Huard<T, 5, 248>>;
 };
 
 template <> struct Kernels<Complex<double>> {
   using T = Complex<double>;
-  using Narrow = List<Crews<T, 4, 1, 4, 1, 64>, Crews<T, 8, 1, 8, 1, 80>, Crews<T, 16, 1, 16, 1, 128>>;
-  using Inverses = Narrow;
-  using Determinants = Then<Narrow, Tiles<32>, Huard<T, 2, 248>, Huard<T, 3, 248>>;
+  using Narrow = List<Crews<T, 4, 1, 4, 1, 64>, Crews<T, 4, 2, 8, 1, 128>, Crews<T, 8, 2, 16, 1, 248>>;
+  using Inverses = Then<Narrow, Tiles<24>, Crews<T, 32, 1, 28, 1, 168>>;
+  using Determinants = Then<Inverses, Tiles<32>, Huard<T, 2, 248>, Huard<T, 3, 248>>;
 };
 
 template <class Kernel> constexpr bool is_tiles = false;
