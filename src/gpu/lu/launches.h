@@ -49,7 +49,7 @@ typedef struct fdet_blocked {
   int32_t *rows, *swaps;  /* its row, and that row's former position */
   int32_t *ranks;         /* by row; each of these four has job.a.rows entries */
   int32_t *overflowed;    /* whether the result holds something that is not finite */
-  int32_t *progress;      /* in blocks: the steps that are published; in slabs: those of the inverse that are stored */
+  int32_t *progress;      /* in blocks: the steps that are published; in slabs: the inverse's slabs that are stored */
   bool exchanged;         /* whether the rows of `work` do move, after each block, so that the next has fewer */
 } fdet_blocked;
 

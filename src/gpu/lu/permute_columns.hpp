@@ -1,5 +1,5 @@
 // Permutes the columns of a matrix in place, so that device memory is read and written along its rows. Scattered writes
-// would cost more than the elimination that they end.
+// would cost as much as the elimination that they end.
 #pragma once
 
 #include "gpu/primitives/tile.hpp"

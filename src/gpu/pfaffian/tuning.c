@@ -35,7 +35,7 @@ int32_t fdet_tuned_skew_groups(const fdet_limits *limits, int64_t n, int64_t cou
   return (int32_t)fdet_min(a_block_each, 16 * (int64_t)limits->processors / count + 1);
 }
 
-/* Below this order, the host would take longer over the launches than the device. */
+/* Up to order 512 two parts are mostly slower than one, and from 1024 faster. */
 int64_t fdet_tuned_skew_aside(const fdet_skew_work *work) {
   return work->second_try || work->job.a.rows <= 768 ? 0 : work->count / 2;
 }
